@@ -1,0 +1,24 @@
+package cloud
+
+import "errors"
+
+// Errors that callers act on. Backends wrap them with the group, the operation
+// and what to do about it.
+var (
+	// ErrNotFound means that the group, machine or machine size does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrUnsupported means that the group exists but cannot be served safely.
+	ErrUnsupported = errors.New("not supported")
+	// ErrDenied means that a permission is missing. The message names it.
+	ErrDenied = errors.New("permission denied")
+	// ErrThrottled means that the request had no effect and may work later.
+	ErrThrottled = errors.New("throttled")
+	// ErrConflict means that the request had no effect because the group had
+	// changed or was busy. It may work after a fresh read.
+	ErrConflict = errors.New("conflict")
+	// ErrAmbiguous means that a write may or may not have taken effect.
+	ErrAmbiguous = errors.New("outcome unknown")
+)
+
+// Error lets a write return the Failure with which the cloud turned it down.
+func (f *Failure) Error() string { return f.Code + ": " + f.Message }

@@ -1,0 +1,103 @@
+package cloud
+
+import "time"
+
+// Group is one reading of an Auto Scaling group or a scale set. Sizes count
+// machines, whatever unit the cloud uses. Times are on the cloud's clock.
+type Group struct {
+	// ID is the name that the autoscaler sees.
+	ID string
+	// Min and Max are the bounds to give the autoscaler.
+	Min, Max int
+	// CloudMin is the size below which the cloud refuses to go.
+	CloudMin int
+	// Desired is the number of machines that the cloud has been asked for.
+	Desired int
+	// Machines leaves out those that are parked outside the desired size.
+	Machines []Machine
+
+	// Now is the cloud's clock at this reading, from the reply's Date header. It
+	// may lag, but must not be ahead.
+	Now time.Time
+	// Version is opaque and comes back in Resize and Delete, for an ETag or the
+	// like.
+	Version string
+
+	// Surging says that any machines above Desired are the cloud's own doing,
+	// and that it will remove them whatever we write. When it is false they are
+	// taken to mean that Desired is wrong, and an increase counts from them.
+	Surging bool
+	// Filling is how many of the missing machines the cloud is still trying to
+	// launch. A cloud that keeps retrying reports all of them.
+	Filling int
+	// Launching says that an attempt to launch is running right now.
+	Launching bool
+	// Shrinkable says that lowering Desired to no less than the live machines
+	// would, as far as the cloud lets us know, end none of them.
+	Shrinkable bool
+	// Frozen is the reason why the group cannot launch at all, or empty.
+	Frozen string
+	// Failure is the latest failed attempt to launch, unless a later attempt is
+	// running or has succeeded.
+	Failure *Failure
+
+	// Tags are the group's template and option tags, with their keys decoded.
+	Tags []Tag
+	// ShapeKey changes whenever this reading shows that Shape may have changed.
+	ShapeKey string
+	// Findings are settings of the group that an operator should know about.
+	Findings []Finding
+}
+
+// Machine is one member of a group.
+type Machine struct {
+	// ProviderID is what its Node's spec.providerID should be. Case is ignored
+	// when matching.
+	ProviderID string
+	// UID tells apart machines that have had the same ProviderID. It may be
+	// empty where IDs are never reused.
+	UID   string
+	State State
+	// Launched is zero if the cloud does not say.
+	Launched time.Time
+	// Failure is set if the cloud marks this very machine as failed.
+	Failure *Failure
+}
+
+// State is where a machine is in its life. All but Leaving are live: they fill
+// a place in the desired size.
+type State uint8
+
+// The states of a machine.
+const (
+	// Running is also the state to report when in doubt.
+	Running State = iota
+	// Creating has not been seen to run yet, and may have failed to.
+	Creating
+	// Stopped is powered off or deallocated.
+	Stopped
+	// Leaving is being deleted.
+	Leaving
+)
+
+// Failure is the cloud's account of a launch that went wrong.
+type Failure struct {
+	// ID is the same on every reading of one attempt.
+	ID string
+	// Started is when the attempt began.
+	Started time.Time
+	// Code is the cloud's own name for the cause, and is never empty.
+	Code    string
+	Message string
+	Class   Class
+}
+
+// Class says whether another group might do better. The values are the
+// autoscaler's.
+type Class int32
+
+// The classes of failure.
+const (
+	OutOfResources Class = 1
+	Other          Class = 99
+)

@@ -1,0 +1,61 @@
+package cloud
+
+// Shape describes the machine that a group would launch next. Fields that are
+// unknown stay zero.
+type Shape struct {
+	InstanceType string
+	// Arch and OS are in Kubernetes' spelling. They default to amd64 and linux.
+	Arch, OS     string
+	Region, Zone string
+
+	CPUs           int64
+	MemoryBytes    int64
+	EphemeralBytes int64
+	// Devices are extended resources. nvidia.com/gpu defaults to zero.
+	Devices []Device
+
+	// Labels are what the cloud adds to the well-known ones. The group's tags
+	// override them.
+	Labels []Label
+	// Overrides in turn override the group's tags: the settings of an EKS node
+	// group, for one.
+	Overrides []Tag
+	// Findings say where the shape is a guess, and why.
+	Findings []Finding
+}
+
+// Device is an extended resource, such as amd.com/gpu.
+type Device struct {
+	Resource string
+	Count    int64
+}
+
+// Label is a node label.
+type Label struct {
+	Key, Value string
+}
+
+// Tag is a setting that the user put on a group. The backend undoes its cloud's
+// escaping of the key, and leaves the value as it was written.
+type Tag struct {
+	Kind TagKind
+	// Key is the name of the label, taint, resource or option.
+	Key string
+	// Value is "value:Effect" for a taint.
+	Value string
+	// Source is the tag as the user knows it, for messages.
+	Source string
+}
+
+// TagKind is what a Tag sets.
+type TagKind int
+
+// The kinds of tag.
+const (
+	// UnknownTag has the node-template prefix but none of the known forms.
+	UnknownTag TagKind = iota
+	LabelTag
+	TaintTag
+	ResourceTag
+	OptionTag
+)

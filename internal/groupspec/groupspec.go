@@ -1,0 +1,68 @@
+// Package groupspec parses the --nodes flag, which both clouds share.
+package groupspec
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Spec names a group and its bounds.
+type Spec struct {
+	Min, Max int
+	Name     string
+}
+
+// Parse reads MIN:MAX:NAME. The name may itself hold colons.
+func Parse(text string) (Spec, error) {
+	parts := strings.SplitN(text, ":", 3)
+	if len(parts) != 3 {
+		return Spec{}, fmt.Errorf("--nodes=%q: want MIN:MAX:NAME", text)
+	}
+	lower, err := ParseSize(parts[0])
+	if err != nil {
+		return Spec{}, fmt.Errorf("--nodes=%q: minimum %w", text, err)
+	}
+	upper, err := ParseSize(parts[1])
+	if err != nil {
+		return Spec{}, fmt.Errorf("--nodes=%q: maximum %w", text, err)
+	}
+	spec := Spec{Min: lower, Max: upper, Name: strings.TrimSpace(parts[2])}
+	switch {
+	case spec.Max < spec.Min:
+		return Spec{}, fmt.Errorf("--nodes=%q: the maximum is below the minimum", text)
+	case spec.Name == "":
+		return Spec{}, fmt.Errorf("--nodes=%q: the name is empty", text)
+	}
+	return spec, nil
+}
+
+// ParseAll reads every --nodes flag. A group may be repeated only with the same
+// bounds, since there is no telling which were meant.
+func ParseAll(texts []string) ([]Spec, error) {
+	var specs []Spec
+	seen := make(map[string]Spec, len(texts))
+	for _, text := range texts {
+		spec, err := Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		switch earlier, ok := seen[spec.Name]; {
+		case !ok:
+			seen[spec.Name] = spec
+			specs = append(specs, spec)
+		case earlier != spec:
+			return nil, fmt.Errorf("--nodes names %q twice with different bounds: keep one", spec.Name)
+		}
+	}
+	return specs, nil
+}
+
+// ParseSize reads a bound that fits the protocol's int32, ignoring stray spaces.
+func ParseSize(text string) (int, error) {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil || n < 0 {
+		return 0, fmt.Errorf("%q is not a whole number from 0 to 2147483647", text)
+	}
+	return int(n), nil
+}

@@ -1,0 +1,46 @@
+package groupspec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestParseAll(t *testing.T) {
+	for _, tc := range []struct {
+		in      []string
+		want    []Spec
+		wantErr string
+	}{
+		{in: []string{"0:10:web"}, want: []Spec{{0, 10, "web"}}},
+		{in: []string{" 1 : 2 : a:b\r"}, want: []Spec{{1, 2, "a:b"}}},
+		{in: []string{"1:2:a", "1:2:a"}, want: []Spec{{1, 2, "a"}}},
+		{in: []string{"1:2:a", "1:3:a"}, wantErr: "twice"},
+		{in: []string{"1:web"}, wantErr: "MIN:MAX:NAME"},
+		{in: []string{"-1:2:a"}, wantErr: "minimum"},
+		{in: []string{"0:2147483648:a"}, wantErr: "maximum"},
+		{in: []string{"3:2:a"}, wantErr: "below the minimum"},
+		{in: []string{"0:2: "}, wantErr: "name is empty"},
+	} {
+		got, err := ParseAll(tc.in)
+		if !slices.Equal(got, tc.want) || (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
+			t.Errorf("ParseAll(%q) = %v, %v; want %v, error with %q", tc.in, got, err, tc.want, tc.wantErr)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("0:10:web")
+	f.Add(" +1:2:a:b ")
+	f.Fuzz(func(t *testing.T, text string) {
+		spec, err := Parse(text)
+		if err != nil {
+			return
+		}
+		again, err := Parse(fmt.Sprintf("%d:%d:%s", spec.Min, spec.Max, spec.Name))
+		if err != nil || again != spec || spec.Min < 0 || spec.Min > spec.Max {
+			t.Errorf("Parse(%q) = %+v, which reads back as %+v, %v", text, spec, again, err)
+		}
+	})
+}
