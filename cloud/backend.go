@@ -99,6 +99,21 @@ type Removal struct {
 	// the cloud's minimum or the machine is surplus. A cloud that offers no such
 	// choice ignores it.
 	KeepSize bool
+	// Abandoned is closed once nobody waits for the result: the autoscaler has
+	// untainted the node by then, and pods may be moving back in. An attempt that
+	// is under way carries on, but none may start, and the result is
+	// context.Canceled. It may be nil.
+	Abandoned <-chan struct{}
+}
+
+// Wanted reports whether an attempt to end the machine may still start.
+func (r Removal) Wanted() bool {
+	select {
+	case <-r.Abandoned:
+		return false
+	default:
+		return true
+	}
 }
 
 // RemovalResult is what became of a Removal.
