@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+	leaseName  = "cluster-autoscaler"
+)
+
+// LoopStart is the line with which the autoscaler begins each loop.
+const LoopStart = "Starting main loop"
+
+// RequireAutoscaler skips the test unless StartAutoscaler and Start can work,
+// and names all that is missing.
+func RequireAutoscaler(t testing.TB) {
+	t.Helper()
+	missing := missingControlPlane()
+	if os.Getenv("CA_BIN") == "" {
+		missing = append(missing, "CA_BIN, the absolute path of a Cluster Autoscaler binary")
+	}
+	skipIfMissing(t, missing)
+}
+
+// Autoscaler says how to run Cluster Autoscaler.
+type Autoscaler struct {
+	// Address is the shim's.
+	Address string
+	// ClientConfig is more YAML for the client's file, such as cert, key and cacert.
+	ClientConfig string
+	// Kubeconfig defaults to the administrator's.
+	Kubeconfig string
+	// Args come after the defaults and so override them. The defaults are a loop
+	// every second, no leader election, and -v=4.
+	Args []string
+}
+
+// StartAutoscaler starts the binary that CA_BIN names. It returns at once; to
+// wait for the first loop, call AwaitLog with LoopStart.
+func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
+	t.Helper()
+	RequireAutoscaler(t)
+	return start(t, os.Getenv("CA_BIN"), []string{"TZ=UTC"}, slices.Concat([]string{
+		"--cloud-provider=externalgrpc",
+		"--cloud-config=" + writeFile(t, "client.yaml", "address: "+a.Address+"\n"+a.ClientConfig),
+		"--kubeconfig=" + cmp.Or(a.Kubeconfig, c.Kubeconfig),
+		"--scan-interval=1s", "--leader-elect=false", "-v=4",
+		// The default of 5 would stretch loops that come this often.
+		"--kube-client-qps=100", "--kube-client-burst=100",
+	}, a.Args, []string{"--address=" + freeAddress(t)})...)
+}
+
+// HoldLease keeps an autoscaler with --leader-elect on standby until release is
+// called. Two on one host cannot elect a leader themselves: both would claim the
+// lease under the host's name.
+func (c *Cluster) HoldLease(t testing.TB) (release func()) {
+	t.Helper()
+	check(t, c.Do(http.MethodPost, leasesPath, &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: leaseName},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       new("another-replica"),
+			LeaseDurationSeconds: new(int32(3600)),
+			RenewTime:            new(metav1.NowMicro()),
+		},
+	}, nil))
+	return func() {
+		t.Helper()
+		check(t, c.Do(http.MethodDelete, leasesPath+"/"+leaseName, nil, nil))
+	}
+}
