@@ -1,0 +1,59 @@
+package placeholder
+
+import "time"
+
+// settledAfter is how long a client must have known a machine's Node before the
+// machine stops counting as in flight. By then its pods have been scheduled.
+const settledAfter = time.Minute
+
+// adoption is the capacity in flight that a client does not know it has.
+type adoption struct {
+	slots    []*slot
+	machines []*machine
+}
+
+func (a adoption) count() int { return len(a.slots) + len(a.machines) }
+
+// adoptable finds what counts toward the caller's next increase (rule 9). A
+// restarted autoscaler 1.36 has forgotten its scale-ups and asks for them again.
+// One that really wanted more will ask again in its next loop.
+func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
+	var a adoption
+	if !caller.IsClient() {
+		return a
+	}
+	coming := l.group.Filling - count(l.slots, func(s *slot) bool { return s.attached() && s.ownedBy(caller) })
+	for _, s := range l.slots {
+		if len(a.slots) < coming && s.attached() && !s.ownedBy(caller) && !s.seenBy(caller).sawError {
+			a.slots = append(a.slots, s)
+		}
+	}
+	for _, m := range l.listed {
+		known := m.seenBy(caller).registered
+		settled := !known.IsZero() && now.Sub(known) >= settledAfter
+		if m.promising() && m.young(now, caller) && !settled && !m.ownedBy(caller) {
+			a.machines = append(a.machines, m)
+		}
+	}
+	// The machines of a surge replace others, and add no room.
+	a.machines = a.machines[min(l.surplus(), len(a.machines)):]
+	return a
+}
+
+// adopt makes the capacity the caller's own. The request is a new one, so the
+// failures of the old one no longer count.
+func (l *Ledger) adopt(caller Caller, a adoption) {
+	for _, s := range a.slots {
+		s.owner, s.opened = caller.ID, l.mark()
+		s.failure, s.failed = nil, time.Time{}
+		for i := range s.sightings {
+			s.sightings[i].sawError = false
+		}
+	}
+	for _, m := range a.machines {
+		m.owner = caller.ID
+	}
+	if a.count() > 0 {
+		l.emit(Event{Kind: Adopted, Count: a.count()})
+	}
+}

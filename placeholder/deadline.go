@@ -1,0 +1,55 @@
+package placeholder
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// The error codes of capacity that failed without a word from the cloud.
+const (
+	// LaunchTimeout is on a slot for which no machine came.
+	LaunchTimeout = "LaunchTimeout"
+	// RegistrationTimeout is on a machine for which no Node came.
+	RegistrationTimeout = "RegistrationTimeout"
+)
+
+// overdue reports whether the caller's next loop could call the capacity
+// long-unregistered (rule 4). From 1.36 on, the autoscaler would then close its
+// scale-up as a success and try the same group again, so it has to see an error
+// first.
+func (l *Ledger) overdue(now time.Time, caller Caller, c *claim) bool {
+	deadline, running := l.deadline(caller, c)
+	return running && !now.Before(deadline)
+}
+
+// deadline counts from when the caller was first shown the capacity, as the
+// autoscaler's own clock for it does.
+func (l *Ledger) deadline(caller Caller, c *claim) (deadline time.Time, running bool) {
+	shown := c.seenBy(caller).shown
+	return shown.Add(l.patience(caller)), caller.IsClient() && !shown.IsZero()
+}
+
+func (l *Ledger) patience(caller Caller) time.Duration {
+	if limit := l.config.RegistrationTimeout; limit > 0 {
+		return min(limit, caller.provisionTime())
+	}
+	return caller.provisionTime()
+}
+
+func (l *Ledger) launchTimeout(caller Caller) *cloud.Failure {
+	message := fmt.Sprintf("the cloud gave neither a machine nor a reason within %s", l.patience(caller))
+	if l.group.Frozen != "" {
+		message = clip(l.group.Frozen, maxMessage)
+	}
+	return &cloud.Failure{Code: LaunchTimeout, Message: message, Class: cloud.Other}
+}
+
+func (l *Ledger) registrationTimeout(caller Caller) *cloud.Failure {
+	return &cloud.Failure{
+		Code:    RegistrationTimeout,
+		Message: fmt.Sprintf("the machine did not join the cluster within %s", l.patience(caller)),
+		Class:   cloud.Other,
+	}
+}

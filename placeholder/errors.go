@@ -1,0 +1,24 @@
+package placeholder
+
+import "errors"
+
+// The reasons for which a Ledger turns a request down.
+var (
+	// ErrPastMaximum means that the group may not grow that far.
+	ErrPastMaximum = errors.New("past the maximum size")
+	// ErrBelowMinimum means that the group may not lose that many working machines.
+	ErrBelowMinimum = errors.New("below the minimum size")
+	// ErrFrozen means that the cloud would accept an increase and launch nothing.
+	ErrFrozen = errors.New("the group cannot launch machines")
+	// ErrOwedBackoff comes with the *cloud.Failure that the caller missed.
+	ErrOwedBackoff = errors.New("the last scale-up failed")
+	// ErrNoOpenSlots means that a decrease found nothing to release.
+	ErrNoOpenSlots = errors.New("no capacity is awaited")
+	// ErrUnknownMachine means that a Node names no machine of the group.
+	ErrUnknownMachine = errors.New("no such machine in the group")
+	// ErrMayBeWorking means that a machine was called unregistered by a caller who
+	// cannot know that.
+	ErrMayBeWorking = errors.New("the machine may have a Node: call Refresh first, or name the real Node")
+	// ErrUnsettled means that an earlier write may yet show its effect.
+	ErrUnsettled = errors.New("the outcome of an earlier write is not known yet: try again in a few seconds")
+)

@@ -1,0 +1,88 @@
+package placeholder
+
+import (
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// The cloud's text is cut to these lengths, in bytes.
+const (
+	maxCode    = 100
+	maxMessage = 1024
+)
+
+// mark is a point in the history of a group's failures (rule 2). It is on the
+// cloud's clock, so ours may be any distance from it. That clock only counts
+// seconds, so the mark also names the failure that was already known.
+type mark struct {
+	at    time.Time
+	known *cloud.Failure
+}
+
+func (l *Ledger) mark() mark { return mark{at: l.group.Now, known: l.group.Failure} }
+
+// precedes reports whether the failure came after the mark.
+func (m mark) precedes(f *cloud.Failure) bool {
+	return f != nil && !f.Started.Before(m.at) && (m.known == nil || m.known.ID != f.ID)
+}
+
+// condemn puts the group's latest failure on the slots that it concerns, and
+// takes it off those for which a later attempt has overtaken it. An error that
+// has been listed stays, since the autoscaler is acting on it.
+func (l *Ledger) condemn(now time.Time, purpose cloud.Purpose) {
+	if purpose == cloud.Check {
+		return
+	}
+	failure, condemned := l.group.Failure, 0
+	for _, s := range l.slots {
+		switch {
+		case s.detached || s.errorShown():
+		case !s.opened.precedes(failure):
+			s.failure = nil
+		default:
+			if s.failure == nil || s.failure.ID != failure.ID {
+				condemned++
+			}
+			s.failure = failure
+			if s.failed.IsZero() {
+				s.failed = now
+			}
+		}
+	}
+	if condemned > 0 {
+		l.emit(Event{Kind: LaunchFailed, Count: condemned, Failure: failure})
+	}
+}
+
+// reportable returns the machine's own failure if the autoscaler may act on it.
+// Just after a restart we cannot know which machines have Nodes, and a machine
+// that runs may yet register, so that one is left to whoever is waiting for it.
+func (m *machine) reportable(caller Caller) *cloud.Failure {
+	if m.ownedBy(caller) || (m.vetted && m.State == cloud.Creating) {
+		return m.Failure
+	}
+	return nil
+}
+
+// bounded returns a copy of the failure that is fit for the wire.
+func bounded(f *cloud.Failure) *cloud.Failure {
+	if f == nil {
+		return nil
+	}
+	b := *f
+	b.Code, b.Message = clip(f.Code, maxCode), clip(f.Message, maxMessage)
+	if b.Code == "" {
+		b.Code = "Unknown" // The autoscaler ignores an error that has no code.
+	}
+	return &b
+}
+
+// clip returns valid UTF-8 that does not keep the rest of a long text in memory.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.Clone(text[:limit])
+	}
+	return strings.ToValidUTF8(text, "")
+}

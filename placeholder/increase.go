@@ -1,0 +1,92 @@
+package placeholder
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// Increase is a plan for growing the group.
+type Increase struct {
+	// From is the cloud's desired size, and To the size to write. They are equal
+	// if no write is needed.
+	From, To int
+	// Adopted is the capacity in flight that the caller takes over, and Reused the
+	// written-off capacity that it takes back.
+	Adopted, Reused int
+
+	caller   Caller
+	adoption adoption
+	// added is what the target grows by.
+	added int
+}
+
+// CheckIncrease rejects an increase that no reading could make acceptable soon.
+func (l *Ledger) CheckIncrease(delta int) error {
+	if target := l.Target(); delta > l.group.Max-target {
+		return fmt.Errorf("%w: the target is %d and the maximum %d, so it cannot grow by %d",
+			ErrPastMaximum, target, l.group.Max, delta)
+	}
+	if delta > MaxSlots-len(l.slots) {
+		return fmt.Errorf("%w: %d machines are awaited already, and %d more would pass the limit of %d",
+			ErrPastMaximum, len(l.slots), delta, MaxSlots)
+	}
+	return nil
+}
+
+// PlanIncrease decides how to grow by delta, from a cloud.Grow reading that has
+// just been observed (rule 11).
+func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
+	if err := l.CheckIncrease(delta); err != nil {
+		return Increase{}, err
+	}
+	if l.group.Frozen != "" {
+		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, clip(l.group.Frozen, maxMessage))
+	}
+	if err := l.collectDebt(now, caller); err != nil {
+		return Increase{}, err
+	}
+	if l.inDoubt(now) {
+		return Increase{}, ErrUnsettled
+	}
+
+	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller}
+	plan.adoption = l.adoptable(now, caller)
+	plan.Adopted = plan.adoption.count()
+	plan.added = max(0, delta-plan.Adopted)
+	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).attached))
+	plan.Reused = min(plan.added, l.writtenOff, stillComing)
+	if plan.added == plan.Reused {
+		return plan, nil
+	}
+
+	plan.To = l.size() + plan.added - plan.Reused
+	if plan.To > l.group.Max+l.departed {
+		return Increase{}, fmt.Errorf("%w: with %d written off, the cloud's size would be %d and the maximum is %d; "+
+			"clear the written-off capacity or raise the maximum", ErrPastMaximum, l.writtenOff, plan.To, l.group.Max)
+	}
+	// A size that we took for stale may be another writer's, and must not be cut.
+	plan.To = max(plan.To, l.readDesired)
+	return plan, nil
+}
+
+// Increased records that a plan has been carried out.
+func (l *Ledger) Increased(now time.Time, plan Increase) {
+	l.adopt(plan.caller, plan.adoption)
+	l.writtenOff -= plan.Reused
+	if plan.To != plan.From {
+		l.wrote(now, plan.To)
+		l.group.Launching = true
+	}
+	// During a surge, machines that are already there fill part of the increase.
+	l.open(now, min(plan.added, l.unaccounted()), plan.caller.ID, l.mark())
+	l.writtenOff += max(0, l.unaccounted())
+	l.movedAt = now
+}
+
+// Refused records that the cloud turned down an increase outright. No slot opens:
+// the caller's error is enough to make it back off.
+func (l *Ledger) Refused(reason *cloud.Failure, delta int) {
+	l.emit(Event{Kind: LaunchFailed, Count: delta, Failure: bounded(reason)})
+}

@@ -1,0 +1,126 @@
+package placeholder
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// Membership is how a reading changed the set of machines that resolve to the
+// group. It holds values of Key.
+type Membership struct {
+	Added, Forgotten []string
+}
+
+// Observe takes in a reading made for the given purpose. One from List counts as
+// a cloud.Poll.
+func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose) Membership {
+	if read.Now.IsZero() {
+		read.Now = now
+	}
+	read.Failure = bounded(read.Failure)
+	if purpose == cloud.Check {
+		read.Failure, read.Launching = l.group.Failure, l.group.Launching
+	}
+	read.Shrinkable = read.Shrinkable && purpose == cloud.Shrink
+	read.Desired = l.correctStale(now, read.Desired)
+
+	// Capacity that this reading finds missing went missing after the last one.
+	opened := l.mark()
+	turnover := l.reconcile(now, read)
+	read.Machines = nil
+	l.group, l.readAt = read, now
+
+	l.rejoin()
+	for _, m := range turnover.arrived {
+		l.fill(now, m)
+	}
+	for _, m := range turnover.lost {
+		l.lose(now, m, opened)
+	}
+	// Slots are judged before a rollback can close them, and again once new ones
+	// have opened.
+	l.condemn(now, purpose)
+	l.balance(now, opened)
+	l.condemn(now, purpose)
+	l.reclaimDeparted(purpose)
+	return turnover.Membership
+}
+
+// turnover is the difference between the machines of two readings.
+type turnover struct {
+	Membership
+	// arrived have become live, and lost have ceased to be without our asking.
+	arrived, lost []*machine
+}
+
+// reconcile brings the machines in line with a reading.
+func (l *Ledger) reconcile(now time.Time, read cloud.Group) turnover {
+	var t turnover
+	previous := l.listed
+	l.listed = make([]*machine, 0, len(read.Machines))
+	present := make(map[*machine]bool, len(read.Machines))
+
+	for _, r := range read.Machines {
+		key := Key(r.ProviderID)
+		m := l.machines[key]
+		isNew := m == nil || (r.UID != "" && m.UID != "" && r.UID != m.UID)
+		if isNew {
+			m = &machine{firstRead: now, gone: true}
+			l.machines[key] = m
+		}
+		if present[m] {
+			continue // Pages can overlap while a group changes.
+		}
+		if m.gone {
+			t.Added = append(t.Added, key)
+		}
+		wasLive, hadFailed := m.live(), m.Failure != nil
+		m.update(now, r)
+		l.date(now, m, read.Now, isNew)
+		switch {
+		case m.live() && !wasLive:
+			t.arrived = append(t.arrived, m)
+		case !m.live() && (wasLive || isNew):
+			t.lost = append(t.lost, m)
+		}
+		if m.live() && m.Failure != nil && !hadFailed && !m.isRegistered() {
+			l.emit(Event{Kind: LaunchFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
+		}
+		present[m] = true
+		l.listed = append(l.listed, m)
+	}
+
+	for _, m := range previous {
+		if present[m] {
+			continue
+		}
+		if now.Sub(m.firstRead) < l.config.StaleFor {
+			// The reading may be from before the machine's launch.
+			l.listed = append(l.listed, m)
+			continue
+		}
+		if m.live() {
+			t.lost = append(t.lost, m)
+		}
+		m.gone = true
+	}
+	for key, m := range l.machines {
+		if m.gone && now.Sub(m.lastRead) > goneFor {
+			delete(l.machines, key)
+			t.Forgotten = append(t.Forgotten, key)
+		}
+	}
+	return t
+}
+
+// date works out when a machine was launched. Ages are taken on the cloud's
+// clock, so that skew between it and ours does not matter.
+func (l *Ledger) date(now time.Time, m *machine, cloudNow time.Time, isNew bool) {
+	switch {
+	case isNew && !l.readAt.IsZero():
+		m.launched = now
+	case m.launched.IsZero() && !m.Launched.IsZero():
+		m.launched = now.Add(-max(0, cloudNow.Sub(m.Launched)))
+	}
+}

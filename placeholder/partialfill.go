@@ -1,0 +1,22 @@
+package placeholder
+
+import (
+	"slices"
+	"time"
+)
+
+// readyGrace is the time that a Node is given to become Ready once registered.
+const readyGrace = 30 * time.Second
+
+// holdSince returns the time such that failures known only after it are not
+// listed yet (rule 5). An error backs the whole group off, and autoscaler 1.36
+// then stops counting the group's booting nodes and buys them all again.
+func (l *Ledger) holdSince(now time.Time, caller Caller) time.Time {
+	booting := func(m *machine) bool {
+		return m.promising() && m.young(now, caller) && (!m.isRegistered() || now.Sub(m.registered) < readyGrace)
+	}
+	if l.group.Launching || slices.ContainsFunc(l.listed, booting) {
+		return now.Add(-l.config.PartialFillWait)
+	}
+	return now
+}

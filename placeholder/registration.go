@@ -1,0 +1,70 @@
+package placeholder
+
+import "time"
+
+// Node is a Node that a caller has named.
+type Node struct {
+	ProviderID string
+	Kind       NodeKind
+}
+
+// NodeKind says what a Node is evidence of.
+type NodeKind int
+
+const (
+	// Real is a Node of the cluster.
+	Real NodeKind = iota
+	// Invented is what the autoscaler makes up for an instance that has no Node.
+	Invented
+	// Bare is a provider ID alone, as a person would type it. It names a machine
+	// as a real Node does, but does not show that the machine has registered.
+	Bare
+)
+
+// Resolve reports whether a Node belongs to the group. A real one registers its
+// machine, which from then on is never given an error (rule 3).
+func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
+	if group, ok := GroupOf(node.ProviderID); ok {
+		return group == l.config.Group
+	}
+	m := l.machines[Key(node.ProviderID)]
+	if m == nil {
+		return false
+	}
+	if node.Kind != Real {
+		return true
+	}
+	l.register(now, caller, m, node.ProviderID)
+	// The Node of a machine that we deleted lingers, and the autoscaler would
+	// count it against a target that has already fallen (rule 8).
+	return !m.gone && m.deleted.IsZero()
+}
+
+func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling string) {
+	if m.spelling != spelling {
+		m.spelling = spelling
+	}
+	if !m.isRegistered() && m.live() {
+		l.debt = debt{}
+		if m.owner != 0 {
+			l.emit(Event{Kind: Registered, Count: 1, Machine: spelling, Took: now.Sub(m.launched)})
+		}
+	}
+	if !m.isRegistered() {
+		m.registered = now
+	}
+	if caller.IsClient() {
+		s := m.sight(caller)
+		if s.registered.IsZero() {
+			s.registered = now
+		}
+		s.loop = caller.Loop
+	}
+}
+
+// vet notes that the caller has been through all Nodes since the machine was
+// first read. Older autoscalers list instances before they map NotReady Nodes, so
+// only a finished loop counts.
+func (m *machine) vet(caller Caller) {
+	m.vetted = m.vetted || (caller.Loop > 1 && !m.firstRead.After(caller.Previous))
+}

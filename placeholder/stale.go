@@ -1,0 +1,59 @@
+package placeholder
+
+import (
+	"slices"
+	"time"
+)
+
+// overwrite is a desired size that we replaced, and that reads may still show.
+type overwrite struct {
+	size int
+	at   time.Time
+}
+
+// doubt is a write that may have taken effect without showing in reads yet.
+type doubt struct {
+	until time.Time
+	// size is what it would have made the desired size.
+	size int
+}
+
+// wrote records that we changed the desired size.
+func (l *Ledger) wrote(now time.Time, size int) {
+	if l.config.StaleFor > 0 {
+		l.overwritten = append(l.overwritten, overwrite{size: l.group.Desired, at: now})
+	}
+	if l.watch.expect == l.group.Desired {
+		l.watch.expect = size
+	}
+	l.group.Desired, l.readDesired = size, size
+}
+
+// correctStale returns the desired size to believe, given the one that was read.
+func (l *Ledger) correctStale(now time.Time, read int) int {
+	l.readDesired = read
+	l.overwritten = slices.DeleteFunc(l.overwritten, func(o overwrite) bool {
+		return now.Sub(o.at) > l.config.StaleFor
+	})
+	if slices.ContainsFunc(l.overwritten, func(o overwrite) bool { return o.size == read }) {
+		return l.group.Desired
+	}
+	if l.inDoubt(now) && read == l.doubt.size && read != l.group.Desired {
+		// The write did land, and later reads may again be from before it.
+		l.wrote(now, read)
+		l.doubt = doubt{}
+	}
+	return read
+}
+
+// Stale reports whether the last reading seemed to be from before one of our
+// writes. Another one is then worth waiting for.
+func (l *Ledger) Stale() bool { return l.readDesired != l.group.Desired }
+
+// Doubt records that a write of the desired size had no certain outcome. Until
+// reads can be trusted to show it, no write is computed from them (rule 11).
+func (l *Ledger) Doubt(now time.Time, size int) {
+	l.doubt = doubt{until: now.Add(l.config.StaleFor), size: size}
+}
+
+func (l *Ledger) inDoubt(now time.Time) bool { return now.Before(l.doubt.until) }

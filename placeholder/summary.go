@@ -1,0 +1,111 @@
+package placeholder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// Summary is the state of a group in numbers.
+type Summary struct {
+	Target, Desired int
+	// Running, Booting, Failed and Deleting divide the machines among them.
+	Running, Booting, Failed, Deleting int
+	Placeholders, WrittenOff           int
+	OwesBackoff                        bool
+}
+
+// Phase is what an Entry looks like to an operator.
+type Phase string
+
+// The phases.
+const (
+	PhasePlaceholder Phase = "placeholder"
+	PhaseBooting     Phase = "booting"
+	PhaseRunning     Phase = "running"
+	PhaseFailed      Phase = "failed"
+	PhaseDeleting    Phase = "deleting"
+)
+
+// Entry is a slot or a machine, with what a listing leaves out.
+type Entry struct {
+	ID         string
+	Phase      Phase
+	Registered bool
+	// Deadline is zero if none is running.
+	Deadline time.Time
+	// Failure may not have been listed yet.
+	Failure *cloud.Failure
+}
+
+// Summarize counts as the given client would see things, and changes nothing.
+func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
+	s := Summary{
+		Target: l.Target(), Desired: l.group.Desired,
+		Placeholders: len(l.slots), WrittenOff: l.writtenOff, OwesBackoff: l.owes(now),
+	}
+	for _, m := range l.listed {
+		switch m.phase(now, client) {
+		case PhaseBooting:
+			s.Booting++
+		case PhaseFailed:
+			s.Failed++
+		case PhaseDeleting:
+			s.Deleting++
+		default:
+			s.Running++
+		}
+	}
+	return s
+}
+
+// Entries describes the slots, the unregistered machines and the rest, in that
+// order, with the given client's deadlines. It changes nothing.
+func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
+	entries := make([]Entry, 0, len(l.slots)+len(l.listed))
+	for _, s := range l.slots {
+		entry := Entry{ID: s.id, Phase: PhasePlaceholder, Failure: s.failure}
+		if deadline, running := l.deadline(client, &s.claim); running {
+			entry.Deadline = deadline
+		}
+		entries = append(entries, entry)
+	}
+	var registered []Entry
+	for _, m := range l.listed {
+		entry := Entry{ID: m.id(), Phase: m.phase(now, client), Registered: m.isRegistered()}
+		if m.isRegistered() {
+			registered = append(registered, entry)
+			continue
+		}
+		entry.Failure = m.Failure
+		if deadline, running := l.deadline(client, &m.claim); running && m.live() && m.ownedBy(client) {
+			entry.Deadline = deadline
+		}
+		entries = append(entries, entry)
+	}
+	return append(entries, registered...)
+}
+
+func (m *machine) phase(now time.Time, client Caller) Phase {
+	switch {
+	case !m.live():
+		return PhaseDeleting
+	case m.isRegistered():
+		return PhaseRunning
+	case m.Failure != nil || m.errorShown():
+		return PhaseFailed
+	case m.State == cloud.Creating || m.young(now, client):
+		return PhaseBooting
+	}
+	return PhaseRunning
+}
+
+// InFlight reports whether the cloud may soon have news of a launch, and since
+// when nothing has moved.
+func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
+	creating := func(m *machine) bool {
+		return m.promising() && m.State == cloud.Creating && !m.isRegistered()
+	}
+	return l.movedAt, len(l.slots) > 0 || slices.ContainsFunc(l.listed, creating)
+}
