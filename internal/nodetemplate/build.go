@@ -1,0 +1,97 @@
+// Package nodetemplate predicts the Node that a group's next machine would
+// become, and reads the group's option tags. It serves every cloud.
+package nodetemplate
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const (
+	// defaultPods is the kubelet's default, which a "pods" resource tag replaces.
+	defaultPods = 110
+	nvidiaGPU   = "nvidia.com/gpu"
+)
+
+// ErrNoSize means that neither the shape nor the tags give the machine's size.
+var ErrNoSize = errors.New("the machine's cpu and memory are unknown")
+
+// Build returns the Node for a group, and a finding for each tag that it could
+// not use. From weakest to strongest, its sources are the well-known labels, the
+// shape, the group's tags and the shape's overrides. The same input always gives
+// the same Node.
+func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding, error) {
+	node := baseNode(group.ID, shape)
+	var findings []cloud.Finding
+	for _, tags := range [][]cloud.Tag{group.Tags, shape.Overrides} {
+		for _, tag := range tags {
+			if err := apply(node, tag); err != nil {
+				findings = append(findings, badTag(tag, err))
+			}
+		}
+	}
+	if capacity := node.Status.Capacity; capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
+		return nil, findings, ErrNoSize
+	}
+	node.Status.Allocatable = maps.Clone(node.Status.Capacity)
+	return node, findings, nil
+}
+
+func baseNode(groupID string, shape cloud.Shape) *corev1.Node {
+	// A group's name need not be a valid label value, and the hostname has to be.
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(groupID))
+	name := fmt.Sprintf("template-%016x", hash.Sum64())
+
+	labels := map[string]string{
+		corev1.LabelHostname:   name,
+		corev1.LabelArchStable: "amd64",
+		corev1.LabelOSStable:   "linux",
+	}
+	for key, value := range map[string]string{
+		corev1.LabelArchStable:         shape.Arch,
+		corev1.LabelOSStable:           shape.OS,
+		corev1.LabelInstanceTypeStable: shape.InstanceType,
+		corev1.LabelTopologyRegion:     shape.Region,
+		corev1.LabelTopologyZone:       shape.Zone,
+	} {
+		if value != "" {
+			labels[key] = value
+		}
+	}
+	for _, label := range shape.Labels {
+		labels[label.Key] = label.Value
+	}
+
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Status: corev1.NodeStatus{
+			Capacity:   baseCapacity(shape),
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+}
+
+func baseCapacity(shape cloud.Shape) corev1.ResourceList {
+	capacity := corev1.ResourceList{
+		corev1.ResourcePods:   *resource.NewQuantity(defaultPods, resource.DecimalSI),
+		corev1.ResourceCPU:    *resource.NewQuantity(shape.CPUs, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(shape.MemoryBytes, resource.BinarySI),
+		nvidiaGPU:             *resource.NewQuantity(0, resource.DecimalSI),
+	}
+	if shape.EphemeralBytes > 0 {
+		capacity[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(shape.EphemeralBytes, resource.BinarySI)
+	}
+	for _, device := range shape.Devices {
+		capacity[corev1.ResourceName(device.Resource)] = *resource.NewQuantity(device.Count, resource.DecimalSI)
+	}
+	return capacity
+}
