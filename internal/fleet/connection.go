@@ -1,0 +1,74 @@
+package fleet
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scaleshim/scaleshim/placeholder"
+)
+
+// Connection is one caller. An autoscaler remembers its scale-ups for as long as
+// it keeps its connection, so a new one is taken to know nothing.
+type Connection struct {
+	fleet  *Fleet
+	closed atomic.Bool
+	// sighted says that some ledger may hold a note about the connection.
+	sighted atomic.Bool
+
+	mu    sync.Mutex
+	state placeholder.Caller
+}
+
+// Connect starts a Connection, which must be closed.
+func (f *Fleet) Connect() *Connection {
+	return &Connection{fleet: f, state: placeholder.Caller{ID: f.connections.Add(1)}}
+}
+
+// Close forgets what the caller has been shown.
+func (c *Connection) Close() {
+	c.closed.Store(true)
+	c.fleet.client.CompareAndSwap(c, nil)
+	if caller := c.caller(); caller.IsClient() || c.sighted.Load() {
+		for _, g := range c.fleet.all() {
+			g.mu.Lock()
+			g.ledger.Forget(caller.ID)
+			g.mu.Unlock()
+		}
+	}
+}
+
+// Refresh marks the start of a loop.
+func (c *Connection) Refresh() error {
+	if err := c.fleet.Usable(); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.Loop++
+	c.state.Previous, c.state.Refreshed = c.state.Refreshed, time.Now()
+	if c.state.Loop > 1 {
+		c.fleet.client.Store(c)
+	}
+	return nil
+}
+
+func (c *Connection) caller() placeholder.Caller {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state
+}
+
+func (c *Connection) setProvisionTime(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.ProvisionTime = d
+}
+
+// currentClient is the autoscaler whose view the status and the metrics take.
+func (f *Fleet) currentClient() placeholder.Caller {
+	if c := f.client.Load(); c != nil {
+		return c.caller()
+	}
+	return placeholder.Caller{}
+}

@@ -1,0 +1,151 @@
+// Package fleet runs the ledgers. It polls the backend, keeps one writer for each
+// group, and answers every read from memory (rule 12).
+//
+// Locks are taken in the order Fleet.mu, group.mu, and are never held over a call
+// to the cloud.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// blindFor is how long the whole cloud may be unreadable before the autoscaler is
+// stopped from acting on what we last saw.
+const blindFor = 5 * time.Minute
+
+// The reasons for which a Fleet turns a request down, besides the ledger's and
+// the backend's.
+var (
+	ErrNotReady     = errors.New("the cloud has not been read yet")
+	ErrBlind        = errors.New("the cloud has been unreadable for " + blindFor.String())
+	ErrUnknownGroup = errors.New("no such node group")
+	ErrWrongGroup   = errors.New("the node belongs to another group")
+	ErrNoTemplate   = errors.New("no node template")
+)
+
+// Options configure a Fleet.
+type Options struct {
+	Logger *slog.Logger
+	// RegistrationTimeout and PartialFillWait are those of placeholder.Config.
+	RegistrationTimeout time.Duration
+	PartialFillWait     time.Duration
+	IgnoreOptionTags    bool
+}
+
+// Fleet is every group of one backend. It is safe for concurrent use.
+type Fleet struct {
+	backend cloud.Backend
+	traits  cloud.Traits
+	options Options
+	log     *slog.Logger
+	metrics *metrics
+
+	// tickets orders the starts of reads and the ends of writes.
+	tickets atomic.Uint64
+	// connections counts those opened, and client is the last to have looped.
+	connections atomic.Uint64
+	client      atomic.Pointer[Connection]
+	// readableAt is when the cloud last answered a read.
+	readableAt atomic.Pointer[time.Time]
+	ready      chan struct{}
+	// Each wakes the loop of that name.
+	wakePoll, wakeShrink, wakeGuard, wakeShapes signal
+
+	mu sync.RWMutex
+	// sorted holds groups by ID. It is replaced, never changed.
+	sorted []*group
+	groups map[string]*group
+	// owners finds a machine's group by its placeholder.Key.
+	owners    map[string]*group
+	strangers strangers
+	leftOut   map[string]string
+	listErr   error
+}
+
+// New returns a Fleet that knows nothing until Run is called.
+func New(backend cloud.Backend, options Options) *Fleet {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	return &Fleet{
+		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
+		ready:    make(chan struct{}),
+		wakePoll: newSignal(), wakeShrink: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
+		groups: make(map[string]*group), owners: make(map[string]*group),
+	}
+}
+
+// Run keeps the Fleet up to date until ctx ends. It then returns as soon as no
+// lowered size needs guarding, which can take placeholder.RepairWatch (rule 7).
+func (f *Fleet) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shrinkLoop, f.shapeLoop} {
+		loops.Go(func() { loop(ctx) })
+	}
+	stopped := make(chan struct{})
+	go func() {
+		loops.Wait()
+		close(stopped)
+	}()
+	f.guardLoop(context.WithoutCancel(ctx), stopped)
+}
+
+// Ready is closed once there is something to serve.
+func (f *Fleet) Ready() <-chan struct{} { return f.ready }
+
+// Traits are the backend's.
+func (f *Fleet) Traits() cloud.Traits { return f.traits }
+
+// Usable reports why the autoscaler should not act on our answers, if it should not.
+func (f *Fleet) Usable() error {
+	var reason error
+	select {
+	case <-f.ready:
+		if time.Since(*f.readableAt.Load()) < blindFor {
+			return nil
+		}
+		reason = ErrBlind
+	default:
+		reason = ErrNotReady
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.listErr != nil {
+		return fmt.Errorf("%w: %s", reason, brief(f.listErr))
+	}
+	return reason
+}
+
+func (f *Fleet) group(id string) (*group, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if g := f.groups[id]; g != nil {
+		return g, nil
+	}
+	if reason, ok := f.leftOut[id]; ok {
+		return nil, fmt.Errorf("%w: %q is left out: %s", ErrUnknownGroup, id, reason)
+	}
+	select {
+	case <-f.ready:
+		return nil, fmt.Errorf("%w: %.300q", ErrUnknownGroup, id)
+	default:
+		return nil, ErrNotReady
+	}
+}
+
+func (f *Fleet) all() []*group {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.sorted
+}
+
+// brief is an error's text, cut to what a log line or a status can carry.
+func brief(err error) string { return fmt.Sprintf("%.2000s", err) }

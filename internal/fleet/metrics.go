@@ -1,0 +1,135 @@
+package fleet
+
+import (
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// maxCodes bounds the values of the code label, since the cloud chooses them.
+const maxCodes = 32
+
+var plainCode = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+
+// metrics are the counters. Gauges are read from the ledgers when scraped.
+type metrics struct {
+	failures, writes, adoptions, owedBackoffs, repairs *prometheus.CounterVec
+	registration                                       *prometheus.HistogramVec
+
+	target, desired, maximum, machines, placeholders, writtenOff, age, template *prometheus.Desc
+	leftOut, usable                                                             *prometheus.Desc
+
+	mu    sync.Mutex
+	codes map[string]bool
+}
+
+func newMetrics() *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		opts := prometheus.CounterOpts{Name: "scaleshim_group_" + name, Help: help}
+		return prometheus.NewCounterVec(opts, append([]string{"group"}, labels...))
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc("scaleshim_group_"+name, help, append([]string{"group"}, labels...), nil)
+	}
+	return &metrics{
+		failures:     counter("failures_total", "Failed launches and missed deadlines.", "code"),
+		writes:       counter("writes_total", "Writes to the cloud.", "kind", "outcome"),
+		adoptions:    counter("adoptions_total", "Slots and machines in flight that an increase took over."),
+		owedBackoffs: counter("owed_backoffs_total", "Increases refused to make the autoscaler back off."),
+		repairs:      counter("repairs_total", "Lowered sizes raised again for a machine that crossed the write."),
+		registration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "scaleshim_group_registration_seconds",
+			Help:    "Time from an awaited machine's launch until its Node was seen.",
+			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
+		}, []string{"group"}),
+
+		target:       gauge("target", "The size that the autoscaler is told."),
+		desired:      gauge("desired", "The size that the cloud has been asked for."),
+		maximum:      gauge("max_size", "The largest size that the autoscaler may ask for."),
+		machines:     gauge("machines", "Machines in the group.", "state"),
+		placeholders: gauge("placeholders", "Machines in the target that do not exist yet."),
+		writtenOff:   gauge("written_off", "Capacity in the cloud's size that the autoscaler has given up on."),
+		age:          gauge("snapshot_age_seconds", "Time since the group was last read."),
+		template:     gauge("has_template", "1 if the group has a node template."),
+		leftOut:      prometheus.NewDesc("scaleshim_groups_left_out", "Groups that were found and are not served.", nil, nil),
+		usable:       prometheus.NewDesc("scaleshim_refresh_ok", "1 if Refresh would succeed.", nil, nil),
+
+		codes: make(map[string]bool),
+	}
+}
+
+func (m *metrics) codeLabel(code string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.codes[code] && (len(m.codes) == maxCodes || !plainCode.MatchString(code)) {
+		return "other"
+	}
+	m.codes[code] = true
+	return code
+}
+
+func (m *metrics) vectors() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{
+		m.failures.MetricVec, m.writes.MetricVec, m.adoptions.MetricVec,
+		m.owedBackoffs.MetricVec, m.repairs.MetricVec, m.registration.MetricVec,
+	}
+}
+
+func (m *metrics) forget(group string) {
+	for _, vector := range m.vectors() {
+		vector.DeletePartialMatch(prometheus.Labels{"group": group})
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (f *Fleet) Describe(ch chan<- *prometheus.Desc) {
+	m := f.metrics
+	for _, vector := range m.vectors() {
+		vector.Describe(ch)
+	}
+	for _, desc := range []*prometheus.Desc{
+		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.leftOut, m.usable,
+	} {
+		ch <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
+	m := f.metrics
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	status := f.Status()
+	gauge(m.leftOut, float64(len(status.LeftOut)))
+	gauge(m.usable, oneIf(f.Usable() == nil))
+	for _, g := range status.Groups {
+		gauge(m.target, float64(g.Target), g.ID)
+		gauge(m.desired, float64(g.Desired), g.ID)
+		gauge(m.maximum, float64(g.Max), g.ID)
+		gauge(m.machines, float64(g.Running), g.ID, "running")
+		gauge(m.machines, float64(g.Booting), g.ID, "booting")
+		gauge(m.machines, float64(g.Failed), g.ID, "failed")
+		gauge(m.machines, float64(g.Deleting), g.ID, "deleting")
+		gauge(m.placeholders, float64(g.Placeholders), g.ID)
+		gauge(m.writtenOff, float64(g.WrittenOff), g.ID)
+		gauge(m.age, time.Since(g.ReadAt).Seconds(), g.ID)
+		gauge(m.template, oneIf(g.HasTemplate), g.ID)
+		// A counter that first appears at 1 shows no increase, so these start at 0.
+		for _, counter := range []*prometheus.CounterVec{m.adoptions, m.owedBackoffs, m.repairs} {
+			counter.WithLabelValues(g.ID)
+		}
+	}
+	for _, vector := range m.vectors() {
+		vector.Collect(ch)
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const (
+	// pollBatch groups share one Read, and pollers Reads run at once, so that one
+	// slow group does not hold up the rest.
+	pollBatch = 10
+	pollers   = 4
+	// pollTimeout covers the wait for the call budget as well as the calls.
+	pollTimeout = time.Minute
+
+	// A group is polled at the backend's full rate for briskFor after it last
+	// moved, which is longer than clouds take to give up on a launch. From then on
+	// the pause grows by that rate's pause every slowEvery.
+	briskFor  = 5 * time.Minute
+	slowEvery = 30 * time.Second
+)
+
+// pollLoop follows the groups that have capacity in flight. The backend's call
+// budget sets the pace when there are many.
+func (f *Fleet) pollLoop(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	free := make(chan struct{}, pollers)
+	for {
+		select {
+		case free <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		batch, pause := f.duePolls(time.Now())
+		if len(batch) == 0 {
+			<-free
+			if !sleep(ctx, pause, f.wakePoll) {
+				return
+			}
+			continue
+		}
+		running.Go(func() {
+			f.read(ctx, cloud.Poll, pollTimeout, batch)
+			for _, g := range batch {
+				g.mu.Lock()
+				g.polling = false
+				g.mu.Unlock()
+			}
+			<-free
+			f.wakePoll.send()
+		})
+	}
+}
+
+// duePolls claims the groups that have waited longest. If none is due, it says
+// how long until one may be.
+func (f *Fleet) duePolls(now time.Time) (batch []*group, pause time.Duration) {
+	type candidate struct {
+		*group
+		due time.Time
+	}
+	var candidates []candidate
+	for _, g := range f.all() {
+		if due, wanted := g.nextPoll(now); wanted {
+			candidates = append(candidates, candidate{g, due})
+		}
+	}
+	if len(candidates) == 0 {
+		return nil, f.traits.ListEvery
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.due.Compare(b.due) })
+	if pause = candidates[0].due.Sub(now); pause > 0 {
+		return nil, pause
+	}
+	// Groups that are nearly due come along, so that they fall into step and share
+	// calls. Their next turn counts from when this one was due.
+	for _, c := range candidates[:min(pollBatch, len(candidates))] {
+		if !c.due.After(now) || len(batch) > 0 && c.due.Sub(now) < f.traits.PollEvery/2 {
+			c.mu.Lock()
+			c.polledAt, c.polling, c.recheck = later(now, c.due), true, false
+			c.mu.Unlock()
+			batch = append(batch, c.group)
+		}
+	}
+	return batch, 0
+}
+
+func (g *group) nextPoll(now time.Time) (due time.Time, wanted bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	traits := g.fleet.traits
+	moved, inFlight := g.ledger.InFlight()
+	if g.polling || (!inFlight && !g.recheck) {
+		return due, false
+	}
+	pause := traits.PollEvery
+	if stuck := now.Sub(moved) - briskFor; stuck > 0 && !g.recheck {
+		pause *= 2 + stuck/slowEvery
+	}
+	return g.polledAt.Add(pause), pause < traits.ListEvery || g.recheck
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// read reads groups in the background, and takes in what is not out of date.
+func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, timeout time.Duration, groups []*group) {
+	ids := make([]string, len(groups))
+	for i, g := range groups {
+		ids[i] = g.id
+	}
+	readCtx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ticket := f.tickets.Add(1)
+	readings := f.backend.Read(readCtx, purpose, ids)
+	if ctx.Err() != nil {
+		return
+	}
+	for i, reading := range readings {
+		groups[i].observe(ticket, reading, purpose)
+	}
+}

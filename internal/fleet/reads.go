@@ -1,0 +1,102 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/placeholder"
+)
+
+// Bounds is a group as the autoscaler identifies it.
+type Bounds struct {
+	ID       string
+	Min, Max int
+}
+
+// bounds needs g.mu.
+func (g *group) bounds() Bounds { return Bounds{ID: g.id, Min: g.last.Min, Max: g.last.Max} }
+
+// Groups lists the groups being served, by ID.
+func (f *Fleet) Groups() []Bounds {
+	groups := f.all()
+	all := make([]Bounds, len(groups))
+	for i, g := range groups {
+		g.mu.Lock()
+		all[i] = g.bounds()
+		g.mu.Unlock()
+	}
+	return all
+}
+
+// Target is the size that a group has or is waiting for.
+func (f *Fleet) Target(id string) (int, error) {
+	g, err := f.group(id)
+	if err != nil {
+		return 0, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.ledger.Target(), nil
+}
+
+// Template is a group's predicted Node, in Kubernetes' protobuf encoding.
+func (f *Fleet) Template(id string) ([]byte, error) {
+	g, err := f.group(id)
+	if err != nil {
+		return nil, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.template.encoded == nil {
+		return nil, fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
+	}
+	return g.template.encoded, nil
+}
+
+// GroupForNode finds a Node's group, and notes that a real one has registered.
+func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool) {
+	f, caller, now := c.fleet, c.caller(), time.Now()
+	f.mu.RLock()
+	g := f.owner(node.ProviderID)
+	if g == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
+		f.strangers.remember(placeholder.Key(node.ProviderID), stranger{node: node, caller: caller, at: now})
+	}
+	f.mu.RUnlock()
+	if g == nil {
+		return Bounds{}, false
+	}
+	g.mu.Lock()
+	defer g.unlock()
+	return g.bounds(), g.ledger.Resolve(now, caller, node)
+}
+
+// Instances lists a group's machines and placeholders.
+func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
+	g, err := c.fleet.group(id)
+	if err != nil {
+		return nil, err
+	}
+	c.sighted.Store(true)
+	caller := c.caller()
+	g.mu.Lock()
+	defer g.unlock()
+	return g.ledger.Instances(time.Now(), g.callerFor(caller)), nil
+}
+
+// Options learns the caller's provision time, and returns the group's overrides if
+// the caller has to be told of them.
+func (c *Connection) Options(id string, provisionTime time.Duration) (options nodetemplate.Options, tell bool, err error) {
+	g, err := c.fleet.group(id)
+	if err != nil {
+		return options, false, err
+	}
+	if provisionTime > 0 {
+		c.setProvisionTime(provisionTime)
+	} else {
+		provisionTime = placeholder.DefaultProvisionTime
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.options, g.options.NeedReply(provisionTime), nil
+}

@@ -1,0 +1,81 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/placeholder"
+)
+
+// Status is what an operator can learn about the Fleet.
+type Status struct {
+	Groups  []GroupStatus
+	LeftOut []LeftOut
+	// ListError is why the last attempt to list the groups failed, or empty.
+	ListError string
+}
+
+// LeftOut is a group that is not served.
+type LeftOut struct{ ID, Reason string }
+
+// GroupStatus is the state of one group.
+type GroupStatus struct {
+	Bounds
+	placeholder.Summary
+	ReadAt        time.Time
+	HasTemplate   bool
+	LastFailure   *cloud.Failure
+	LastFailureAt time.Time
+	Findings      []cloud.Finding
+}
+
+// Status describes every group. It changes nothing that the autoscaler is shown.
+func (f *Fleet) Status() Status {
+	var status Status
+	client := f.currentClient()
+	for _, g := range f.all() {
+		g.mu.Lock()
+		status.Groups = append(status.Groups, g.status(client))
+		g.mu.Unlock()
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, id := range slices.Sorted(maps.Keys(f.leftOut)) {
+		status.LeftOut = append(status.LeftOut, LeftOut{ID: id, Reason: f.leftOut[id]})
+	}
+	if f.listErr != nil {
+		status.ListError = brief(f.listErr)
+	}
+	return status
+}
+
+// GroupStatus describes one group, with its slots and machines.
+func (f *Fleet) GroupStatus(id string) (GroupStatus, []placeholder.Entry, error) {
+	g, err := f.group(id)
+	if err != nil {
+		return GroupStatus{}, nil, err
+	}
+	client := f.currentClient()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.status(client), g.ledger.Entries(time.Now(), g.callerFor(client)), nil
+}
+
+// status needs g.mu.
+func (g *group) status(client placeholder.Caller) GroupStatus {
+	status := GroupStatus{
+		Bounds: g.bounds(), Summary: g.ledger.Summarize(time.Now(), g.callerFor(client)),
+		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil,
+		LastFailure: g.lastFailure, LastFailureAt: g.lastFailureAt, Findings: g.findings(),
+	}
+	if g.readErr != nil {
+		status.Findings = append(status.Findings, cloud.Finding{
+			Severity: cloud.Warning,
+			Problem:  "the group is served from its last good state: " + brief(g.readErr),
+			Remedy:   "if it lasts, run scaleshim doctor",
+		})
+	}
+	return status
+}
