@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"math"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -22,6 +25,8 @@ type Process struct {
 	cmd     *exec.Cmd
 	logPath string
 	exited  chan struct{}
+	// read is how much of the log NewLines has returned.
+	read int64
 }
 
 // start runs a program with nothing in its environment but env. Its output goes
@@ -64,6 +69,22 @@ func (p *Process) Log() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// NewLines returns the whole lines printed since it was last called.
+func (p *Process) NewLines(t testing.TB) []string {
+	t.Helper()
+	log, err := os.Open(p.logPath)
+	check(t, err)
+	defer log.Close()
+	text, err := io.ReadAll(io.NewSectionReader(log, p.read, math.MaxInt64))
+	check(t, err)
+	end := bytes.LastIndexByte(text, '\n')
+	if end < 0 {
+		return nil
+	}
+	p.read += int64(end + 1)
+	return strings.Split(string(text[:end]), "\n")
 }
 
 // MustRun fails the test if the program has exited.

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/scaleshim/scaleshim/internal/scenario"
+)
+
+// failures runs the scenarios under one test name, and returns those that fail.
+func failures(logName, test string, env []string, args ...string) ([]string, error) {
+	cmd := exec.Command("go", slices.Concat([]string{"test", "-count=1", "-timeout=60m", "-v", "-run=" + test}, args)...)
+	cmd.Env = append(os.Environ(), env...)
+	// The exit status says nothing here, since failures are expected.
+	out, runErr := cmd.CombinedOutput()
+	if *logs != "" {
+		if err := os.WriteFile(filepath.Join(*logs, logName+".log"), out, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	failed, played := readVerdicts(out, test)
+	if played != len(scenario.All) {
+		return nil, fmt.Errorf("%s played %d of %d scenarios (%v). Its output ends:\n%s", test, played, len(scenario.All), runErr, out[max(0, len(out)-2000):])
+	}
+	return failed, nil
+}
+
+// readVerdicts reads the output of go test -v. A skipped scenario was not played.
+func readVerdicts(out []byte, test string) (failed []string, played int) {
+	verdict := regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL): ` + regexp.QuoteMeta(test) + `/(\S+)`)
+	for _, match := range verdict.FindAllSubmatch(out, -1) {
+		played++
+		if string(match[1]) == "FAIL" {
+			failed = append(failed, string(match[2]))
+		}
+	}
+	slices.Sort(failed)
+	return failed, played
+}

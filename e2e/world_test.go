@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+// world is a scenario.World made of real processes.
+type world struct {
+	t       *testing.T
+	cluster *cluster.Cluster
+
+	shimBinary        string
+	shimEnv, shimArgs []string
+	autoscalerArgs    []string
+
+	leader, standby replica
+	releaseLease    func()
+	events          []camodel.Event
+}
+
+// replica is one autoscaler pod. A process that does not run is nil.
+type replica struct {
+	shim       *cluster.Shim
+	client     externalgrpc.CloudProviderClient
+	autoscaler *cluster.Process
+}
+
+// newWorld empties the cluster and serves the simulated cloud.
+func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig, scalesDown bool) *world {
+	endpoint, err := cloud.Listen(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(endpoint.Close)
+	c.Reset(t)
+	c.Prefer(t, scenario.First, scenario.Second)
+
+	unneeded := 24 * time.Hour
+	if scalesDown {
+		unneeded = scenario.Brisk.Unneeded
+	}
+	return &world{
+		t: t, cluster: c, shimBinary: shimBinary, shimEnv: endpoint.Env, shimArgs: slices.Clip(endpoint.Args),
+		autoscalerArgs: []string{
+			"--expander=priority",
+			"--scan-interval=" + scenario.Brisk.Scan.String(),
+			"--max-node-provision-time=" + scenario.Brisk.Provision.String(),
+			"--scale-down-unneeded-time=" + unneeded.String(),
+			"--scale-down-delay-after-add=" + unneeded.String(),
+		},
+	}
+}
+
+func (w *world) start(r *replica, extraArgs ...string) {
+	if r.shim == nil {
+		r.shim = cluster.StartShim(w.t, w.shimBinary, w.shimEnv, w.shimArgs...)
+		conn, err := grpc.NewClient(r.shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		w.t.Cleanup(func() { _ = conn.Close() })
+		r.client = externalgrpc.NewCloudProviderClient(conn)
+	}
+	if r.autoscaler == nil {
+		r.autoscaler = w.cluster.StartAutoscaler(w.t, cluster.Autoscaler{Address: r.shim.Address, Args: slices.Concat(w.autoscalerArgs, extraArgs)})
+	}
+}
+
+func (w *world) Start() { w.start(&w.leader) }
+
+func (w *world) KillAutoscaler() {
+	w.leader.autoscaler.Kill()
+	w.readLog(w.leader.autoscaler)
+	w.leader.autoscaler = nil
+}
+
+func (w *world) KillShim() {
+	w.leader.shim.Kill()
+	w.leader.shim = nil
+}
+
+func (w *world) StartStandby() {
+	w.releaseLease = w.cluster.HoldLease(w.t)
+	w.start(&w.standby, "--leader-elect=true", "--leader-elect-retry-period=1s")
+	w.standby.autoscaler.AwaitLog(w.t, "another-replica")
+}
+
+func (w *world) Promote() {
+	w.leader, w.standby = w.standby, replica{}
+	w.releaseLease()
+}
+
+func (w *world) AddNode(node camodel.Node) {
+	w.cluster.AddNode(w.t, cluster.Node{Name: node.Name, ProviderID: node.ProviderID, Labels: poolLabel(node.Pool), Ready: node.Ready})
+}
+
+func (w *world) SetReady(name string)       { w.cluster.SetReady(w.t, name) }
+func (w *world) RemoveNode(name string)     { w.cluster.RemoveNode(w.t, name) }
+func (w *world) AddPods(n int, pool string) { w.cluster.AddPods(w.t, n, poolLabel(pool)) }
+func (w *world) Pending() int               { return w.cluster.Pending(w.t) }
+
+func poolLabel(pool string) map[string]string {
+	if pool == "" {
+		return nil
+	}
+	return map[string]string{scenario.PoolLabel: pool}
+}
+
+func (w *world) Target(group string) int {
+	resp, err := w.leader.client.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return int(resp.GetTargetSize())
+}
+
+// Events also notices a process that has crashed, since every wait calls it.
+func (w *world) Events() []camodel.Event {
+	if w.leader.autoscaler != nil {
+		w.readLog(w.leader.autoscaler)
+		if !w.t.Failed() {
+			w.leader.autoscaler.MustRun(w.t)
+			w.leader.shim.MustRun(w.t)
+		}
+	}
+	return w.events
+}
+
+func (w *world) readLog(autoscaler *cluster.Process) {
+	for _, line := range autoscaler.NewLines(w.t) {
+		if event, ok := parseLogLine(line, time.Now()); ok {
+			w.events = append(w.events, event)
+		}
+	}
+}

@@ -1,0 +1,241 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// quickBoot is how long a machine of Second takes to join.
+const quickBoot = 2 * time.Second
+
+// run is one playing of a scenario. It also stands in for the kubelets and the
+// node controller, on every tick of every wait, so it needs no goroutine.
+type run struct {
+	Stage
+	t *testing.T
+	// m is Timing.Provision.
+	m     time.Duration
+	began time.Time
+	// failed is when the cloud let the autoscaler down, if the story has that.
+	failed time.Time
+	notes  []line
+
+	// boot decides how the nth machine of First joins, counting from zero.
+	boot func(n int) boot
+	// held keeps every machine from joining, for now.
+	held bool
+	// writtenOff is by how much the cloud's size of First stays above the target.
+	writtenOff int
+	// nodes has every Node there has been, by its machine's provider ID.
+	nodes map[string]*node
+}
+
+// boot is how a machine becomes a node. Times count from its launch.
+type boot struct {
+	never bool
+	// It is NotReady from joins until ready, if that is later.
+	joins, ready time.Duration
+	// wrongID gives its Node a providerID that matches no machine.
+	wrongID bool
+}
+
+type node struct {
+	name           string
+	ready, removed bool
+}
+
+func newRun(t *testing.T, stage Stage) *run {
+	return &run{
+		Stage: stage,
+		t:     t,
+		m:     stage.Timing.Provision,
+		began: time.Now(),
+		boot:  func(int) boot { return boot{joins: stage.Timing.Boot} },
+		nodes: map[string]*node{},
+	}
+}
+
+// setUp makes both groups, and joins the machines that First already has.
+func (r *run) setUp(first sim.GroupSpec) {
+	first.Name = First
+	for _, spec := range []sim.GroupSpec{first, {Name: Second}} {
+		spec.Max, spec.Labels = 10, map[string]string{PoolLabel: spec.Name}
+		r.Cloud.AddGroup(spec)
+	}
+	r.tend()
+}
+
+// begin sets up, gives every Node a pod, and starts the shim and the autoscaler.
+func (r *run) begin(first sim.GroupSpec) {
+	r.setUp(first)
+	r.occupy(len(r.nodes))
+	r.start()
+}
+
+// occupy adds pods that have room already.
+func (r *run) occupy(n int) {
+	r.World.AddPods(n, "")
+	r.awaitPlaced()
+}
+
+// start returns once the autoscaler has finished a loop.
+func (r *run) start() {
+	r.World.Start()
+	r.awaitLoops(2)
+}
+
+func (r *run) addPods(n int) {
+	r.note("cluster", "pods added: %d", n)
+	r.World.AddPods(n, "")
+}
+
+// tend makes the Nodes follow the machines.
+func (r *run) tend() {
+	for _, group := range []string{First, Second} {
+		for i, machine := range r.Cloud.State(group).Machines {
+			plan := boot{joins: quickBoot}
+			if group == First {
+				plan = r.boot(i)
+			}
+			r.tendMachine(group, nodeName(group, i), machine, plan)
+		}
+	}
+}
+
+func (r *run) tendMachine(group, name string, machine sim.Machine, plan boot) {
+	age, n := time.Since(machine.Launched), r.nodes[machine.ProviderID]
+	switch {
+	case n == nil:
+		if r.held || plan.never || machine.Failed || machine.End != sim.Alive || age < plan.joins {
+			return
+		}
+		joining := camodel.Node{Name: name, ProviderID: machine.ProviderID, Pool: group, Ready: plan.ready <= plan.joins}
+		if plan.wrongID {
+			joining.ProviderID = "elsewhere://" + name
+		}
+		r.World.AddNode(joining)
+		r.nodes[machine.ProviderID] = &node{name: name, ready: joining.Ready}
+		if machine.Launched.After(r.began) {
+			r.note("cluster", "%s joins (Ready=%t)", name, joining.Ready)
+		}
+	case n.removed:
+	case machine.End != sim.Alive:
+		r.World.RemoveNode(name)
+		n.removed = true
+	case !n.ready && age >= plan.ready:
+		r.World.SetReady(name)
+		n.ready = true
+		r.note("cluster", "%s is Ready", name)
+	}
+}
+
+// nodeName names the nth machine of a group, whether or not it ever joins.
+func nodeName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n+1) }
+
+// await ticks until done. Its limit only ends a run that is stuck: how soon a
+// thing must happen is asserted in loops.
+func (r *run) await(what string, done func() bool) {
+	r.t.Helper()
+	limit := time.Now().Add(2*r.m + 2*time.Minute)
+	for r.tend(); !done(); r.tend() {
+		if time.Now().After(limit) {
+			r.t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(r.Timing.Scan / 2)
+	}
+}
+
+// awaitLoops waits until n more loops have started.
+func (r *run) awaitLoops(n int) {
+	r.t.Helper()
+	since := time.Now()
+	r.await("the autoscaler loops", func() bool { return r.loopsBetween(since, time.Now()) >= n })
+}
+
+// watchUntil lets the world run until then, and for two more loops.
+func (r *run) watchUntil(then time.Time) {
+	r.t.Helper()
+	for ; time.Now().Before(then); r.tend() {
+		time.Sleep(r.Timing.Scan / 2)
+	}
+	r.awaitLoops(2)
+}
+
+func (r *run) awaitPlaced() {
+	r.t.Helper()
+	r.await("every pod is placed", func() bool { return r.World.Pending() == 0 })
+}
+
+// settle waits for every pod, and then long enough for a surplus to show.
+func (r *run) settle() {
+	r.t.Helper()
+	r.awaitPlaced()
+	r.note("cluster", "every pod is placed")
+	r.awaitLoops(3)
+}
+
+// awaitAsked returns the time of the autoscaler's first increase of a group.
+func (r *run) awaitAsked(group string) time.Time {
+	r.t.Helper()
+	r.await("the autoscaler asks "+group, func() bool { return len(r.events(camodel.Asked, group)) > 0 })
+	return r.events(camodel.Asked, group)[0].At
+}
+
+// awaitWrite returns the time at which the cloud first grew First.
+func (r *run) awaitWrite() time.Time {
+	r.t.Helper()
+	r.await("the cloud is asked for machines", func() bool { return len(r.Cloud.State(First).Writes) > 0 })
+	return r.Cloud.State(First).Writes[0].At
+}
+
+// awaitTarget waits until the autoscaler is told this size for First.
+func (r *run) awaitTarget(size int) {
+	r.t.Helper()
+	r.await(fmt.Sprintf("the target of %s is %d", First, size), func() bool { return r.World.Target(First) == size })
+}
+
+// awaitSize waits until the cloud agrees as well.
+func (r *run) awaitSize(size int) {
+	r.t.Helper()
+	r.awaitTarget(size)
+	r.await(fmt.Sprintf("the cloud's size of %s is %d", First, size), func() bool {
+		state := r.Cloud.State(First)
+		return state.Desired == size+r.writtenOff && len(state.Working()) == size
+	})
+}
+
+// neverAppear notes that n machines of First were asked for in vain.
+func (r *run) neverAppear(n int) {
+	if r.KeepsSize {
+		r.writtenOff = n
+	}
+}
+
+// events returns those of one kind, about one group or, if it is empty, any.
+func (r *run) events(kind camodel.Kind, group string) []camodel.Event {
+	var found []camodel.Event
+	for _, event := range r.World.Events() {
+		if event.Kind == kind && (group == "" || event.Group == group) {
+			found = append(found, event)
+		}
+	}
+	return found
+}
+
+// loopsBetween counts the loops that started after from, and no later than to.
+func (r *run) loopsBetween(from, to time.Time) (n int) {
+	for _, event := range slices.Backward(r.World.Events()) {
+		if !event.At.After(from) {
+			break
+		}
+		if event.Kind == camodel.LoopStarted && !event.At.After(to) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,106 @@
+// Package scenario holds scaleshim's promises as one table of stories. Each runs
+// unchanged on the model of the autoscaler, in virtual time, and on a real
+// Cluster Autoscaler (see e2e), on either simulated cloud.
+//
+// There are two groups under the priority expander, First and Second, and one
+// pod fills one node.
+package scenario
+
+import (
+	"testing"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+const (
+	// First is the group that the autoscaler prefers.
+	First = "first"
+	// Second is the fallback, and always has room.
+	Second = "second"
+	// PoolLabel is the node label that holds the group's name.
+	PoolLabel = "pool"
+)
+
+// Scenario is one story, with its assertions.
+type Scenario struct {
+	Name string
+	// ScalesDown asks for an autoscaler that removes empty nodes after
+	// Timing.Unneeded. In the other scenarios it must leave them.
+	ScalesDown bool
+
+	play func(*run)
+}
+
+// World is a cluster, an autoscaler and a shim in front of the simulated cloud.
+// Nothing runs at first. A method that cannot do its job fails the test.
+type World interface {
+	// Start starts the shim and then the autoscaler, whichever is not running.
+	Start()
+	KillAutoscaler()
+	KillShim()
+	// StartStandby starts a second shim, with an autoscaler that is not the leader.
+	StartStandby()
+	// Promote makes the standby the leader, once the old one has been killed.
+	Promote()
+
+	// AddNode uses the Node's Name, ProviderID, Pool and Ready.
+	AddNode(node camodel.Node)
+	SetReady(name string)
+	// RemoveNode leaves the Node's pod pending.
+	RemoveNode(name string)
+	// AddPods adds pods that run only in a pool, or anywhere if it is empty.
+	AddPods(n int, pool string)
+	Pending() int
+
+	// Target is the size that the leader's shim reports for a group.
+	Target(group string) int
+	// Events are those of every autoscaler so far, in order.
+	Events() []camodel.Event
+}
+
+// Timing sets the pace of a run.
+type Timing struct {
+	// Provision is the autoscaler's --max-node-provision-time, M for short.
+	Provision time.Duration
+	// Scan is its --scan-interval, and Unneeded its --scale-down-unneeded-time.
+	Scan, Unneeded time.Duration
+	// Boot is how long a machine of First takes to join.
+	Boot time.Duration
+}
+
+var (
+	// Defaults has the autoscaler's default timers.
+	Defaults = Timing{Provision: 15 * time.Minute, Scan: 10 * time.Second, Unneeded: 10 * time.Minute, Boot: 90 * time.Second}
+	// Brisk suits real time. Provision still leaves room for Azure to report a
+	// failure, and for an autoscaler to restart, on a busy machine.
+	Brisk = Timing{Provision: 30 * time.Second, Scan: time.Second, Unneeded: 5 * time.Second, Boot: 15 * time.Second}
+)
+
+// Stage is where a scenario is played.
+type Stage struct {
+	World World
+	// Cloud has no groups yet, and CloudName is "aws" or "azure".
+	Cloud     sim.Cloud
+	CloudName string
+	// KeepsSize says that the cloud's size cannot be lowered for a machine that
+	// never appeared, as on a Flexible scale set. Only the target follows then.
+	KeepsSize bool
+	Timing    Timing
+	// SpareLoops is added to every limit on the number of loops. It is zero in
+	// virtual time; in real time it absorbs a shim that is short of CPU.
+	SpareLoops int
+}
+
+// Play runs the scenario and logs its timeline. Whatever the story, no loop may
+// be aborted, and no registered machine may die unless it was scaled down.
+func (s Scenario) Play(t *testing.T, stage Stage) {
+	t.Helper()
+	r := newRun(t, stage)
+	defer func() {
+		r.wantNoHarm()
+		t.Log(r.timeline())
+	}()
+	s.play(r)
+}

@@ -1,0 +1,126 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// wantNoHarm holds in every scenario.
+func (r *run) wantNoHarm() {
+	for _, event := range r.events(camodel.LoopAborted, "") {
+		r.t.Errorf("a loop was aborted: %s", event.Text)
+		break
+	}
+	scaledDown := r.events(camodel.ScaledDown, "")
+	for _, group := range []string{First, Second} {
+		for i, machine := range r.Cloud.State(group).Machines {
+			name, registered := nodeName(group, i), r.nodes[machine.ProviderID] != nil
+			chosen := slices.ContainsFunc(scaledDown, func(e camodel.Event) bool { return e.Text == name })
+			switch {
+			case registered && machine.End == sim.ScaledIn:
+				r.t.Errorf("%s had registered, and the cloud ended it to meet a lowered size", name)
+			case registered && machine.End == sim.Deleted && !chosen:
+				r.t.Errorf("%s had registered, and was deleted without being scaled down", name)
+			case machine.Decrements > 1:
+				r.t.Errorf("deleting %s lowered the size %d times", name, machine.Decrements)
+			}
+		}
+	}
+}
+
+// wantFallback asserts that First was backed off and Second then asked, in the
+// first loop after due at the latest. Loops are counted rather than seconds,
+// because a busy machine makes them fewer and never more.
+func (r *run) wantFallback(due time.Time) (backoff camodel.Event) {
+	r.t.Helper()
+	asked := r.awaitAsked(Second)
+	backoffs := r.events(camodel.BackedOff, First)
+	if len(backoffs) == 0 || backoffs[0].At.After(asked) {
+		r.t.Fatalf("%s was asked without a backoff of %s", Second, First)
+	}
+	if loops, limit := r.loopsBetween(due, asked), 1+r.SpareLoops; loops > limit {
+		r.t.Errorf("%s was asked %d loops (%v) after it was due, want at most %d", Second, loops, asked.Sub(due).Round(time.Second), limit)
+	}
+	return backoffs[0]
+}
+
+// wantFallbackAtM asserts a fallback one provision time after a write.
+func (r *run) wantFallbackAtM(written time.Time) {
+	r.t.Helper()
+	r.failed = written.Add(r.m)
+	backoff := r.wantFallback(r.failed.Add(r.facts().notice))
+	// The deadline may come 5 s early (rule 4), and counts from before the write.
+	if early := r.failed.Sub(backoff.At); early > 5*time.Second+r.Timing.Scan {
+		r.t.Errorf("%s was backed off %v before its provision time was up", First, early)
+	}
+}
+
+// wantTold waits for a Kubernetes event that holds the text.
+func (r *run) wantTold(text string) {
+	r.t.Helper()
+	r.await("an event tells the user "+text, func() bool {
+		return slices.ContainsFunc(r.events(camodel.Told, ""), func(e camodel.Event) bool { return strings.Contains(e.Text, text) })
+	})
+}
+
+func (r *run) wantAskedOnce(group string) {
+	r.t.Helper()
+	if asked := len(r.events(camodel.Asked, group)); asked != 1 {
+		r.t.Errorf("%s was asked %d times, want once", group, asked)
+	}
+}
+
+func (r *run) wantNoBackoff() {
+	r.t.Helper()
+	for _, event := range r.events(camodel.BackedOff, "") {
+		r.t.Errorf("%s was backed off: %s", event.Group, event.Text)
+	}
+}
+
+// wantMachines asserts how many machines ever ran, in both groups together.
+func (r *run) wantMachines(want int) {
+	r.t.Helper()
+	if got := r.machines(func(sim.Machine) bool { return true }); len(got) != want {
+		r.t.Errorf("%d machines ran, want %d: %v", len(got), want, got)
+	}
+}
+
+// wantDeleted asserts exactly which of the machines that ran were ended by us.
+func (r *run) wantDeleted(want ...string) {
+	r.t.Helper()
+	got := r.machines(func(m sim.Machine) bool { return m.End == sim.Deleted || m.End == sim.ScaledIn })
+	if !slices.Equal(got, want) {
+		r.t.Errorf("the machines deleted are %v, want %v", got, want)
+	}
+}
+
+// machines names those that match. A VM that failed to start is not a machine.
+func (r *run) machines(match func(sim.Machine) bool) (names []string) {
+	for _, group := range []string{First, Second} {
+		for i, machine := range r.Cloud.State(group).Machines {
+			if !machine.Failed && match(machine) {
+				names = append(names, nodeName(group, i))
+			}
+		}
+	}
+	return names
+}
+
+// facts are what a scenario has to know about a cloud.
+type facts struct {
+	// stockOut is the cloud's code for a stock-out.
+	stockOut string
+	// notice is how long the shim may take to learn of a failure.
+	notice time.Duration
+}
+
+func (r *run) facts() facts {
+	if r.CloudName == "azure" {
+		return facts{stockOut: "ZonalAllocationFailed", notice: 10 * time.Second}
+	}
+	return facts{stockOut: "InsufficientInstanceCapacity", notice: 5 * time.Second}
+}

@@ -1,0 +1,116 @@
+package scenario_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/internal/shimtest"
+	"github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/server"
+)
+
+// modelWorld is the model of the autoscaler in front of a shim in this process.
+type modelWorld struct {
+	camodel.Cluster
+	t      *testing.T
+	cloud  rig.Rig
+	config camodel.Config
+
+	// shim and standby are nil while they do not run, and so is stopAutoscaler.
+	shim, standby  *shimtest.Shim
+	stopAutoscaler func()
+
+	mu     sync.Mutex
+	events []camodel.Event
+}
+
+func newModelWorld(t *testing.T, cloud rig.Rig, behaviour camodel.Behaviour, timing scenario.Timing, scalesDown bool) *modelWorld {
+	w := &modelWorld{t: t, cloud: cloud}
+	w.config = camodel.Config{
+		Behaviour:     behaviour,
+		Priority:      []string{scenario.First, scenario.Second},
+		ProvisionTime: timing.Provision,
+		ScanInterval:  timing.Scan,
+		UnneededTime:  24 * time.Hour,
+		OnEvent: func(event camodel.Event) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.events = append(w.events, event)
+		},
+	}
+	if scalesDown {
+		w.config.UnneededTime = timing.Unneeded
+	}
+	return w
+}
+
+func (w *modelWorld) startShim() *shimtest.Shim {
+	backend, err := w.cloud.Backend(w.t.Context(), nil)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return shimtest.Start(w.t, backend, server.Options{})
+}
+
+func (w *modelWorld) Start() {
+	if w.shim == nil {
+		w.shim = w.startShim()
+	}
+	if w.stopAutoscaler != nil {
+		return
+	}
+	conn := w.shim.Dial()
+	autoscaler := camodel.New(conn, &w.Cluster, w.config)
+	ctx, cancel := context.WithCancel(w.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { autoscaler.Run(ctx) })
+	w.stopAutoscaler = sync.OnceFunc(func() {
+		cancel()
+		running.Wait()
+		autoscaler.Stop()
+		conn.Close()
+	})
+	w.t.Cleanup(w.stopAutoscaler)
+}
+
+func (w *modelWorld) KillAutoscaler() {
+	w.stopAutoscaler()
+	w.stopAutoscaler = nil
+}
+
+func (w *modelWorld) KillShim() {
+	w.shim.Kill()
+	w.shim = nil
+}
+
+// StartStandby starts only a shim: an autoscaler makes no call until it leads.
+func (w *modelWorld) StartStandby() { w.standby = w.startShim() }
+
+func (w *modelWorld) Promote() {
+	w.shim, w.standby = w.standby, nil
+	w.Start()
+}
+
+func (w *modelWorld) SetReady(name string) { w.Cluster.SetReady(name, true) }
+
+func (w *modelWorld) Target(group string) int {
+	conn := w.shim.Dial()
+	defer conn.Close()
+	resp, err := conn.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return int(resp.GetTargetSize())
+}
+
+func (w *modelWorld) Events() []camodel.Event {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clip(w.events)
+}
