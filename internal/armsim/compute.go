@@ -1,0 +1,156 @@
+package armsim
+
+import (
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// maxCapacity is the most VMs that Azure allows in a set.
+const maxCapacity = 1000
+
+var setFilter = regexp.MustCompile(`(?i)^'virtualMachineScaleSet/id' eq '.*/virtualMachineScaleSets/([^/']+)'$`)
+
+func filteredSet(filter string) string {
+	if match := setFilter.FindStringSubmatch(filter); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func (s *Sim) listSets(r *request) reply {
+	return page(s, r, s.order, func(set *scaleSet) string { return set.uniqueID }, func(set *scaleSet) wireSet {
+		set.advance(r.now)
+		return s.renderSet(set)
+	})
+}
+
+func (s *Sim) getSet(r *request) reply {
+	answer := ok(s.renderSet(r.set))
+	answer.header.Set("Etag", r.set.etag())
+	return answer
+}
+
+func (s *Sim) listSetVMs(r *request) reply {
+	if r.set.flexible {
+		return refuse(http.StatusBadRequest, "BadRequest", "List the VMs of a Flexible scale set as virtual machines.")
+	}
+	return s.pageOfVMs(r, r.set.vms, false)
+}
+
+func (s *Sim) listVMs(r *request) reply {
+	query := r.URL.Query()
+	if filteredSet(query.Get("$filter")) == "" {
+		return refuse(http.StatusBadRequest, "BadRequest", "The simulator lists VMs only with a filter on virtualMachineScaleSet/id.")
+	}
+	if r.set == nil || !r.set.flexible {
+		return s.pageOfVMs(r, nil, false)
+	}
+	return s.pageOfVMs(r, r.set.vms, s.options.ViewOnly)
+}
+
+func (s *Sim) pageOfVMs(r *request, vms []*vm, viewOnly bool) reply {
+	expand := r.URL.Query().Get("$expand") == "instanceView"
+	return page(s, r, vms, func(v *vm) string { return v.vmID }, func(v *vm) wireVM {
+		out := s.renderVM(r.set, v)
+		switch {
+		case !expand:
+			out.Properties.InstanceView = nil
+		case viewOnly:
+			out.Properties = wireVMProperties{InstanceView: out.Properties.InstanceView}
+		}
+		return out
+	})
+}
+
+func (s *Sim) updateSet(r *request) reply {
+	var patch struct {
+		SKU struct{ Capacity *int }
+	}
+	if err := json.Unmarshal(r.body, &patch); err != nil || patch.SKU.Capacity == nil {
+		return refuse(http.StatusBadRequest, "BadRequest", "The simulator updates only sku.capacity.")
+	}
+	set, size := r.set, *patch.SKU.Capacity
+	switch match := r.Header.Get("If-Match"); {
+	case match != "" && match != "*" && match != set.etag():
+		return refuse(http.StatusPreconditionFailed, "PreconditionFailed", "The ETag is %s, not %s.", set.etag(), match)
+	case size < 0 || size > maxCapacity:
+		return Refusal{http.StatusBadRequest, "InvalidParameter", "The capacity must be from 0 to 1000.", "sku.capacity"}.reply()
+	case set.aboveCeiling != nil && size > max(set.ceiling, set.capacity):
+		return set.aboveCeiling.reply()
+	}
+	if set.race && size < set.capacity {
+		set.race = false
+		if set.cancelLaunch() || set.shortfall(set.capacity) > 0 {
+			set.addVM(r.now)
+		}
+	}
+	set.writes = append(set.writes, sim.Write{At: r.now, From: set.capacity, To: size})
+	op := set.resize(r.now, size, sim.ScaledIn)
+	answer := s.getSet(r)
+	announce(answer, r, op)
+	return answer
+}
+
+func (s *Sim) deleteInstances(r *request) reply {
+	var body struct{ InstanceIDs []string }
+	if err := json.Unmarshal(r.body, &body); err != nil {
+		return refuse(http.StatusBadRequest, "BadRequest", "The body is not valid JSON.")
+	}
+	set := r.set
+	if set.refuseForce && r.URL.Query().Get("forceDeletion") == "true" {
+		return refuse(http.StatusConflict, "OperationNotAllowed", "This scale set does not support force deletion.")
+	}
+	var vms []*vm
+	for _, id := range body.InstanceIDs {
+		i := slices.IndexFunc(set.vms, func(v *vm) bool { return v.instanceID == id })
+		if i < 0 {
+			return Refusal{http.StatusBadRequest, "InvalidParameter", "Instance " + id + " is not an active VM of this scale set.", "instanceIds"}.reply()
+		}
+		vms = append(vms, set.vms[i])
+	}
+	if len(vms) == 0 {
+		// Azure's other batch operations read no IDs as every VM. Assume the worst.
+		vms = slices.Clone(set.vms)
+	}
+	var op *operation
+	if set.preemptDelete {
+		set.preemptDelete = false
+		op = set.newOperation(r.now)
+		op.preempt(r.now)
+	} else {
+		op = set.deleteVMs(r.now, vms)
+	}
+	answer := reply{status: http.StatusAccepted, header: http.Header{}}
+	answer.header.Set("Location", announce(answer, r, op)+"&monitor=true")
+	return answer
+}
+
+// announce tells the client where to poll an operation, and returns the URL.
+func announce(answer reply, r *request, op *operation) string {
+	url := "https://" + r.Host + "/subscriptions/" + SubscriptionID + "/providers/Microsoft.Compute/locations/" + Location +
+		"/operations/" + op.id + "?api-version=" + r.URL.Query().Get("api-version") + "&s=" + OperationSignature
+	answer.header.Set("Azure-Asyncoperation", url)
+	answer.header.Set("Retry-After", "10")
+	return url
+}
+
+// getOperation reports a failure with status 200, as Azure does.
+func (s *Sim) getOperation(r *request) reply {
+	op := s.operations[r.PathValue("operation")]
+	if op == nil || r.URL.Query().Get("s") != OperationSignature {
+		return refuse(http.StatusNotFound, "NotFound", "There is no such operation.")
+	}
+	op.set.advance(r.now)
+	body := wireOperation{Name: op.id, Status: op.status, StartTime: s.stamp(op.started)}
+	if op.ended.IsZero() {
+		answer := ok(body)
+		answer.header.Set("Retry-After", "37")
+		return answer
+	}
+	body.EndTime, body.Error = s.stamp(op.ended), op.err
+	return ok(body)
+}

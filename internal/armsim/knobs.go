@@ -1,0 +1,125 @@
+package armsim
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Model is what a scale set's VMs are made from.
+type Model struct {
+	// Size is a name in the catalogue, or "Mix" with the sizes in Mix.
+	Size  string
+	Mix   []string
+	Zones []string
+	// CPUsAvailable constrains the size's cores, if set.
+	CPUsAvailable int
+	Windows       bool
+	DiskGB        int
+	DiskType      string
+	EphemeralDisk bool
+	// SpotPolicy is "Delete" or "Deallocate" for a spot set.
+	SpotPolicy string
+	// Overprovision launches a fifth more VMs than asked for, for 30 s.
+	Overprovision bool
+	Tags          map[string]string
+}
+
+// Refusal is an error reply.
+type Refusal struct {
+	Status        int
+	Code, Message string
+	target        string
+}
+
+// Configure edits a set's model.
+func (s *Sim) Configure(group string, edit func(*Model)) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) {
+		edit(&set.model)
+		set.version++
+	})
+}
+
+// RemoveGroup deletes a set.
+func (s *Sim) RemoveGroup(group string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) {
+		delete(s.sets, strings.ToLower(group))
+		s.order = slices.DeleteFunc(s.order, func(other *scaleSet) bool { return other == set })
+	})
+}
+
+// FailWith replaces ZonalAllocationFailed as the code of a set's stock-outs.
+func (s *Sim) FailWith(group, code string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.stockOutCode = code })
+}
+
+// RefuseGrowth turns down every write that would take a set above a capacity,
+// as a quota or a full subnet does.
+func (s *Sim) RefuseGrowth(group string, above int, refusal Refusal) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.ceiling, set.aboveCeiling = above, &refusal })
+}
+
+// RefuseForceDelete makes a set accept only ordinary deletes, as one on
+// dedicated hosts does.
+func (s *Sim) RefuseForceDelete(group string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.refuseForce = true })
+}
+
+// PreemptNextDelete makes a set accept its next delete, and then cancel it
+// before it has had any effect.
+func (s *Sim) PreemptNextDelete(group string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.preemptDelete = true })
+}
+
+// Drift changes a set's capacity and neither its VMs nor its ETag.
+func (s *Sim) Drift(group string, capacity int) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.capacity = capacity })
+}
+
+// ReuseIDs makes a Uniform set give each new VM the lowest free instance ID.
+func (s *Sim) ReuseIDs(group string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) { set.reuseIDs = true })
+}
+
+// SetPower sets a VM's power state, such as "stopped". A spot eviction under
+// the Deallocate policy is "deallocated".
+func (s *Sim) SetPower(providerID, state string) {
+	s.withVM(providerID, func(_ *scaleSet, v *vm, _ time.Time) { v.power = state })
+}
+
+// MarkFailed makes the last operation on a VM show as failed. Its power state
+// stays as it is.
+func (s *Sim) MarkFailed(providerID, code, message string) {
+	s.withVM(providerID, func(_ *scaleSet, v *vm, now time.Time) {
+		v.failure, v.changed = &wireError{Code: code, Message: message}, now
+	})
+}
+
+// Deny withholds permissions, such as "Microsoft.Compute/skus/read", and grants
+// all others.
+func (s *Sim) Deny(actions ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.denied)
+	for _, action := range actions {
+		s.denied[action] = true
+	}
+}
+
+// Throttle empties the subscription's buckets for some of the operations that
+// Calls names, for a time.
+func (s *Sim) Throttle(lasts time.Duration, operations ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range operations {
+		s.throttled[name] = time.Now().Add(lasts)
+	}
+}
+
+// OverLimit counts the requests that were rejected for exceeding Azure's
+// published limits. Those that Throttle or a fault rejected do not count.
+func (s *Sim) OverLimit() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overLimit
+}

@@ -1,0 +1,359 @@
+package armsim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+const overprovisionLasts = 30 * time.Second
+
+// scaleSet is the truth about one set. Its Sim's lock guards it.
+type scaleSet struct {
+	sim            *Sim
+	name, uniqueID string
+	flexible       bool
+	created        time.Time
+	model          Model
+	maxSurge       bool
+	capacity       int
+	version        int // the ETag
+
+	vms     []*vm // those still listed
+	history []*vm
+	writes  []sim.Write
+
+	launch sim.Launch
+	// pending holds the time at which each launch under way will be decided.
+	pending []time.Time
+	// silent counts launches that came to nothing, and yet may be revived.
+	silent int
+	// running is the operation in progress. There is at most one, since each
+	// preempts the last and takes over its work.
+	running *operation
+	failed  bool // the last operation did
+
+	stockOutCode                               string
+	ceiling                                    int
+	aboveCeiling                               *Refusal
+	race, refuseForce, preemptDelete, reuseIDs bool
+}
+
+type vm struct {
+	instanceID       string // what a delete names it by
+	number           int
+	name, id, vmID   string
+	providerID       string
+	zone, power      string
+	created, changed time.Time
+	failure          *wireError
+	neverRan         bool
+
+	// These are zero unless the event is still to come.
+	readyAt, surplusUntil, goneAt time.Time
+
+	end           sim.End
+	ended         time.Time
+	owesDecrement bool
+	decrements    int
+}
+
+// counts says whether the VM fills a place in the capacity.
+func (v *vm) counts() bool { return v.end == sim.Alive && v.surplusUntil.IsZero() }
+
+type operation struct {
+	id             string
+	set            *scaleSet
+	started, ended time.Time
+	status         string
+	err            *wireError
+	// deleting are the VMs whose end the operation waits for.
+	deleting []*vm
+	// rollBack is by how much the capacity falls when the operation ends.
+	rollBack int
+}
+
+func providerPath(resourceGroup string) string {
+	return "/subscriptions/" + SubscriptionID + "/resourceGroups/" + resourceGroup + "/providers/Microsoft.Compute"
+}
+
+func (set *scaleSet) id() string {
+	return providerPath(ResourceGroup) + "/virtualMachineScaleSets/" + set.name
+}
+
+func (set *scaleSet) counted() []*vm {
+	return slices.DeleteFunc(slices.Clone(set.vms), func(v *vm) bool { return !v.counts() })
+}
+
+func (set *scaleSet) addVM(now time.Time) *vm {
+	v := &vm{number: len(set.history), vmID: set.sim.newID(), power: "running", created: now, changed: now}
+	if set.reuseIDs {
+		v.number = 0
+		for slices.ContainsFunc(set.vms, func(other *vm) bool { return other.number == v.number }) {
+			v.number++
+		}
+	}
+	v.instanceID = strconv.Itoa(v.number)
+	v.name = set.name + "_" + v.instanceID
+	path := "/virtualMachineScaleSets/" + set.name + "/virtualMachines/" + v.instanceID
+	if set.flexible {
+		v.name = set.name + "_" + v.vmID[:8]
+		v.instanceID, path = v.name, "/virtualMachines/"+v.name
+	}
+	v.id = providerPath(strings.ToUpper(ResourceGroup)) + path
+	v.providerID = "azure://" + providerPath(strings.ToLower(ResourceGroup)) + path
+	if zones := set.model.Zones; len(zones) > 0 {
+		v.zone = zones[v.number%len(zones)]
+	}
+	if boot := set.sim.options.BootTime; boot > 0 {
+		v.readyAt = now.Add(boot)
+	}
+	set.vms = append(set.vms, v)
+	set.history = append(set.history, v)
+	return v
+}
+
+// begin starts an operation, which preempts the one in progress.
+func (set *scaleSet) begin(now time.Time) *operation {
+	op := set.newOperation(now)
+	if old := set.running; old != nil {
+		op.err, op.rollBack = old.err, old.rollBack
+		old.preempt(now)
+	}
+	set.running = op
+	set.version++
+	return op
+}
+
+func (set *scaleSet) newOperation(now time.Time) *operation {
+	op := &operation{id: set.sim.newID(), set: set, started: now, status: "InProgress"}
+	set.sim.operations[op.id] = op
+	return op
+}
+
+func (op *operation) preempt(now time.Time) {
+	op.status, op.ended = "Canceled", now
+	op.err = &wireError{Code: "OperationPreempted", Message: "A more recent operation took over from this one."}
+}
+
+// resize writes the capacity. Any victims end for the given reason.
+func (set *scaleSet) resize(now time.Time, size int, end sim.End) *operation {
+	op := set.begin(now)
+	change := size - set.capacity
+	if !set.flexible || !set.sim.options.DeltaWrites {
+		change = set.shortfall(size)
+		op.rollBack = 0 // what had failed is part of the shortfall
+		for ; change < 0 && set.cancelLaunch(); change++ {
+		}
+		if size >= set.capacity {
+			set.revive(now)
+		}
+	}
+	set.capacity = size
+	for ; change > 0; change-- {
+		set.pending = append(set.pending, now.Add(set.launch.Delay))
+	}
+	for ; change < 0; change++ {
+		if victim := set.victim(); victim != nil {
+			set.remove(now, victim, end)
+			op.deleting = append(op.deleting, victim)
+		} else {
+			set.cancelLaunch()
+		}
+	}
+	return op
+}
+
+// shortfall is how many launches a capacity calls for, or if negative how many
+// launches and VMs it has no room for.
+func (set *scaleSet) shortfall(size int) int {
+	have := len(set.counted()) + len(set.pending) + set.silent
+	if size <= have {
+		return size - have
+	}
+	for _, v := range set.vms {
+		if v.owesDecrement {
+			have++
+		}
+	}
+	return max(size-have, 0)
+}
+
+func (set *scaleSet) cancelLaunch() bool {
+	switch {
+	case set.silent > 0:
+		set.silent--
+	case len(set.pending) > 0:
+		set.pending = set.pending[:len(set.pending)-1]
+	default:
+		return false
+	}
+	return true
+}
+
+func (set *scaleSet) revive(now time.Time) {
+	for ; set.silent > 0; set.silent-- {
+		set.pending = append(set.pending, now.Add(set.launch.Delay))
+	}
+}
+
+// victim follows the default scale-in policy: the fullest zone, then the
+// highest ID. Whether a VM works plays no part.
+func (set *scaleSet) victim() *vm {
+	vms := set.counted()
+	if len(vms) == 0 {
+		return nil
+	}
+	inZone := map[string]int{}
+	for _, v := range vms {
+		inZone[v.zone]++
+	}
+	return slices.MaxFunc(vms, func(a, b *vm) int {
+		return cmp.Or(cmp.Compare(inZone[a.zone], inZone[b.zone]), cmp.Compare(a.number, b.number))
+	})
+}
+
+func (set *scaleSet) remove(now time.Time, v *vm, end sim.End) {
+	v.end, v.ended, v.changed = end, now, now
+	v.readyAt, v.surplusUntil, v.goneAt = time.Time{}, time.Time{}, now.Add(set.sim.options.DeleteTime)
+}
+
+// deleteVMs ends VMs by ID. Each lowers the capacity once, now or later.
+func (set *scaleSet) deleteVMs(now time.Time, vms []*vm) *operation {
+	op := set.begin(now)
+	op.deleting = vms
+	for _, v := range vms {
+		if v.end != sim.Alive {
+			continue
+		}
+		v.owesDecrement = v.counts()
+		set.remove(now, v, sim.Deleted)
+		if !set.sim.options.LateDecrement {
+			set.decrement(v)
+		}
+	}
+	return op
+}
+
+func (set *scaleSet) decrement(v *vm) {
+	if v.owesDecrement && set.capacity > len(set.counted())+len(set.pending)+set.silent {
+		set.capacity--
+		v.decrements++
+	}
+	v.owesDecrement = false
+}
+
+// advance plays, in order, whatever has come due.
+func (set *scaleSet) advance(now time.Time) {
+	for {
+		at := set.nextEvent()
+		if at.IsZero() || at.After(now) {
+			set.finish(now)
+			return
+		}
+		set.decideLaunches(at)
+		set.ageVMs(at)
+		set.finish(at)
+	}
+}
+
+func (set *scaleSet) nextEvent() (next time.Time) {
+	consider := func(times ...time.Time) {
+		for _, t := range times {
+			if !t.IsZero() && (next.IsZero() || t.Before(next)) {
+				next = t
+			}
+		}
+	}
+	consider(set.pending...)
+	for _, v := range set.vms {
+		consider(v.readyAt, v.surplusUntil, v.goneAt)
+	}
+	return next
+}
+
+func (set *scaleSet) decideLaunches(at time.Time) {
+	before := len(set.pending)
+	set.pending = slices.DeleteFunc(set.pending, func(due time.Time) bool { return !due.After(at) })
+	launched := 0
+	for range before - len(set.pending) {
+		switch {
+		case set.launch.Successes > 0 || set.launch.Outcome == sim.Succeed:
+			set.launch.Successes = max(set.launch.Successes-1, 0)
+			if set.model.Overprovision && launched%5 == 0 {
+				set.addVM(at).surplusUntil = at.Add(overprovisionLasts)
+			}
+			set.addVM(at)
+			launched++
+		case set.launch.Outcome == sim.StockOut:
+			set.stockOut(at)
+		default:
+			set.silent++
+		}
+	}
+}
+
+func (set *scaleSet) stockOut(at time.Time) {
+	failure := &wireError{
+		Code: cmp.Or(set.stockOutCode, "ZonalAllocationFailed"),
+		Message: cmp.Or(set.launch.Message,
+			fmt.Sprintf("Allocation failed. This zone has too little capacity for %s.", set.model.Size)),
+	}
+	set.running.err = failure
+	if set.sim.options.RollBack {
+		set.running.rollBack++
+		return
+	}
+	v := set.addVM(at)
+	v.failure, v.neverRan, v.power, v.readyAt = failure, true, "", time.Time{}
+}
+
+func (set *scaleSet) ageVMs(at time.Time) {
+	due := func(t time.Time) bool { return !t.IsZero() && !t.After(at) }
+	for _, v := range set.vms {
+		switch {
+		case due(v.goneAt):
+			set.decrement(v)
+		case due(v.surplusUntil):
+			set.remove(at, v, sim.Reclaimed)
+		case due(v.readyAt):
+			v.readyAt, v.changed = time.Time{}, at
+		}
+	}
+	set.vms = slices.DeleteFunc(set.vms, func(v *vm) bool { return due(v.goneAt) })
+}
+
+// finish ends the operation in progress if it has nothing left to wait for.
+func (set *scaleSet) finish(at time.Time) {
+	op := set.running
+	switch {
+	case op == nil, len(set.pending) > 0, set.silent > 0 && set.sim.options.Stall,
+		slices.ContainsFunc(set.vms, func(v *vm) bool { return !v.readyAt.IsZero() }),
+		slices.ContainsFunc(op.deleting, func(v *vm) bool { return v.goneAt.After(at) }):
+		return
+	}
+	op.status, op.ended, op.deleting = "Succeeded", at, nil
+	if set.failed = op.err != nil; set.failed {
+		op.status = "Failed"
+	}
+	if op.rollBack > 0 {
+		set.capacity = max(set.capacity-op.rollBack, 0)
+		set.version++
+	}
+	set.running = nil
+}
+
+func (set *scaleSet) provisioningState() string {
+	switch {
+	case set.running != nil, slices.ContainsFunc(set.vms, func(v *vm) bool { return !v.counts() }):
+		return "Updating"
+	case set.failed:
+		return "Failed"
+	}
+	return "Succeeded"
+}
