@@ -146,6 +146,17 @@ const (
 	Error
 )
 
+// String returns "info", "warning" or "error".
+func (s Severity) String() string {
+	switch s {
+	case Info:
+		return "info"
+	case Warning:
+		return "warning"
+	}
+	return "error"
+}
+
 // Finding is something that an operator should know.
 type Finding struct {
 	Severity Severity

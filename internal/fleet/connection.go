@@ -40,8 +40,8 @@ func (c *Connection) Close() {
 
 // Refresh marks the start of a loop.
 func (c *Connection) Refresh() error {
-	if err := c.fleet.Usable(); err != nil {
-		return err
+	if err := c.fleet.Readiness(); err != nil {
+		return c.fleet.withListError(err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -104,41 +104,50 @@ func (f *Fleet) Ready() <-chan struct{} { return f.ready }
 // Traits are the backend's.
 func (f *Fleet) Traits() cloud.Traits { return f.traits }
 
-// Usable reports why the autoscaler should not act on our answers, if it should not.
-func (f *Fleet) Usable() error {
-	var reason error
+// Readiness is ErrNotReady or ErrBlind while the autoscaler should not act on our
+// answers, and otherwise nil.
+func (f *Fleet) Readiness() error {
+	switch {
+	case !f.isReady():
+		return ErrNotReady
+	case time.Since(*f.readableAt.Load()) >= blindFor:
+		return ErrBlind
+	}
+	return nil
+}
+
+func (f *Fleet) isReady() bool {
 	select {
 	case <-f.ready:
-		if time.Since(*f.readableAt.Load()) < blindFor {
-			return nil
-		}
-		reason = ErrBlind
+		return true
 	default:
-		reason = ErrNotReady
+		return false
 	}
+}
+
+// withListError adds why the cloud cannot be listed, if that is known.
+func (f *Fleet) withListError(err error) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	if f.listErr != nil {
-		return fmt.Errorf("%w: %s", reason, brief(f.listErr))
+		return fmt.Errorf("%w: %s", err, brief(f.listErr))
 	}
-	return reason
+	return err
 }
 
 func (f *Fleet) group(id string) (*group, error) {
 	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if g := f.groups[id]; g != nil {
+	g, whyLeftOut := f.groups[id], f.leftOut[id]
+	f.mu.RUnlock()
+	switch {
+	case !f.isReady():
+		return nil, f.withListError(ErrNotReady)
+	case g != nil:
 		return g, nil
+	case whyLeftOut != "":
+		return nil, fmt.Errorf("%w: it is left out: %s", ErrUnknownGroup, whyLeftOut)
 	}
-	if reason, ok := f.leftOut[id]; ok {
-		return nil, fmt.Errorf("%w: %q is left out: %s", ErrUnknownGroup, id, reason)
-	}
-	select {
-	case <-f.ready:
-		return nil, fmt.Errorf("%w: %.300q", ErrUnknownGroup, id)
-	default:
-		return nil, ErrNotReady
-	}
+	return nil, ErrUnknownGroup
 }
 
 func (f *Fleet) all() []*group {

@@ -96,7 +96,7 @@ func (f *Fleet) takeListing(ticket uint64, readings []cloud.Reading) error {
 }
 
 // admit makes a group whose machines resolve from its first reading on. It is not
-// listed until publish.
+// listed until publish, and so no autoscaler asks for it by name before then.
 func (f *Fleet) admit(id string) *group {
 	g := f.newGroup(id)
 	f.mu.Lock()

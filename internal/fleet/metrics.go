@@ -104,7 +104,7 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	}
 	status := f.Status()
 	gauge(m.leftOut, float64(len(status.LeftOut)))
-	gauge(m.usable, oneIf(f.Usable() == nil))
+	gauge(m.usable, oneIf(f.Readiness() == nil))
 	for _, g := range status.Groups {
 		gauge(m.target, float64(g.Target), g.ID)
 		gauge(m.desired, float64(g.Desired), g.ID)

@@ -18,7 +18,10 @@ type Bounds struct {
 func (g *group) bounds() Bounds { return Bounds{ID: g.id, Min: g.last.Min, Max: g.last.Max} }
 
 // Groups lists the groups being served, by ID.
-func (f *Fleet) Groups() []Bounds {
+func (f *Fleet) Groups() ([]Bounds, error) {
+	if !f.isReady() {
+		return nil, f.withListError(ErrNotReady)
+	}
 	groups := f.all()
 	all := make([]Bounds, len(groups))
 	for i, g := range groups {
@@ -26,7 +29,7 @@ func (f *Fleet) Groups() []Bounds {
 		all[i] = g.bounds()
 		g.mu.Unlock()
 	}
-	return all
+	return all, nil
 }
 
 // Target is the size that a group has or is waiting for.
@@ -55,20 +58,24 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 }
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.
-func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool) {
+func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool, err error) {
 	f, caller, now := c.fleet, c.caller(), time.Now()
+	ready := f.isReady()
 	f.mu.RLock()
 	g := f.owner(node.ProviderID)
 	if g == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
 		f.strangers.remember(placeholder.Key(node.ProviderID), stranger{node: node, caller: caller, at: now})
 	}
 	f.mu.RUnlock()
-	if g == nil {
-		return Bounds{}, false
+	switch {
+	case g == nil && !ready:
+		return Bounds{}, false, f.withListError(ErrNotReady)
+	case g == nil:
+		return Bounds{}, false, nil
 	}
 	g.mu.Lock()
 	defer g.unlock()
-	return g.bounds(), g.ledger.Resolve(now, caller, node)
+	return g.bounds(), g.ledger.Resolve(now, caller, node), nil
 }
 
 // Instances lists a group's machines and placeholders.

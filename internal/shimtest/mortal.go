@@ -1,0 +1,58 @@
+package shimtest
+
+import (
+	"context"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// mortal is a backend whose process can die. The server's goroutines take a while
+// to notice, and meanwhile must not reach the cloud.
+type mortal struct {
+	cloud.Backend
+	life context.Context
+}
+
+func (m mortal) bind(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	unhook := context.AfterFunc(m.life, cancel)
+	return ctx, func() {
+		unhook()
+		cancel()
+	}
+}
+
+func (m mortal) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
+	if err := m.life.Err(); err != nil {
+		readings := make([]cloud.Reading, len(ids))
+		for i, id := range ids {
+			readings[i] = cloud.Reading{Group: cloud.Group{ID: id}, Err: err}
+		}
+		return readings
+	}
+	ctx, release := m.bind(ctx)
+	defer release()
+	return m.Backend.Read(ctx, purpose, ids)
+}
+
+func (m mortal) Resize(ctx context.Context, group cloud.Group, size int) error {
+	if err := m.life.Err(); err != nil {
+		return err
+	}
+	ctx, release := m.bind(ctx)
+	defer release()
+	return m.Backend.Resize(ctx, group, size)
+}
+
+func (m mortal) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
+	if err := m.life.Err(); err != nil {
+		results := make([]cloud.RemovalResult, len(removals))
+		for i := range results {
+			results[i].Err = err
+		}
+		return results
+	}
+	ctx, release := m.bind(ctx)
+	defer release()
+	return m.Backend.Delete(ctx, group, removals)
+}

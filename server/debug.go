@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/placeholder"
+	"github.com/scaleshim/scaleshim/proto/debug"
+)
+
+const (
+	// maxStatusInstances keeps one group's status inside a gRPC reply, and
+	// maxStatusText, which the groups share, that of them all.
+	maxStatusInstances = 2000
+	maxStatusText      = 2 << 20
+)
+
+// debugger is the Debug service.
+type debugger struct {
+	debug.UnimplementedDebugServer
+	fleet *fleet.Fleet
+}
+
+func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*debug.StatusResponse, error) {
+	response := &debug.StatusResponse{CloudProvider: d.fleet.Traits().Name}
+	if id := request.GetId(); id != "" {
+		status, entries, err := d.fleet.GroupStatus(id)
+		if err != nil {
+			return nil, groupStatus("describing", id, err)
+		}
+		group := describeGroup(status, maxStatusText/8)
+		for _, entry := range entries[:min(len(entries), maxStatusInstances)] {
+			group.Instances = append(group.Instances, describeInstance(entry))
+		}
+		response.Groups = []*debug.Group{group}
+		return response, nil
+	}
+
+	status := d.fleet.Status()
+	share := maxStatusText / max(1, len(status.Groups)+len(status.LeftOut))
+	response.ListError = clip(status.ListError, maxErrorText)
+	for _, group := range status.Groups {
+		response.Groups = append(response.Groups, describeGroup(group, share))
+	}
+	for _, group := range status.LeftOut {
+		response.LeftOut = append(response.LeftOut, &debug.LeftOut{Id: group.ID, Reason: clip(group.Reason, share)})
+	}
+	return response, nil
+}
+
+// describeGroup spends at most textBytes on the cloud's and the tags' words.
+func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
+	group := &debug.Group{
+		Id: status.ID, MinSize: size(status.Min), MaxSize: size(status.Max),
+		Target: size(status.Target), Desired: size(status.Desired),
+		Running: size(status.Running), Booting: size(status.Booting),
+		Failed: size(status.Failed), Deleting: size(status.Deleting),
+		Placeholders: size(status.Placeholders), WrittenOff: size(status.WrittenOff),
+		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt),
+	}
+	share := min(textBytes/(1+2*len(status.Findings)), maxErrorText)
+	if group.LastFailure = describeFailure(status.LastFailure, share); group.LastFailure != nil {
+		group.LastFailure.Age = since(status.LastFailureAt)
+	}
+	for _, finding := range status.Findings {
+		group.Findings = append(group.Findings, &debug.Finding{
+			Severity: finding.Severity.String(), Problem: clip(finding.Problem, share), Remedy: clip(finding.Remedy, share),
+		})
+	}
+	return group
+}
+
+func describeInstance(entry placeholder.Entry) *debug.Instance {
+	instance := &debug.Instance{
+		Id: entry.ID, State: string(entry.Phase), Registered: entry.Registered,
+		Failure: describeFailure(entry.Failure, maxStatusText/maxStatusInstances),
+	}
+	if !entry.Deadline.IsZero() {
+		instance.TimeLeft = durationpb.New(max(0, time.Until(entry.Deadline)).Round(time.Second))
+	}
+	return instance
+}
+
+func describeFailure(failure *cloud.Failure, textBytes int) *debug.Failure {
+	if failure == nil {
+		return nil
+	}
+	return &debug.Failure{
+		Code: failure.Code, Message: clip(failure.Message, textBytes), OutOfResources: failure.Class == cloud.OutOfResources,
+	}
+}
+
+func since(t time.Time) *durationpb.Duration { return durationpb.New(time.Since(t).Round(time.Second)) }

@@ -1,0 +1,111 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+
+	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/selector"
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+// callBuckets run from a read that is served from memory to the autoscaler's timeout.
+var callBuckets = []float64{0.001, 0.01, 0.1, 0.5, 1, 2.5, 5}
+
+// interceptorChain measures, logs and recovers, from the outside in.
+type interceptorChain struct {
+	log    *slog.Logger
+	calls  *grpcprom.ServerMetrics
+	panics prometheus.Counter
+}
+
+func newInterceptors(log *slog.Logger) *interceptorChain {
+	return &interceptorChain{
+		log:   log,
+		calls: grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram(grpcprom.WithHistogramBuckets(callBuckets))),
+		panics: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "scaleshim_panics_total", Help: "Calls that ended in a panic.",
+		}),
+	}
+}
+
+func (c *interceptorChain) serverOptions() []grpc.ServerOption {
+	recovered := recovery.WithRecoveryHandler(c.recovered)
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(
+			c.calls.UnaryServerInterceptor(),
+			selector.UnaryServerInterceptor(c.logger(writeLevel), selector.MatchFunc(isWrite)),
+			// Reads come by the thousand, so their lines are not even built unless wanted.
+			selector.UnaryServerInterceptor(c.logger(readLevel), selector.MatchFunc(c.isLoggedRead)),
+			recovery.UnaryServerInterceptor(recovered),
+		),
+		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor(recovered)),
+	}
+}
+
+func (c *interceptorChain) recovered(cause any) error {
+	c.panics.Inc()
+	c.log.Error("a call panicked", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+	return status.Error(codes.Internal, "scaleshim has a bug: its log has the details")
+}
+
+func (c *interceptorChain) logger(level logging.CodeToLevel) grpc.UnaryServerInterceptor {
+	return logging.UnaryServerInterceptor(
+		logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
+			c.log.Log(ctx, slog.Level(level), message, fields...)
+		}),
+		logging.WithLevels(level),
+		logging.WithLogOnEvents(logging.FinishCall),
+		logging.WithFieldsFromContextAndCallMeta(requestFields),
+		logging.WithDisableLoggingFields(
+			logging.SystemTag[0], logging.ComponentFieldKey, logging.ServiceFieldKey, logging.MethodTypeFieldKey),
+	)
+}
+
+func isWrite(_ context.Context, call interceptors.CallMeta) bool {
+	switch call.ReqOrNil.(type) {
+	case *externalgrpc.NodeGroupIncreaseSizeRequest, *externalgrpc.NodeGroupDecreaseTargetSizeRequest,
+		*externalgrpc.NodeGroupDeleteNodesRequest:
+		return true
+	}
+	return false
+}
+
+func (c *interceptorChain) isLoggedRead(ctx context.Context, call interceptors.CallMeta) bool {
+	return c.log.Enabled(ctx, slog.LevelDebug) && !isWrite(ctx, call)
+}
+
+func readLevel(codes.Code) logging.Level { return logging.LevelDebug }
+
+func writeLevel(code codes.Code) logging.Level {
+	if code == codes.OK {
+		return logging.LevelInfo
+	}
+	return logging.LevelWarn
+}
+
+func requestFields(_ context.Context, call interceptors.CallMeta) logging.Fields {
+	var fields logging.Fields
+	if request, ok := call.ReqOrNil.(interface{ GetId() string }); ok {
+		fields = append(fields, "group", clip(request.GetId(), maxEcho))
+	}
+	switch request := call.ReqOrNil.(type) {
+	case interface{ GetDelta() int32 }:
+		fields = append(fields, "delta", request.GetDelta())
+	case *externalgrpc.NodeGroupDeleteNodesRequest:
+		fields = append(fields, "nodes", len(request.GetNodes()))
+	case *externalgrpc.NodeGroupForNodeRequest:
+		fields = append(fields, "providerID", clip(request.GetNode().GetProviderID(), maxEcho))
+	}
+	return fields
+}

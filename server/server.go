@@ -1,0 +1,135 @@
+// Package server serves Cluster Autoscaler's externalgrpc protocol for a
+// cloud.Backend, along with health, metrics and a debug service. It is the only
+// package that knows gRPC codes.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/proto/debug"
+	"github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+const (
+	// drainFor is twice the autoscaler's timeout for a call. What is still open
+	// after it is a stream, such as a health watch.
+	drainFor = 10 * time.Second
+	// window is fixed, since gRPC would otherwise follow each request with a ping
+	// to size it, and the autoscaler makes thousands of small calls in series.
+	window = 1 << 20
+)
+
+// Server serves one backend, once.
+type Server struct {
+	options  Options
+	log      *slog.Logger
+	fleet    *fleet.Fleet
+	grpc     *grpc.Server
+	health   *health.Server
+	stopping atomic.Bool
+}
+
+// New returns a Server that calls the backend only once Serve has been called.
+func New(backend cloud.Backend, options Options) (*Server, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	options = options.withDefaults()
+	s := &Server{
+		options: options, log: options.Logger, health: health.NewServer(),
+		fleet: fleet.New(backend, fleet.Options{
+			Logger:              options.Logger,
+			RegistrationTimeout: options.RegistrationTimeout,
+			PartialFillWait:     options.PartialFillWait,
+			IgnoreOptionTags:    options.IgnoreOptionTags,
+		}),
+	}
+
+	chain := newInterceptors(s.log)
+	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
+	grpcOptions := append(chain.serverOptions(),
+		grpc.StatsHandler(connections{s.fleet}),
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		// A worker keeps the stack that a new goroutine would have to grow again.
+		grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))),
+		// A write that has been sent must be recorded before the fleet stops.
+		grpc.WaitForHandlers(true),
+	)
+	if options.TLS != (TLSFiles{}) {
+		keys, err := newKeyring(options.TLS, s.log)
+		if err != nil {
+			return nil, err
+		}
+		collectors = append(collectors, keys)
+		grpcOptions = append(grpcOptions, grpc.Creds(credentials.NewTLS(keys.config())))
+	}
+	for _, collector := range collectors {
+		if err := options.Registry.Register(collector); err != nil {
+			return nil, fmt.Errorf("registering metrics: %w", err)
+		}
+	}
+
+	s.grpc = grpc.NewServer(grpcOptions...)
+	externalgrpc.RegisterCloudProviderServer(s.grpc, &provider{fleet: s.fleet})
+	debug.RegisterDebugServer(s.grpc, &debugger{fleet: s.fleet})
+	healthpb.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	s.updateHealth()
+	return s, nil
+}
+
+// Ready is closed once the cloud has been read.
+func (s *Server) Ready() <-chan struct{} { return s.fleet.Ready() }
+
+// Serve answers calls until ctx ends, and closes the listener. It then lets calls
+// finish and guards any size that it has just lowered, so it can take a little
+// over a minute to return. It refuses a listener that Options.Listen would.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	if err := s.options.checkExposure(listener.Addr()); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	// The fleet outlives the calls that depend on it.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stopBackground()
+	running.Go(func() { s.fleet.Run(background) })
+	running.Go(func() { s.followHealth(background) })
+
+	failed := make(chan error, 1)
+	running.Go(func() { failed <- s.grpc.Serve(listener) })
+	defer s.drain()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return fmt.Errorf("serving gRPC: %w", err)
+	}
+}
+
+func (s *Server) drain() {
+	s.stopping.Store(true)
+	s.health.Shutdown()
+	impatient := time.AfterFunc(drainFor, s.grpc.Stop)
+	defer impatient.Stop()
+	s.grpc.GracefulStop()
+}

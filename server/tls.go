@@ -1,0 +1,108 @@
+package server
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scaleshim/scaleshim/internal/pemfile"
+)
+
+// TLSFiles are the paths of PEM files. They may be replaced while the server runs.
+type TLSFiles struct {
+	// Cert and Key are the server's own.
+	Cert, Key string
+	// ClientCA holds the authorities whose certificates admit a caller.
+	ClientCA string
+}
+
+// keyring holds the last good contents of the TLS files. It reads them again at
+// each handshake and each scrape, which are rare, so it has nothing to watch.
+type keyring struct {
+	files          TLSFiles
+	log            *slog.Logger
+	expiry, intact *prometheus.Desc
+
+	mu      sync.Mutex
+	cert    tls.Certificate
+	clients *x509.CertPool
+	// problem is what was wrong with the files at the last reading, if anything.
+	problem string
+}
+
+func newKeyring(files TLSFiles, log *slog.Logger) (*keyring, error) {
+	k := &keyring{
+		files: files, log: log,
+		expiry: prometheus.NewDesc("scaleshim_tls_certificate_expiry_timestamp_seconds", "When the certificate in use expires.", nil, nil),
+		intact: prometheus.NewDesc("scaleshim_tls_files_ok", "0 while a TLS file is broken and its old contents are in use.", nil, nil),
+	}
+	return k, k.load()
+}
+
+// load takes up the key pair and the authorities apart, so that a broken
+// certificate does not keep a withdrawn authority trusted.
+func (k *keyring) load() error {
+	cert, certErr := pemfile.KeyPair(k.files.Cert, k.files.Key)
+	if certErr == nil {
+		k.cert = cert
+	}
+	clients, clientsErr := pemfile.Pool(k.files.ClientCA)
+	if clientsErr == nil {
+		k.clients = clients
+	}
+	if err := errors.Join(certErr, clientsErr); err != nil {
+		return fmt.Errorf("loading the TLS files: %w", err)
+	}
+	return nil
+}
+
+func (k *keyring) current() (cert tls.Certificate, clients *x509.CertPool, intact bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	problem := ""
+	if err := k.load(); err != nil {
+		problem = err.Error()
+	}
+	if problem != "" && problem != k.problem {
+		k.log.Warn("a TLS file is broken; its last good contents stay in use", "error", problem)
+	}
+	k.problem = problem
+	return k.cert, k.clients, problem == ""
+}
+
+func (k *keyring) config() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			cert, clients, _ := k.current()
+			return &tls.Config{
+				MinVersion:   tls.VersionTLS12,
+				Certificates: []tls.Certificate{cert},
+				ClientAuth:   tls.RequireAndVerifyClientCert,
+				ClientCAs:    clients,
+				// Every new connection is judged by today's authorities.
+				SessionTicketsDisabled: true,
+			}, nil
+		},
+	}
+}
+
+func (k *keyring) Describe(ch chan<- *prometheus.Desc) {
+	ch <- k.expiry
+	ch <- k.intact
+}
+
+func (k *keyring) Collect(ch chan<- prometheus.Metric) {
+	cert, _, intact := k.current()
+	ok := 0.0
+	if intact {
+		ok = 1
+	}
+	ch <- prometheus.MustNewConstMetric(k.intact, prometheus.GaugeValue, ok)
+	ch <- prometheus.MustNewConstMetric(k.expiry, prometheus.GaugeValue, float64(cert.Leaf.NotAfter.Unix()))
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/scaleshim/scaleshim/placeholder"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+func (p *provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGroupIncreaseSizeRequest) (*pb.NodeGroupIncreaseSizeResponse, error) {
+	const operation = "growing"
+	id, delta := request.GetId(), int(request.GetDelta())
+	if delta <= 0 {
+		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be above zero", delta)))
+	}
+	if err := connection(ctx).Increase(ctx, id, delta); err != nil {
+		return nil, groupStatus(operation, id, err)
+	}
+	return &pb.NodeGroupIncreaseSizeResponse{}, nil
+}
+
+func (p *provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
+	const operation = "lowering the target of"
+	id, delta := request.GetId(), int(request.GetDelta())
+	if delta >= 0 {
+		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be below zero", delta)))
+	}
+	if err := connection(ctx).Decrease(id, -delta); err != nil {
+		return nil, groupStatus(operation, id, err)
+	}
+	return &pb.NodeGroupDecreaseTargetSizeResponse{}, nil
+}
+
+func (p *provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGroupDeleteNodesRequest) (*pb.NodeGroupDeleteNodesResponse, error) {
+	const operation = "deleting nodes of"
+	nodes, err := nodesToDelete(request.GetNodes())
+	if err != nil {
+		return nil, groupStatus(operation, request.GetId(), err)
+	}
+	if err := connection(ctx).Delete(ctx, request.GetId(), nodes); err != nil {
+		return nil, groupStatus(operation, request.GetId(), err)
+	}
+	return &pb.NodeGroupDeleteNodesResponse{}, nil
+}
+
+func nodesToDelete(named []*pb.ExternalGrpcNode) ([]placeholder.Node, error) {
+	switch {
+	case len(named) == 0:
+		return nil, invalid("it names no node")
+	case len(named) > maxNodesPerDelete:
+		return nil, invalid(fmt.Sprintf("it names more than %d nodes; split it", maxNodesPerDelete))
+	}
+	nodes := make([]placeholder.Node, len(named))
+	for i, node := range named {
+		if node.GetProviderID() == "" {
+			return nil, invalid(fmt.Sprintf("node %d (%q) has no providerID", i+1, clip(node.GetName(), maxEcho)))
+		}
+		nodes[i] = nodeOf(node)
+	}
+	return nodes, nil
+}
