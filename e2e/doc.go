@@ -3,5 +3,6 @@
 // cloud and the kubelets are simulated.
 //
 // The tests skip unless etcd, kube-apiserver and kube-scheduler are on PATH and
-// CA_BIN names an autoscaler. docs/compatibility.md has the details.
+// CA_BIN names an autoscaler; with E2E_REQUIRE set they fail instead.
+// docs/compatibility.md has the details.
 package e2e

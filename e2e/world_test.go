@@ -37,7 +37,7 @@ type replica struct {
 }
 
 // newWorld empties the cluster and serves the simulated cloud.
-func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig, scalesDown bool) *world {
+func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig, scalesDown bool, shimFlags ...string) *world {
 	endpoint, err := cloud.Listen(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +51,7 @@ func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig
 		unneeded = scenario.Brisk.Unneeded
 	}
 	return &world{
-		t: t, cluster: c, shimBinary: shimBinary, shimEnv: endpoint.Env, shimArgs: slices.Clip(endpoint.Args),
+		t: t, cluster: c, shimBinary: shimBinary, shimEnv: endpoint.Env, shimArgs: slices.Concat(endpoint.Args, shimFlags),
 		autoscalerArgs: []string{
 			"--expander=priority",
 			"--scan-interval=" + scenario.Brisk.Scan.String(),

@@ -88,8 +88,8 @@ type Stage struct {
 	// never appeared, as on a Flexible scale set. Only the target follows then.
 	KeepsSize bool
 	Timing    Timing
-	// SpareLoops is added to every limit on the number of loops. It is zero in
-	// virtual time; in real time it absorbs a shim that is short of CPU.
+	// SpareLoops is added to the one loop that a fallback may take. Autoscaler 1.30
+	// needs one, because it ends the loop in which it deletes a failed instance.
 	SpareLoops int
 }
 

@@ -17,7 +17,8 @@ var All = []Scenario{
 	{Name: "churn, spot machine reclaimed", play: spotReclaimed},
 	{Name: "churn, launch-first refresh", play: launchFirstRefresh},
 	{Name: "silent stock-out", play: silentStockOut},
-	{Name: "never registers", play: neverRegisters},
+	{Name: "never registers, from zero", play: neverRegisters(0)},
+	{Name: "never registers, beside working nodes", play: neverRegisters(2)},
 	{Name: "slow boot", play: slowBoot},
 	{Name: "partial fill", play: partialFill},
 	{Name: "stuck at start, silent", play: stuckAtStart(silent)},
@@ -43,6 +44,8 @@ var (
 // instanceCacheAge is how long the autoscaler may go on without listing a group.
 const instanceCacheAge = 2 * time.Minute
 
+// stockOut fails only after the cloud has accepted the write. On Azure that is an
+// asynchronous ZonalAllocationFailed.
 func stockOut(working int) func(*run) {
 	return func(r *run) {
 		r.begin(sim.GroupSpec{Running: working, Launch: soldOut})
@@ -70,16 +73,18 @@ func silentStockOut(r *run) {
 	r.wantMachines(3)
 }
 
-func neverRegisters(r *run) {
-	r.boot = func(int) boot { return boot{never: true} }
-	r.begin(sim.GroupSpec{})
-	r.addPods(1)
-	r.wantFallbackAtM(r.awaitWrite())
-	r.settle()
-	r.awaitSize(0)
-	r.wantAskedOnce(First)
-	r.wantDeleted("first-1")
-	r.wantMachines(2)
+func neverRegisters(working int) func(*run) {
+	return func(r *run) {
+		r.boot = func(n int) boot { return boot{never: n >= working} }
+		r.begin(sim.GroupSpec{Running: working})
+		r.addPods(1)
+		r.wantFallbackAtM(r.awaitWrite())
+		r.settle()
+		r.awaitSize(working)
+		r.wantAskedOnce(First)
+		r.wantDeleted(nodeName(First, working))
+		r.wantMachines(working + 2)
+	}
 }
 
 func slowBoot(r *run) {

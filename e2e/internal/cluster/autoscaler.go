@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"cmp"
+	"debug/buildinfo"
+	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
 
@@ -24,10 +27,33 @@ const LoopStart = "Starting main loop"
 func RequireAutoscaler(t testing.TB) {
 	t.Helper()
 	missing := missingControlPlane()
-	if os.Getenv("CA_BIN") == "" {
+	if path := os.Getenv("CA_BIN"); path == "" {
 		missing = append(missing, "CA_BIN, the absolute path of a Cluster Autoscaler binary")
+	} else if _, err := exec.LookPath(path); err != nil {
+		t.Fatalf("CA_BIN must be the absolute path of a program: %v", err)
 	}
 	skipIfMissing(t, missing)
+}
+
+// AutoscalerMinor returns 36 if CA_BIN is a 1.36. It goes by the Kubernetes
+// release that the binary was built with, since one built from a branch does not
+// know its own version.
+func AutoscalerMinor(t testing.TB) (minor int) {
+	t.Helper()
+	RequireAutoscaler(t)
+	path, err := exec.LookPath(os.Getenv("CA_BIN"))
+	check(t, err)
+	info, err := buildinfo.ReadFile(path)
+	check(t, err)
+	for _, module := range info.Deps {
+		if module.Path == "k8s.io/api" {
+			_, err := fmt.Sscanf(cmp.Or(module.Replace, module).Version, "v0.%d.", &minor)
+			check(t, err)
+			return minor
+		}
+	}
+	t.Fatalf("CA_BIN is no Cluster Autoscaler: %s was built without k8s.io/api", path)
+	return 0
 }
 
 // Autoscaler says how to run Cluster Autoscaler.

@@ -38,8 +38,8 @@ type Cluster struct {
 }
 
 // Start returns a cluster that lasts until the test ends and holds one tainted
-// Node, since the autoscaler does nothing in an empty one. It skips the test if
-// a program is missing.
+// Node, since the autoscaler does nothing in an empty one. If a program is
+// missing it skips the test, or fails it if E2E_REQUIRE is set.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
 	skipIfMissing(t, missingControlPlane())
@@ -163,9 +163,16 @@ func missingControlPlane() (missing []string) {
 	return missing
 }
 
+// skipIfMissing fails instead if E2E_REQUIRE is set, so that a job which means to
+// run these tests cannot pass by skipping them.
 func skipIfMissing(t testing.TB, missing []string) {
 	t.Helper()
-	if len(missing) > 0 {
-		t.Skipf("missing: %s (see docs/compatibility.md)", strings.Join(missing, "; "))
+	if len(missing) == 0 {
+		return
 	}
+	stop := t.Skipf
+	if os.Getenv("E2E_REQUIRE") != "" {
+		stop = t.Fatalf
+	}
+	stop("missing: %s (see docs/compatibility.md)", strings.Join(missing, "; "))
 }

@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/awssim"
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// From 1.35, any reply with options zeroes the autoscaler's startup time, which is
+// not on the wire. A Node that is NotReady while it boots then counts as broken.
+func TestOptionTagAndNotReadyBoot(t *testing.T) {
+	affected := cluster.AutoscalerMinor(t) >= 35
+	shim := cluster.BuildShim(t)
+	clusters := newPool(t)
+	defer clusters.wait()
+	for _, test := range []struct {
+		name, option, value string
+		shimFlags           []string
+		buysMore            bool
+	}{
+		{name: "no tag"},
+		{name: "tag", option: "scaledownutilizationthreshold", value: "0.4", buysMore: affected},
+		{name: "tag ignored", option: "scaledownutilizationthreshold", value: "0.4", shimFlags: []string{"--ignore-option-tags"}},
+		{name: "shorter provision time", option: "maxnodeprovisiontime", value: (scenario.Brisk.Provision - time.Second).String()},
+	} {
+		clusters.run(test.name, func(t *testing.T, c *cluster.Cluster) {
+			cloud := rig.NewAWS()
+			cloud.AddGroupWith(sim.GroupSpec{Name: scenario.First, Max: 10}, func(group *awssim.Settings) {
+				if test.option != "" {
+					group.Tags[awssim.TemplatePrefix+"autoscaling-options/"+test.option] = test.value
+				}
+			})
+			w := newWorld(t, c, shim, cloud, false, test.shimFlags...)
+			machines := bootNotReady(w, cloud)
+			aborted := count(w.Events(), camodel.LoopAborted)
+			t.Logf("machines bought for one pod: %d; loops that scaled nothing in any group: %d", machines, aborted)
+			if test.buysMore && machines == 1 {
+				t.Error("this autoscaler is no longer misled by options: update docs/compatibility.md")
+			}
+			if !test.buysMore && (machines != 1 || aborted > 0) {
+				t.Error("want one machine, and no such loop")
+			}
+		})
+	}
+}
+
+// bootNotReady adds a pod, and returns how many machines are bought if each joins
+// at once, but none is Ready within 15 loops of the first.
+func bootNotReady(w *world, cloud sim.Cloud) (machines int) {
+	w.Start()
+	w.leader.autoscaler.AwaitLog(w.t, cluster.LoopStart)
+	w.AddPods(1, "")
+	lastLoop := 0
+	w.leader.autoscaler.Await(w.t, func() error {
+		loop := count(w.Events(), camodel.LoopStarted)
+		if machines == 0 {
+			lastLoop = loop + 15
+		}
+		for _, machine := range cloud.State(scenario.First).Machines[machines:] {
+			machines++
+			w.AddNode(camodel.Node{Name: fmt.Sprint("booting-", machines), ProviderID: machine.ProviderID})
+		}
+		if loop < lastLoop {
+			return fmt.Errorf("it has bought %d machines in %d loops", machines, loop)
+		}
+		return nil
+	})
+	return machines
+}
+
+func count(events []camodel.Event, kind camodel.Kind) (n int) {
+	for _, event := range events {
+		if event.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
