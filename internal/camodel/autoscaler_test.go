@@ -25,8 +25,7 @@ func TestMachineThatNeverJoinsCausesABackoffOnlyUpTo135(t *testing.T) {
 		s.after(0, "a+1")
 		s.after(0)
 		if s.behaviour == V135 {
-			s.after(pastM, "back off a: timeout", "delete nodes [] instances [a1]")
-			s.after(time.Second, "b+1")
+			s.after(pastM, "back off a: timeout", "delete nodes [] instances [a1]", "b+1")
 		} else {
 			s.after(pastM, "delete nodes [] instances [a1]", "a+1")
 		}
