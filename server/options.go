@@ -64,17 +64,22 @@ func (o Options) withDefaults() Options {
 // Listen opens a TCP port for Serve. The port can delete machines, so any address
 // but loopback needs TLS or Insecure.
 func (o Options) Listen(address string) (net.Listener, error) {
-	if err := o.validate(); err != nil {
+	if err := o.CheckAddress(address); err != nil {
 		return nil, err
+	}
+	return net.Listen("tcp", address)
+}
+
+// CheckAddress says why Listen would refuse the address, without opening it.
+func (o Options) CheckAddress(address string) error {
+	if err := o.validate(); err != nil {
+		return err
 	}
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not an address such as 127.0.0.1:8086: %w", address, err)
+		return fmt.Errorf("%q is not an address such as 127.0.0.1:8086: %w", address, err)
 	}
-	if err := o.checkExposure(resolved); err != nil {
-		return nil, err
-	}
-	return net.Listen("tcp", resolved.String())
+	return o.checkExposure(resolved)
 }
 
 func (o Options) checkExposure(address net.Addr) error {

@@ -1,0 +1,108 @@
+// Package doctor checks a configuration by reading the cloud as the server would.
+// It has no caller that could ask for a write, so it makes none (rule 13).
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/fleet"
+)
+
+// Report is what Examine found.
+type Report struct {
+	// Findings concern the identity, the permissions and the set of groups.
+	Findings []cloud.Finding
+	Groups   []Group
+}
+
+// Group is one group that would be served.
+type Group struct {
+	fleet.GroupStatus
+	// Template is nil if there is none, and a finding then says why.
+	Template *corev1.Node
+}
+
+// Examine reports on whatever it has learned by the time that ctx ends.
+func Examine(ctx context.Context, backend cloud.Backend, options fleet.Options) Report {
+	var (
+		report  Report
+		running sync.WaitGroup
+	)
+	running.Go(func() { report.Findings = backend.Examine(ctx) })
+	groups := fleet.New(backend, options)
+	listErr := groups.Survey(ctx)
+	running.Wait()
+
+	status := groups.Status()
+	report.Findings = append(report.Findings, discoveryFindings(status, listErr)...)
+	for _, group := range status.Groups {
+		report.Groups = append(report.Groups, examineGroup(groups, group))
+	}
+	return report
+}
+
+func discoveryFindings(status fleet.Status, listErr error) []cloud.Finding {
+	var findings []cloud.Finding
+	switch {
+	case listErr != nil:
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem:  fmt.Sprintf("the groups cannot be read: %v", listErr),
+			Remedy:   "check the credentials, the permissions and the route to the cloud; for a slow one, raise --timeout",
+		})
+	case len(status.Groups)+len(status.LeftOut) == 0:
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem:  "no group was found",
+			Remedy:   "check the region or resource group, and that the groups carry every tag in --node-group-auto-discovery",
+		})
+	}
+	for _, group := range status.LeftOut {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem:  fmt.Sprintf("%s is left out: %s", group.ID, group.Reason),
+			Remedy:   "mend what is named, or take the group out of --nodes and discovery",
+		})
+	}
+	return findings
+}
+
+func examineGroup(groups *fleet.Fleet, status fleet.GroupStatus) Group {
+	group := Group{GroupStatus: status}
+	if missing := status.Placeholders + status.WrittenOff; missing > 0 {
+		machines := status.Running + status.Booting + status.Failed
+		group.Findings = append(group.Findings, cloud.Finding{
+			Severity: cloud.Warning,
+			Problem:  fmt.Sprintf("the cloud's desired size is %d, above its %d machines", status.Desired, machines),
+			Remedy: fmt.Sprintf("unless it is scaling up now, set the size to %d; "+
+				"otherwise the autoscaler waits one provision time for the rest", machines),
+		})
+	}
+	var node corev1.Node
+	if encoded, err := groups.Template(status.ID); err == nil && node.Unmarshal(encoded) == nil {
+		group.Template = &node
+	}
+	return group
+}
+
+// Count returns the number of findings of one severity.
+func (r Report) Count(severity cloud.Severity) int {
+	n := 0
+	add := func(findings []cloud.Finding) {
+		for _, finding := range findings {
+			if finding.Severity == severity {
+				n++
+			}
+		}
+	}
+	add(r.Findings)
+	for _, group := range r.Groups {
+		add(group.Findings)
+	}
+	return n
+}

@@ -1,0 +1,67 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/terminal"
+)
+
+// String is the report as it is printed.
+func (r Report) String() string {
+	var p page
+	p.WriteString("Cloud\n")
+	p.findings(r.Findings)
+	for _, group := range r.Groups {
+		fmt.Fprintf(&p, "\nGroup %s\n", terminal.Line(group.ID))
+		p.line("size", fmt.Sprintf("desired %d, minimum %d, maximum %d", group.Desired, group.Min, group.Max))
+		if group.Template != nil {
+			p.template(group.Template)
+		}
+		p.findings(group.Findings)
+	}
+	fmt.Fprintf(&p, "\nGroups: %d. Errors: %d. Warnings: %d.\n", len(r.Groups), r.Count(cloud.Error), r.Count(cloud.Warning))
+	return p.String()
+}
+
+type page struct{ strings.Builder }
+
+func (p *page) line(heading, text string) {
+	fmt.Fprintf(p, "  %-9s %s\n", heading, terminal.Line(text))
+}
+
+func (p *page) findings(findings []cloud.Finding) {
+	for _, finding := range findings {
+		p.line(finding.Severity.String(), finding.Problem)
+		if finding.Remedy != "" {
+			p.line("", "To mend it: "+finding.Remedy)
+		}
+	}
+}
+
+func (p *page) template(node *corev1.Node) {
+	var resources, labels []string
+	for name, quantity := range node.Status.Capacity {
+		if !quantity.IsZero() {
+			resources = append(resources, string(name)+"="+quantity.String())
+		}
+	}
+	for key, value := range node.Labels {
+		if key != corev1.LabelHostname {
+			labels = append(labels, key+"="+value)
+		}
+	}
+	slices.Sort(resources)
+	slices.Sort(labels)
+	p.line("capacity", strings.Join(resources, " "))
+	for _, label := range labels {
+		p.line("label", label)
+	}
+	for _, taint := range node.Spec.Taints {
+		p.line("taint", taint.ToString())
+	}
+}

@@ -1,0 +1,76 @@
+// Package statusview prints the debug service's status, for people and programs.
+package statusview
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/scaleshim/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/proto/debug"
+)
+
+const none = "-"
+
+// Table returns a table of the groups, one of any instances, and then notes on
+// what keeps a group from growing.
+func Table(status *debug.StatusResponse) string {
+	sections := []string{groups(status.GetGroups())}
+	for _, group := range status.GetGroups() {
+		if len(group.GetInstances()) > 0 {
+			sections = append(sections, instances(group.GetInstances()))
+		}
+	}
+	if notes := notes(status); len(notes) > 0 {
+		sections = append(sections, strings.Join(notes, "\n")+"\n")
+	}
+	return strings.Join(sections, "\n")
+}
+
+func groups(groups []*debug.Group) string {
+	if len(groups) == 0 {
+		return "No group is being served. scaleshim doctor can tell why.\n"
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "GROUP\tMIN\tMAX\tTARGET\tRUNNING\tBOOTING\tFAILED\tPLACEHOLDERS\tLAST ERROR")
+	for _, g := range groups {
+		lastError := none
+		if failure := g.GetLastFailure(); failure != nil {
+			lastError = fmt.Sprintf("%s (%s ago)", terminal.Line(failure.GetCode()), duration(failure.GetAge()))
+		}
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\n", terminal.Line(g.GetId()), g.GetMinSize(), g.GetMaxSize(),
+			g.GetTarget(), g.GetRunning(), g.GetBooting(), g.GetFailed(), g.GetPlaceholders(), lastError)
+	}
+	_ = table.Flush() // A strings.Builder takes everything.
+	return text.String()
+}
+
+func instances(instances []*debug.Instance) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "INSTANCE\tSTATE\tREGISTERED\tTIME LEFT\tERROR")
+	for _, instance := range instances {
+		registered, code := "no", none
+		if instance.GetRegistered() {
+			registered = "yes"
+		}
+		if failure := instance.GetFailure(); failure != nil {
+			code = terminal.Line(failure.GetCode())
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", terminal.Line(instance.GetId()), terminal.Line(instance.GetState()),
+			registered, duration(instance.GetTimeLeft()), code)
+	}
+	_ = table.Flush()
+	return text.String()
+}
+
+func duration(d *durationpb.Duration) string {
+	if d == nil {
+		return none
+	}
+	return d.AsDuration().Round(time.Second).String()
+}
