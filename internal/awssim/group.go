@@ -1,0 +1,216 @@
+package awssim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// group keeps the time of every change, so that a stale read can be answered
+// with the group as it was.
+type group struct {
+	Settings
+	cloud *Cloud
+	name  string
+
+	sizes      []size      // oldest first, never empty
+	instances  []*instance // oldest first, ended ones included
+	activities []*activity
+	writes     []sim.Write
+
+	launch   sim.Launch
+	attempts []attempt // under way, soonest first
+	// retryAt is the earliest start of the next failing attempt, and retrying
+	// says that the group is waiting for it.
+	retryAt  time.Time
+	retrying bool
+	// scaleInAt is when victims will be chosen, or zero without a surplus.
+	scaleInAt time.Time
+	// excused is how many units of surplus are not the API caller's fault.
+	excused    int
+	raceShrink bool
+	lastStart  time.Time // of the newest activity
+}
+
+type size struct {
+	since time.Time
+	units int
+}
+
+type instance struct {
+	sim.Machine
+	id, zone string
+	// weight is zero in a group without weights.
+	weight int
+	// retires is when a surge will remove it, or zero.
+	retires time.Time
+	pinned  string
+}
+
+func (in *instance) units() int { return max(in.weight, 1) }
+
+// counts says whether the instance fills a place in the desired size.
+func (in *instance) counts() bool { return in.End == sim.Alive && in.retires.IsZero() }
+
+func instanceID(providerID string) string {
+	return providerID[strings.LastIndexByte(providerID, '/')+1:]
+}
+
+func (g *group) desired() int { return g.sizes[len(g.sizes)-1].units }
+
+func (g *group) desiredAt(t time.Time) int {
+	i := len(g.sizes) - 1
+	for g.sizes[i].since.After(t) {
+		i--
+	}
+	return g.sizes[i].units
+}
+
+func (g *group) resize(units int, now time.Time) {
+	if units > g.desired() {
+		g.retryAt = now
+	}
+	g.sizes = append(g.sizes, size{since: now, units: units})
+}
+
+func (g *group) liveUnits() int {
+	units := 0
+	for _, in := range g.instances {
+		if in.counts() {
+			units += in.units()
+		}
+	}
+	return units
+}
+
+// nextWeight takes the overrides in turn, so that a group really is mixed.
+func (g *group) nextWeight() int {
+	if len(g.Overrides) == 0 {
+		return 0
+	}
+	return g.Overrides[len(g.instances)%len(g.Overrides)].Weight
+}
+
+func (g *group) addInstance(now time.Time) *instance {
+	in := &instance{
+		id:     fmt.Sprintf("i-%017x", g.cloud.nextSerial()),
+		zone:   g.Zones[len(g.instances)%len(g.Zones)],
+		weight: g.nextWeight(),
+	}
+	in.ProviderID, in.Launched = "aws:///"+in.zone+"/"+in.id, now
+	g.instances = append(g.instances, in)
+	g.cloud.owners[in.id] = g
+	return in
+}
+
+// lifecycle returns the state of an instance at t, or "" if it is not listed.
+func (g *group) lifecycle(in *instance, t time.Time) string {
+	ended := in.End != sim.Alive && !t.Before(in.Ended)
+	switch {
+	case t.Before(in.Launched), ended && t.Sub(in.Ended) >= g.TerminatingFor:
+		return ""
+	case ended:
+		return "Terminating:Wait"
+	case in.pinned != "":
+		return in.pinned
+	case t.Sub(in.Launched) < g.PendingFor:
+		return "Pending:Wait"
+	}
+	return "InService"
+}
+
+func (g *group) end(in *instance, why sim.End, now time.Time) {
+	if in.End != sim.Alive {
+		return
+	}
+	in.End, in.Ended = why, now
+	g.retryAt = now
+	a := g.record("Terminating EC2 instance: "+in.id, now)
+	a.Status, a.Ended = "Successful", now.Add(g.TerminatingFor)
+}
+
+// catchUp plays, in order, everything that was due by now.
+func (g *group) catchUp(now time.Time) {
+	for t := g.nextEvent(); !t.IsZero() && !t.After(now); t = g.nextEvent() {
+		for len(g.attempts) > 0 && !g.attempts[0].due.After(t) {
+			g.finish(g.attempts[0], t)
+			g.attempts = g.attempts[1:]
+		}
+		for _, in := range g.instances {
+			if !in.retires.IsZero() && !in.retires.After(t) {
+				g.end(in, sim.Reclaimed, t)
+			}
+		}
+		if g.scaleInAt.Equal(t) {
+			g.scaleIn(t)
+		}
+		g.reconcile(t)
+	}
+}
+
+func (g *group) nextEvent() time.Time {
+	next := g.scaleInAt
+	consider := func(t time.Time) {
+		if !t.IsZero() && (next.IsZero() || t.Before(next)) {
+			next = t
+		}
+	}
+	if len(g.attempts) > 0 {
+		consider(g.attempts[0].due)
+	}
+	if g.retrying {
+		consider(g.retryAt)
+	}
+	for _, in := range g.instances {
+		if in.End == sim.Alive {
+			consider(in.retires)
+		}
+	}
+	return next
+}
+
+// reconcile starts whatever the difference between the sizes calls for.
+func (g *group) reconcile(now time.Time) {
+	g.startLaunches(now)
+	g.excused = min(g.excused, max(g.liveUnits()+g.arrivingUnits()-g.desired(), 0))
+	switch {
+	case g.victim() == nil:
+		g.scaleInAt = time.Time{}
+	case g.scaleInAt.IsZero():
+		g.scaleInAt = now.Add(g.ScaleInAfter)
+	}
+}
+
+func (g *group) scaleIn(now time.Time) {
+	for in := g.victim(); in != nil; in = g.victim() {
+		why := sim.ScaledIn
+		if g.excused > 0 {
+			g.excused, why = max(g.excused-in.units(), 0), sim.Reclaimed
+		}
+		g.end(in, why, now)
+	}
+}
+
+// victim returns the instance that scale-in would take next, or nil.
+func (g *group) victim() *instance {
+	surplus := g.liveUnits() - g.desired()
+	if surplus <= 0 || slices.Contains(g.Suspended, "Terminate") {
+		return nil
+	}
+	perZone := map[string]int{}
+	for _, in := range g.instances {
+		if in.counts() {
+			perZone[in.zone]++
+		}
+	}
+	var victim *instance
+	for _, in := range g.instances {
+		if in.counts() && in.units() <= surplus && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
+			victim = in
+		}
+	}
+	return victim
+}

@@ -1,0 +1,75 @@
+package awssim
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+// Settings are what only AWS knows about a group.
+type Settings struct {
+	Min, Max int
+	Zones    []string
+	ZoneIDs  []string
+	Tags     map[string]string
+
+	// LaunchConfiguration, if set, is used instead of Template.
+	LaunchConfiguration string
+	Template            TemplateRef
+	// Overrides, if not nil, put Template under a mixed instances policy.
+	Overrides []Override
+	// CapacityType is the group's DesiredCapacityType.
+	CapacityType string
+
+	// Suspended are process names. Launch and Terminate are obeyed.
+	Suspended []string
+	Status    string
+	Operator  string
+
+	// PendingFor holds new instances in Pending:Wait, as a launch hook does.
+	PendingFor time.Duration
+	// TerminatingFor is how long an ended instance stays listed.
+	TerminatingFor time.Duration
+	// ScaleInAfter is how long a surplus lasts before a victim is chosen.
+	ScaleInAfter time.Duration
+}
+
+// TemplateRef names a launch template in the way a group does.
+type TemplateRef struct {
+	Name, ID, Version string
+}
+
+// Override is one entry of a mixed instances policy.
+type Override struct {
+	InstanceType string
+	Requirements *Requirements
+	Weight       int
+	Template     TemplateRef
+	Image        string
+}
+
+// Requirements choose instance types by attribute.
+type Requirements struct {
+	MinCPUs, MinMemoryMiB int
+	// MinGPUs asks for that many NVIDIA GPUs.
+	MinGPUs int
+	// Allowed are patterns such as "m5.*".
+	Allowed []string
+}
+
+func defaultSettings(spec sim.GroupSpec) Settings {
+	tags := map[string]string{DiscoveryTag: "true"}
+	for key, value := range spec.Labels {
+		tags[TemplatePrefix+"label/"+key] = value
+	}
+	return Settings{
+		Min:            spec.Min,
+		Max:            spec.Max,
+		Zones:          []string{Region + "a"},
+		Tags:           tags,
+		Template:       TemplateRef{Name: DefaultTemplate, Version: "$Default"},
+		TerminatingFor: 20 * time.Second,
+		// The shortest delay that users have reported.
+		ScaleInAfter: 15 * time.Second,
+	}
+}
