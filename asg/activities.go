@@ -1,0 +1,151 @@
+package asg
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const (
+	// horizon is how far back machines are dated. It is well past any provision
+	// time in use, and past AWS's longest pause between failing launches.
+	horizon = time.Hour
+	// maxPages bounds one read of activities.
+	maxPages = 10
+	// historyBatch groups have their activities read at once.
+	historyBatch = 10
+	// sweepTimeout keeps a slow account from delaying readiness.
+	sweepTimeout = time.Second
+)
+
+// inquiry is how to read activities for some purpose.
+type inquiry struct {
+	urgent bool
+	// dates asks for every launch within the horizon, not only the latest.
+	dates   bool
+	poll    bool
+	timeout time.Duration
+}
+
+var (
+	forListing = inquiry{timeout: 10 * time.Second}
+	forPoll    = inquiry{poll: true, timeout: 10 * time.Second}
+	forShrink  = inquiry{urgent: true, timeout: 5 * time.Second}
+	// An increase adopts young machines, and must leave its RPC time for the write.
+	forGrowth = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
+)
+
+// readHistories reads the groups' activities into the cache, and returns what
+// this very read found.
+func (b *backend) readHistories(ctx context.Context, groups []*cloud.Group, q inquiry) []history {
+	admit := b.patient
+	if q.urgent {
+		admit = b.urgent
+	}
+	histories := make([]history, len(groups))
+	for from := 0; from < len(groups); from += historyBatch {
+		batch := groups[from:min(from+historyBatch, len(groups))]
+		// The whole batch is paid for first. Otherwise its first answer would grow
+		// old while its last call waited for the budget.
+		for i := range batch {
+			histories[from+i].err = admit(ctx)
+		}
+		var running sync.WaitGroup
+		for i, g := range batch {
+			if h := &histories[from+i]; h.err == nil {
+				running.Go(func() { *h = b.readHistory(ctx, g, q) })
+			}
+		}
+		running.Wait()
+	}
+	return histories
+}
+
+func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) history {
+	readCtx, cancel := context.WithTimeout(ctx, q.timeout)
+	defer cancel()
+	h := history{asked: time.Now(), polled: q.poll}
+	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.ID}
+	var enough bool
+	_, h.err = b.scanActivities(readCtx, input, func(a *types.Activity) bool {
+		l, isLaunch := parseLaunch(a)
+		if isLaunch {
+			h.launches = append(h.launches, l)
+		}
+		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.extra && !q.dates)
+		return enough
+	})
+	// A caller that gave up has learnt nothing about the group.
+	if ctx.Err() == nil {
+		b.histories.put(g.ID, h)
+	}
+	return h
+}
+
+// sweepHistories dates the machines that a new process finds, from the whole
+// region's activities: a call for each group would hold readiness up. It reports
+// whether it saw everything within the horizon. If it did not, the read before an
+// increase still dates the machines in time for their adoption.
+func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group) bool {
+	if !slices.ContainsFunc(groups, func(g *cloud.Group) bool { return g.Desired > 0 }) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	asked, since := time.Now(), cloudNow(groups[0]).Add(-horizon)
+	input := &autoscaling.DescribeScalingActivitiesInput{Filters: []types.Filter{
+		{Name: aws.String("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}},
+	}}
+	launches := map[string][]launch{}
+	b.budget.Spend()
+	complete, _ := b.scanActivities(ctx, input, func(a *types.Activity) bool {
+		if l, ok := parseLaunch(a); ok {
+			name := aws.ToString(a.AutoScalingGroupName)
+			launches[name] = append(launches[name], l)
+		}
+		return isPast(a, since)
+	})
+	for _, g := range groups {
+		if found := launches[g.ID]; found != nil {
+			b.histories.put(g.ID, history{launches: found, asked: asked})
+		}
+	}
+	return complete
+}
+
+// scanActivities visits activities, running ones first and then from the newest,
+// up to the end of the page on which visit has seen enough. The first page has
+// been paid for.
+func (b *backend) scanActivities(
+	ctx context.Context, input *autoscaling.DescribeScalingActivitiesInput, visit func(*types.Activity) (enough bool),
+) (complete bool, err error) {
+	input.MaxRecords = aws.Int32(pageSize)
+	for pages := range maxPages {
+		if pages > 0 {
+			b.budget.Spend()
+		}
+		page, err := call(ctx, describeActivities, b.budget, b.api.autoscaling.DescribeScalingActivities, input)
+		if err != nil {
+			return false, err
+		}
+		for i := range page.Activities {
+			complete = visit(&page.Activities[i]) || complete
+		}
+		if input.NextToken = page.NextToken; complete || aws.ToString(input.NextToken) == "" {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// isPast reports whether this activity and all that follow it are from before t.
+func isPast(a *types.Activity, t time.Time) bool {
+	return isFinished(a) && a.StartTime != nil && a.StartTime.Before(t)
+}

@@ -1,0 +1,138 @@
+// Package asg is the backend for EC2 Auto Scaling groups.
+//
+// Auto Scaling has no conditional write and no idempotency token, and its reads
+// may lag behind its writes. So a write whose outcome is unknown is never sent
+// again here, and an instance is remembered once its termination has been sent.
+package asg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/budget"
+	"github.com/scaleshim/scaleshim/internal/groupspec"
+)
+
+const (
+	defaultCallsPerSecond = 5
+	// burstSeconds of calls may be made at once: enough for ten groups to grow and
+	// still be polled on time.
+	burstSeconds = 10
+
+	listEvery = time.Minute
+	// pollEvery is the fastest that the default budget can follow ten groups, at
+	// one call for each and one for all.
+	pollEvery = 2250 * time.Millisecond
+	// staleFor is a guess on the safe side. AWS promises no bound.
+	staleFor = 10 * time.Second
+)
+
+// Options say which groups to serve and how to reach them.
+type Options struct {
+	// Nodes and Discovery are the values of --nodes and
+	// --node-group-auto-discovery. At least one is needed.
+	Nodes, Discovery []string
+	// CloudConfig is the path of a file with ServiceOverride sections, or empty.
+	CloudConfig string
+	// CallsPerSecond is the budget for polling. Zero means 5.
+	CallsPerSecond float64
+	// Version goes into the user agent.
+	Version string
+	// Observe, if set, is told of every HTTP attempt.
+	Observe func(cloud.Call)
+	// SDK, if set, is used instead of the environment's configuration.
+	SDK *aws.Config
+}
+
+type backend struct {
+	api *clients
+	// budget paces Auto Scaling's calls, which share one limit in an account.
+	budget *budget.Budget
+
+	named     []groupspec.Spec
+	discovery discovery
+	// configFindings are about the flags and the cloud config.
+	configFindings []cloud.Finding
+
+	// listed is set once a List has succeeded.
+	listed       atomic.Bool
+	histories    historyCache
+	terminations terminations
+	catalogue    *catalogue
+}
+
+// New returns a backend for one region. It checks the options and calls nothing.
+func New(ctx context.Context, options Options) (cloud.Backend, error) {
+	named, err := groupspec.ParseAll(options.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	discovery, discoveryFindings, err := parseDiscovery(options.Discovery)
+	if err != nil {
+		return nil, err
+	}
+	if len(named) == 0 && len(discovery) == 0 {
+		return nil, errors.New("no groups to serve: pass --nodes=MIN:MAX:NAME or --node-group-auto-discovery=asg:tag=KEY")
+	}
+	perSecond := cmp.Or(options.CallsPerSecond, defaultCallsPerSecond)
+	if perSecond < 0 || math.IsNaN(perSecond) || math.IsInf(perSecond, 0) {
+		return nil, fmt.Errorf("the call budget is %v: want a number of calls a second above zero", perSecond)
+	}
+	overrides, err := readCloudConfig(options.CloudConfig)
+	if err != nil {
+		return nil, err
+	}
+	config, err := loadSDKConfig(ctx, options.SDK)
+	if err != nil {
+		return nil, err
+	}
+	api := newClients(config, overrides, options)
+	return &backend{
+		api:            api,
+		budget:         budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32))),
+		named:          named,
+		discovery:      discovery,
+		configFindings: append(discoveryFindings, overrides.findings(config.Region)...),
+		catalogue:      newCatalogue(api),
+	}, nil
+}
+
+// Traits implements cloud.Backend.
+func (*backend) Traits() cloud.Traits {
+	return cloud.Traits{
+		Name:     "aws",
+		GPULabel: "k8s.amazonaws.com/accelerator",
+		GPUTypes: []string{
+			"nvidia-a10g", "nvidia-l4", "nvidia-l40s", "nvidia-tesla-a100",
+			"nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-t4", "nvidia-tesla-v100",
+		},
+		ListEvery: listEvery,
+		PollEvery: pollEvery,
+		StaleFor:  staleFor,
+	}
+}
+
+// A gate admits one call to the budget.
+type gate func(context.Context) error
+
+// patient is the gate of a call that can wait.
+func (b *backend) patient(ctx context.Context) error {
+	if err := b.budget.Wait(ctx); err != nil {
+		return fmt.Errorf("waiting for the call budget: %w", err)
+	}
+	return nil
+}
+
+// urgent is the gate of a call that an RPC is waiting for.
+func (b *backend) urgent(context.Context) error {
+	b.budget.Spend()
+	return nil
+}

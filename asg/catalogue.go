@@ -1,0 +1,55 @@
+package asg
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/budget"
+)
+
+const (
+	// Each kind of lookup has a budget of its own, so that templates never queue
+	// behind polls. It is half of the rate that EC2 allows for one operation.
+	lookupsPerSecond = 10
+	lookupBurst      = 100
+
+	// settingsFor only lets groups share one answer, since $Latest may move.
+	settingsFor = time.Minute
+	// factsFor is for what hardly ever changes.
+	factsFor = 6 * time.Hour
+)
+
+// catalogue looks up what groups launch. It asks only for what they name, and
+// keeps only the fields that a node template needs.
+type catalogue struct {
+	api     *clients
+	budgets map[action]*budget.Budget
+
+	configurations memo[string, launchSpec]
+	templates      memo[templateRef, launchSpec]
+	images         memo[string, image]
+	types          memo[string, instanceType]
+	matches        memo[string, instanceType]
+}
+
+func newCatalogue(api *clients) *catalogue {
+	c := &catalogue{api: api, budgets: map[action]*budget.Budget{}}
+	for _, a := range []action{describeConfigurations, describeTemplates, describeImages, describeTypes, matchTypes, describeNodegroup} {
+		c.budgets[a] = budget.New(lookupsPerSecond, lookupBurst)
+	}
+	c.configurations.keepFor, c.templates.keepFor = settingsFor, settingsFor
+	c.images.keepFor, c.types.keepFor, c.matches.keepFor = factsFor, factsFor, factsFor
+	return c
+}
+
+// lookUp makes a call within its own budget.
+func lookUp[In, Out, Option any](
+	ctx context.Context, c *catalogue, a action, operation func(context.Context, In, ...Option) (Out, error), input In,
+) (Out, error) {
+	if err := c.budgets[a].Wait(ctx); err != nil {
+		var none Out
+		return none, fmt.Errorf("%s: waiting for the call budget: %w", a, err)
+	}
+	return call(ctx, a, c.budgets[a], operation, input)
+}

@@ -1,0 +1,140 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// clients are the SDK's, for one region.
+type clients struct {
+	region      string
+	autoscaling *autoscaling.Client
+	ec2         *ec2.Client
+	eks         *eks.Client
+	sts         *sts.Client
+}
+
+func loadSDKConfig(ctx context.Context, given *aws.Config) (aws.Config, error) {
+	if given == nil {
+		// The SDK would otherwise write to standard error in a format of its own.
+		loaded, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+		if err != nil {
+			return aws.Config{}, fmt.Errorf("reading the AWS_* variables and the shared AWS config: %w", err)
+		}
+		given = &loaded
+	}
+	if given.Region == "" {
+		return aws.Config{}, errors.New("no AWS region is set: set AWS_REGION on this container")
+	}
+	return given.Copy(), nil
+}
+
+func newClients(config aws.Config, overrides overrides, options Options) *clients {
+	config.Retryer = newRetryer
+	config.APIOptions = append(slices.Clone(config.APIOptions),
+		awsmiddleware.AddUserAgentKeyValue("scaleshim", cmp.Or(options.Version, "devel")),
+		func(stack *middleware.Stack) error {
+			return stack.Deserialize.Add(watchAttempts(options.Observe), middleware.Before)
+		},
+	)
+	c := &clients{region: config.Region}
+	c.autoscaling = autoscaling.NewFromConfig(config, func(o *autoscaling.Options) {
+		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("autoscaling", c.region, o.BaseEndpoint, o.HTTPSignerV4)
+	})
+	c.ec2 = ec2.NewFromConfig(config, func(o *ec2.Options) {
+		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("ec2", c.region, o.BaseEndpoint, o.HTTPSignerV4)
+	})
+	c.eks = eks.NewFromConfig(config, func(o *eks.Options) {
+		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("eks", c.region, o.BaseEndpoint, o.HTTPSignerV4)
+	})
+	c.sts = sts.NewFromConfig(config, func(o *sts.Options) {
+		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("sts", c.region, o.BaseEndpoint, o.HTTPSignerV4)
+	})
+	return c
+}
+
+// newRetryer is for reads. The SDK's own pauses, of up to 20 s, would outlast the
+// RPC that is waiting.
+func newRetryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
+			return backoff(attempt), nil
+		})
+	})
+}
+
+// backoff is the pause after the given attempt: about 150 ms, doubling to about 1 s.
+func backoff(attempt int) time.Duration {
+	least := 100 * time.Millisecond << min(max(attempt-1, 0), 3)
+	return least + rand.N(least)
+}
+
+// signer is what each of the SDK's services calls HTTPSignerV4.
+type signer interface {
+	SignHTTP(ctx context.Context, credentials aws.Credentials, r *http.Request,
+		payloadHash, service, region string, at time.Time, options ...func(*v4.SignerOptions)) error
+}
+
+// overridingSigner signs for the name and region of a ServiceOverride.
+type overridingSigner struct {
+	signer
+	override override
+}
+
+func (s overridingSigner) SignHTTP(ctx context.Context, credentials aws.Credentials, r *http.Request,
+	payloadHash, service, region string, at time.Time, options ...func(*v4.SignerOptions),
+) error {
+	service, region = cmp.Or(s.override.signingName, service), cmp.Or(s.override.signingRegion, region)
+	return s.signer.SignHTTP(ctx, credentials, r, payloadHash, service, region, at, options...)
+}
+
+// apply returns the endpoint and signer that a service is to use, given its usual ones.
+func (all overrides) apply(service, region string, endpoint *string, usual signer) (*string, signer) {
+	for _, o := range all {
+		if o.service == service && o.region == region {
+			return &o.url, overridingSigner{usual, o}
+		}
+	}
+	return endpoint, usual
+}
+
+// watchAttempts sees each request that has been signed and is about to be sent.
+func watchAttempts(observe func(cloud.Call)) middleware.DeserializeMiddleware {
+	return middleware.DeserializeMiddlewareFunc("WatchAttempts", func(
+		ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
+	) (middleware.DeserializeOutput, middleware.Metadata, error) {
+		c := ctx.Value(callKey{}).(*callState)
+		c.beginAttempt()
+		started := time.Now()
+		out, metadata, err := next.HandleDeserialize(ctx, in)
+		if observe != nil {
+			observe(cloud.Call{
+				Operation: c.action.name, Write: c.action.write, Duration: time.Since(started),
+				Failed: err != nil, Throttled: isThrottle(err),
+			})
+		}
+		return out, metadata, err
+	})
+}

@@ -1,0 +1,141 @@
+package asg
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/ini.v1"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// override is a ServiceOverride section: another endpoint for a service in a region.
+type override struct {
+	section                    string
+	service, region, url       string
+	signingRegion, signingName string
+}
+
+type overrides []override
+
+var overrideHeading = regexp.MustCompile(`(?i)^ServiceOverride\s*("[^"]*"|\s\w+)?$`)
+
+// errNotINI quotes nothing, since a file that was named by mistake may hold secrets.
+var errNotINI = errors.New(`want an INI file of [Global] and [ServiceOverride "name"] sections; ` +
+	"the file with the gRPC address is for Cluster Autoscaler's own --cloud-config")
+
+func readCloudConfig(path string) (overrides, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--cloud-config: %w", err)
+	}
+	all, err := parseCloudConfig(text)
+	if err != nil {
+		return nil, fmt.Errorf("--cloud-config=%s: %w", path, err)
+	}
+	return all, nil
+}
+
+// parseCloudConfig is strict about what it does not know: a misspelt override that
+// was skipped would send calls to the public endpoint.
+func parseCloudConfig(text []byte) (overrides, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+	if err != nil {
+		return nil, errNotINI
+	}
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	file, err := ini.LoadSources(ini.LoadOptions{
+		InsensitiveKeys: true, AllowBooleanKeys: true, AllowShadows: true, AllowNonUniqueSections: true,
+		KeyValueDelimiters: "=",
+	}, text)
+	if err != nil {
+		return nil, errNotINI
+	}
+	var all overrides
+	for _, section := range file.Sections() {
+		name := strings.TrimSpace(section.Name())
+		switch {
+		case strings.EqualFold(name, "Global"), name == ini.DefaultSection && len(section.Keys()) == 0:
+			continue
+		case name == ini.DefaultSection:
+			return nil, errNotINI
+		case !overrideHeading.MatchString(name):
+			return nil, fmt.Errorf(`unknown section %.60q: want [Global] or [ServiceOverride "name"]`, name)
+		}
+		o, err := parseOverride(section)
+		if err != nil {
+			return nil, fmt.Errorf("[%s]: %w", name, err)
+		}
+		if i := slices.IndexFunc(all, func(p override) bool { return p.service == o.service && p.region == o.region }); i >= 0 {
+			return nil, fmt.Errorf("[%s] and [%s] are both for %s in %s: keep one", all[i].section, name, o.service, o.region)
+		}
+		all = append(all, o)
+	}
+	return all, nil
+}
+
+func parseOverride(section *ini.Section) (override, error) {
+	o := override{section: strings.TrimSpace(section.Name())}
+	var method string
+	fields := map[string]*string{
+		"service": &o.service, "region": &o.region, "url": &o.url,
+		"signingregion": &o.signingRegion, "signingname": &o.signingName, "signingmethod": &method,
+	}
+	for _, key := range section.Keys() {
+		field, known := fields[key.Name()]
+		if !known {
+			name, _, _ := strings.Cut(key.Name(), ":")
+			return o, fmt.Errorf("unknown key %.30q: want KEY=VALUE, for Service, Region, URL, SigningRegion, SigningName or SigningMethod", name)
+		}
+		if len(key.ValueWithShadows()) > 1 {
+			return o, fmt.Errorf("%s has two values: keep one", key.Name())
+		}
+		*field = strings.TrimSpace(key.Value())
+	}
+	o.service, o.region, o.signingRegion = strings.ToLower(o.service), strings.ToLower(o.region), strings.ToLower(o.signingRegion)
+
+	endpoint, err := url.Parse(o.url)
+	switch {
+	case o.service == "" || o.region == "" || o.url == "":
+		return o, errors.New("each of Service, Region and URL needs a value")
+	case err != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") || endpoint.Host == "" || endpoint.User != nil:
+		return o, errors.New("URL is not of the form https://HOST[:PORT]")
+	case method != "" && !strings.EqualFold(method, "v4"):
+		return o, fmt.Errorf("SigningMethod %.30q is not supported: use v4 or leave it out", method)
+	}
+	return o, nil
+}
+
+// findings say which sections are in use, and why the others are not.
+func (all overrides) findings(region string) []cloud.Finding {
+	findings := make([]cloud.Finding, len(all))
+	for i, o := range all {
+		switch {
+		case !slices.Contains([]string{"autoscaling", "ec2", "eks", "sts"}, o.service):
+			findings[i] = cloud.Finding{
+				Severity: cloud.Warning,
+				Problem:  fmt.Sprintf("[%s] in --cloud-config is not used: scaleshim calls no service %q", o.section, o.service),
+				Remedy:   "set Service to autoscaling, ec2, eks or sts, or remove the section",
+			}
+		case o.region != region:
+			findings[i] = cloud.Finding{
+				Severity: cloud.Warning,
+				Problem:  fmt.Sprintf("[%s] in --cloud-config is not used: it is for %s, and the region is %s", o.section, o.region, region),
+				Remedy:   "correct its Region or AWS_REGION, or remove the section",
+			}
+		default:
+			findings[i] = cloud.Finding{Problem: fmt.Sprintf("calls to %s go to %s", o.service, o.url)}
+		}
+	}
+	return findings
+}

@@ -1,0 +1,165 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// maxText bounds any text of AWS's that we keep, in bytes.
+const maxText = 1024
+
+var (
+	errCredentials = errors.New("no valid credentials")
+	errUnreachable = errors.New("cannot connect")
+)
+
+var (
+	deniedCodes = []string{"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
+	// The messages that go with these may quote the request, session token and all.
+	credentialCodes = []string{
+		"AuthFailure", "ExpiredToken", "ExpiredTokenException", "IncompleteSignature", "InvalidClientTokenId",
+		"InvalidSignatureException", "SignatureDoesNotMatch", "UnrecognizedClientException",
+	}
+)
+
+const credentialsRemedy = "check the pod's IAM role (IRSA or Pod Identity) or the AWS_* variables"
+
+// callError is a failed call. Its text has no request ID, so that it stays the
+// same while the cause does.
+type callError struct {
+	action action
+	// kind is the sentinel that callers act on, or nil.
+	kind error
+	// code is AWS's, or empty if AWS did not answer.
+	code   string
+	detail string
+}
+
+func (e *callError) Error() string {
+	if e.kind == nil {
+		return fmt.Sprintf("%s: %s", e.action, e.detail)
+	}
+	return fmt.Sprintf("%s: %v: %s", e.action, e.kind, e.detail)
+}
+
+func (e *callError) Unwrap() error { return e.kind }
+
+// explain sorts an error of the SDK. A write counts as having had no effect only
+// if it was never sent or AWS turned it down.
+func explain(a action, sent bool, err error) *callError {
+	e := &callError{action: a, detail: summarize(err)}
+	api, answered := errors.AsType[smithy.APIError](err)
+	dial, dialled := errors.AsType[*net.OpError](err)
+	switch {
+	case !sent && contextError(err) == nil:
+		e.kind, e.detail = errCredentials, e.detail+"; "+credentialsRemedy
+	case !sent:
+		e.kind = contextError(err)
+	case answered:
+		e.sortAnswer(api, err)
+	case dialled && dial.Op == "dial":
+		e.kind, e.detail = errUnreachable, e.detail+"; check the region and the route to its endpoint"
+	case a.write:
+		e.kind = cloud.ErrAmbiguous
+	default:
+		e.kind = contextError(err)
+	}
+	return e
+}
+
+func (e *callError) sortAnswer(api smithy.APIError, err error) {
+	e.code = api.ErrorCode()
+	message := strings.ToLower(api.ErrorMessage())
+	switch {
+	case isThrottle(err):
+		e.kind, e.detail = cloud.ErrThrottled, e.detail+"; if this lasts, lower --call-budget"
+	case slices.Contains(deniedCodes, e.code):
+		e.kind, e.detail = cloud.ErrDenied, fmt.Sprintf("allow %s in the IAM policy (%s)", e.action, e.detail)
+	case slices.Contains(credentialCodes, e.code):
+		e.kind, e.detail = errCredentials, clip(e.code)+"; "+credentialsRemedy
+	case e.code == "ResourceContention":
+		e.kind = cloud.ErrConflict
+	case e.action.write && !isRefusal(err):
+		e.kind = cloud.ErrAmbiguous
+	case strings.Contains(e.code, "NotFound"), e.code == "InvalidInstanceType", e.code == "InvalidAMIID.Unavailable":
+		e.kind = cloud.ErrNotFound
+	case e.code == "ScalingActivityInProgress" && e.action == setDesiredCapacity:
+		// Not so for a termination: a launch hook can hold an instance for hours,
+		// and the autoscaler must not be kept asking for that long.
+		e.kind = cloud.ErrConflict
+	case e.code != "ValidationError":
+	case strings.Contains(message, "not found"):
+		e.kind = cloud.ErrNotFound
+	case containsAny(message, "above max value", "below min value", "min size constraint"):
+		// We kept to the bounds that we read, so the group has changed since.
+		e.kind = cloud.ErrConflict
+	}
+}
+
+func isThrottle(err error) bool {
+	return err != nil && retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+}
+
+// isRefusal reports whether the reply says that the request was not carried out.
+func isRefusal(err error) bool {
+	reply, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok {
+		return false
+	}
+	status := reply.HTTPStatusCode()
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && status != http.StatusRequestTimeout
+}
+
+func contextError(err error) error {
+	for _, cause := range []error{context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, cause) {
+			return cause
+		}
+	}
+	return nil
+}
+
+// summarize leaves out the SDK's wrapping, and whatever may hold a secret.
+func summarize(err error) string {
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
+		return "the profile's credential_process failed" // Its error may quote its output.
+	}
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		message, _, _ := strings.Cut(api.ErrorMessage(), "\n")
+		message, _, _ = strings.Cut(message, " Encoded authorization failure message")
+		return clip(api.ErrorCode() + ": " + message)
+	}
+	if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		return clip(send.Err.Error())
+	}
+	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
+		err = operation.Err
+	}
+	return clip(err.Error())
+}
+
+// lasting reports whether asking again would get the same answer.
+func lasting(err error) bool {
+	return errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)
+}
+
+// clip copies, so that a long text does not stay in memory for the sake of its start.
+func clip(text string) string {
+	return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxText)]), "")
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}

@@ -1,0 +1,152 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// probeTimeout ends the wait for an endpoint to which there is no route.
+const probeTimeout = 10 * time.Second
+
+// probe tries one read permission.
+type probe struct {
+	action action
+	// severity and loss say what it means to be without it.
+	severity cloud.Severity
+	loss     string
+	try      func(context.Context) error
+}
+
+// Examine implements cloud.Backend.
+func (b *backend) Examine(ctx context.Context) []cloud.Finding {
+	findings := slices.Clone(b.configFindings)
+	identity, usable := b.examineIdentity(ctx)
+	if findings = append(findings, identity); !usable {
+		return findings
+	}
+	var readings []cloud.Reading
+	findings = append(findings, probe{describeGroups, cloud.Error, "no group can be served", func(ctx context.Context) (err error) {
+		if readings, err = b.describeAll(ctx); err != nil {
+			return err
+		}
+		return failedCall(readings)
+	}}.run(ctx))
+
+	probes := b.probes(readable(readings))
+	results := make([]cloud.Finding, len(probes))
+	var running sync.WaitGroup
+	for i, p := range probes {
+		running.Go(func() { results[i] = p.run(ctx) })
+	}
+	running.Wait()
+	return append(append(findings, results...), cloud.Finding{
+		Problem: fmt.Sprintf("%s and %s are not checked, since AWS has no dry run for them", setDesiredCapacity, terminateInstance),
+	})
+}
+
+func (b *backend) examineIdentity(ctx context.Context) (finding cloud.Finding, usable bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	identity, err := call(ctx, getCallerIdentity, b.budget, b.api.sts.GetCallerIdentity, &sts.GetCallerIdentityInput{})
+	switch {
+	case errors.Is(err, errCredentials):
+		return cloud.Finding{Severity: cloud.Error, Problem: err.Error(), Remedy: credentialsRemedy}, false
+	case err != nil:
+		return cloud.Finding{
+			Severity: cloud.Warning,
+			Problem:  "the identity is unknown: " + err.Error(),
+			Remedy:   "make STS reachable; serving needs it only to assume a role",
+		}, true
+	}
+	return cloud.Finding{Problem: fmt.Sprintf("the identity is %s, in %s", aws.ToString(identity.Arn), b.api.region)}, true
+}
+
+// failedCall returns the error of a call, as opposed to a verdict on one group.
+func failedCall(readings []cloud.Reading) error {
+	for _, reading := range readings {
+		if err, ok := errors.AsType[*callError](reading.Err); ok {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p probe) run(ctx context.Context) cloud.Finding {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	err := p.try(ctx)
+	if answer, ok := errors.AsType[*callError](err); err == nil || errors.Is(err, cloud.ErrNotFound) || ok && answer.code == "DryRunOperation" {
+		return cloud.Finding{Problem: p.action.String() + " is allowed"}
+	}
+	remedy := "check that the endpoint for " + p.action.service + " can be reached, and try again"
+	if errors.Is(err, cloud.ErrDenied) {
+		remedy = fmt.Sprintf(`allow %s on the resource "*" in the IAM policy`, p.action)
+	}
+	return cloud.Finding{Severity: p.severity, Problem: fmt.Sprintf("%s: %v", p.loss, err), Remedy: remedy}
+}
+
+// probes are the smallest call of each kind. Those that need a group get one of ours.
+func (b *backend) probes(groups []*cloud.Group) []probe {
+	c, dryRun := b.catalogue, aws.Bool(true)
+	activities := &autoscaling.DescribeScalingActivitiesInput{MaxRecords: aws.Int32(1)}
+	if len(groups) > 0 {
+		activities.AutoScalingGroupName = &groups[0].ID
+	}
+	probes := []probe{
+		{describeActivities, cloud.Error, "failed launches go unseen, and sizes are never lowered",
+			trial(b, describeActivities, b.api.autoscaling.DescribeScalingActivities, activities)},
+		{describeConfigurations, cloud.Warning, "a group with a launch configuration needs cpu and memory tags",
+			trial(b, describeConfigurations, b.api.autoscaling.DescribeLaunchConfigurations,
+				&autoscaling.DescribeLaunchConfigurationsInput{MaxRecords: aws.Int32(1)})},
+		{describeTemplates, cloud.Warning, "a group with a launch template needs cpu and memory tags",
+			trial(b, describeTemplates, b.api.ec2.DescribeLaunchTemplateVersions,
+				&ec2.DescribeLaunchTemplateVersionsInput{DryRun: dryRun, Versions: []string{"$Default"}})},
+		{describeTypes, cloud.Warning, "every group needs cpu and memory tags",
+			trial(b, describeTypes, b.api.ec2.DescribeInstanceTypes,
+				&ec2.DescribeInstanceTypesInput{DryRun: dryRun, InstanceTypes: []ec2types.InstanceType{"m5.large"}})},
+		{describeImages, cloud.Warning, "node templates assume Linux, and may lack ephemeral storage",
+			trial(b, describeImages, b.api.ec2.DescribeImages, &ec2.DescribeImagesInput{DryRun: dryRun, Owners: []string{"self"}})},
+		{matchTypes, cloud.Warning, "a group with instance requirements is sized by their minimums",
+			trial(b, matchTypes, b.api.ec2.GetInstanceTypesFromInstanceRequirements, &ec2.GetInstanceTypesFromInstanceRequirementsInput{
+				DryRun:              dryRun,
+				ArchitectureTypes:   []ec2types.ArchitectureType{ec2types.ArchitectureTypeX8664},
+				VirtualizationTypes: []ec2types.VirtualizationType{ec2types.VirtualizationTypeHvm},
+				InstanceRequirements: &requirements{
+					VCpuCount: &ec2types.VCpuCountRangeRequest{Min: aws.Int32(1)},
+					MemoryMiB: &ec2types.MemoryMiBRequest{Min: aws.Int32(1)},
+				},
+			})},
+	}
+	for _, g := range groups {
+		if p, err := parseBlueprint(g.ShapeKey); err == nil && p.Nodegroup != "" {
+			return append(probes, probe{describeNodegroup, cloud.Warning, "managed node groups lack their labels and taints",
+				func(ctx context.Context) error {
+					_, err := c.nodegroup(ctx, p)
+					return err
+				}})
+		}
+	}
+	return probes
+}
+
+// trial is a call that is made only for its error.
+func trial[In, Out, Option any](
+	b *backend, a action, operation func(context.Context, In, ...Option) (Out, error), input In,
+) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := call(ctx, a, b.budget, operation, input)
+		return err
+	}
+}

@@ -1,0 +1,51 @@
+package asg
+
+import (
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const providerScheme = "aws:///"
+
+func providerID(zone, instanceID string) string { return providerScheme + zone + "/" + instanceID }
+
+// instanceID undoes providerID. It is empty for anything but an EC2 instance.
+func instanceID(providerID string) string {
+	rest, ours := strings.CutPrefix(providerID, providerScheme)
+	_, id, _ := strings.Cut(rest, "/")
+	if !ours || !strings.HasPrefix(id, "i-") || strings.Contains(id, "/") {
+		return ""
+	}
+	return id
+}
+
+func machines(instances []types.Instance) []cloud.Machine {
+	machines := make([]cloud.Machine, 0, len(instances))
+	for _, instance := range instances {
+		if state, member := machineState(instance.LifecycleState); member {
+			id := providerID(aws.ToString(instance.AvailabilityZone), aws.ToString(instance.InstanceId))
+			machines = append(machines, cloud.Machine{ProviderID: id, State: state})
+		}
+	}
+	return machines
+}
+
+// machineState maps a lifecycle state. An instance that is parked or being taken
+// out of the group is no member: it fills no place, and is not ours to delete.
+func machineState(lifecycle types.LifecycleState) (state cloud.State, member bool) {
+	phase, _, _ := strings.Cut(string(lifecycle), ":")
+	switch phase {
+	case "Pending":
+		return cloud.Creating, true
+	case "Terminating", "Terminated":
+		return cloud.Leaving, true
+	case "EnteringStandby", "Standby", "Detaching", "Detached", "Warmed":
+		return 0, false
+	}
+	// Counting a state that we do not know keeps the size from being lowered past it.
+	return cloud.Running, true
+}

@@ -1,0 +1,181 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const nvidiaGPU = "nvidia.com/gpu"
+
+// gpuResources are the names under which each maker's device plugin offers its GPUs.
+var gpuResources = map[string]string{"nvidia": nvidiaGPU, "amd": "amd.com/gpu", "habana": "habana.ai/gaudi"}
+
+type instanceType struct {
+	name string
+	// arch is in Kubernetes' spelling.
+	arch            string
+	cpus, memoryMiB int64
+	devices         []cloud.Device
+}
+
+func (c *catalogue) instanceType(ctx context.Context, name string) (instanceType, error) {
+	return c.types.get(ctx, name, func() (instanceType, error) {
+		found, err := c.describeTypes(ctx, []ec2types.InstanceType{ec2types.InstanceType(name)})
+		if err != nil {
+			return instanceType{name: name}, fmt.Errorf("instance type %s: %w", name, err)
+		}
+		return found[0], nil
+	})
+}
+
+// describeTypes returns at least one type, or an error.
+func (c *catalogue) describeTypes(ctx context.Context, names []ec2types.InstanceType) ([]instanceType, error) {
+	var found []instanceType
+	for batch := range slices.Chunk(names, pageSize) {
+		for input := (&ec2.DescribeInstanceTypesInput{InstanceTypes: batch}); ; {
+			page, err := lookUp(ctx, c, describeTypes, c.api.ec2.DescribeInstanceTypes, input)
+			if err != nil {
+				return nil, err
+			}
+			for i := range page.InstanceTypes {
+				found = append(found, newInstanceType(&page.InstanceTypes[i]))
+			}
+			if input.NextToken = page.NextToken; aws.ToString(input.NextToken) == "" {
+				break
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("%w in %s", cloud.ErrNotFound, c.api.region)
+	}
+	return found, nil
+}
+
+func newInstanceType(info *ec2types.InstanceTypeInfo) instanceType {
+	t := instanceType{name: string(info.InstanceType)}
+	if info.ProcessorInfo != nil && len(info.ProcessorInfo.SupportedArchitectures) > 0 {
+		t.arch = kubernetesArch(string(info.ProcessorInfo.SupportedArchitectures[0]))
+	}
+	if info.VCpuInfo != nil {
+		t.cpus = int64(aws.ToInt32(info.VCpuInfo.DefaultVCpus))
+	}
+	if info.MemoryInfo != nil {
+		t.memoryMiB = aws.ToInt64(info.MemoryInfo.SizeInMiB)
+	}
+	if info.GpuInfo != nil {
+		for _, gpu := range info.GpuInfo.Gpus {
+			// A fraction of a GPU has the count zero, and is one device to the node.
+			count := cmp.Or(aws.ToInt32(gpu.Count), aws.ToInt32(gpu.LogicalGpuCount), 1)
+			t.addDevices(gpuResources[strings.ToLower(aws.ToString(gpu.Manufacturer))], count)
+		}
+	}
+	if info.NeuronInfo != nil {
+		for _, neuron := range info.NeuronInfo.NeuronDevices {
+			t.addDevices("aws.amazon.com/neuron", aws.ToInt32(neuron.Count))
+			if neuron.CoreInfo != nil {
+				t.addDevices("aws.amazon.com/neuroncore", aws.ToInt32(neuron.Count)*aws.ToInt32(neuron.CoreInfo.Count))
+			}
+		}
+	}
+	return t
+}
+
+func (t *instanceType) addDevices(resource string, count int32) {
+	if i := t.deviceIndex(resource); i >= 0 {
+		t.devices[i].Count += int64(count)
+	} else if resource != "" && count > 0 {
+		t.devices = append(t.devices, cloud.Device{Resource: resource, Count: int64(count)})
+	}
+}
+
+func (t *instanceType) deviceIndex(resource string) int {
+	return slices.IndexFunc(t.devices, func(d cloud.Device) bool { return d.Resource == resource })
+}
+
+func kubernetesArch(arch string) string {
+	switch {
+	case arch == "":
+		return ""
+	case strings.HasPrefix(arch, "arm64"):
+		return "arm64"
+	}
+	return "amd64"
+}
+
+// leastMatch returns what every type that meets the requirements has, since AWS may
+// launch any of them. With an error it returns the requirements' own minimums.
+func (c *catalogue) leastMatch(ctx context.Context, wanted *requirements, im image) (instanceType, error) {
+	input := &ec2.GetInstanceTypesFromInstanceRequirementsInput{
+		InstanceRequirements: wanted,
+		ArchitectureTypes:    []ec2types.ArchitectureType{ec2types.ArchitectureType(im.arch)},
+		VirtualizationTypes:  []ec2types.VirtualizationType{ec2types.VirtualizationType(cmp.Or(im.virtualization, "hvm"))},
+	}
+	key, err := json.Marshal(input)
+	if err != nil {
+		return minimums(wanted, im), fmt.Errorf("instance requirements: %w", err)
+	}
+	least, err := c.matches.get(ctx, string(key), func() (instanceType, error) {
+		var names []ec2types.InstanceType
+		for more := true; more; more = aws.ToString(input.NextToken) != "" {
+			page, err := lookUp(ctx, c, matchTypes, c.api.ec2.GetInstanceTypesFromInstanceRequirements, input)
+			if err != nil {
+				return instanceType{}, err
+			}
+			for _, match := range page.InstanceTypes {
+				names = append(names, ec2types.InstanceType(aws.ToString(match.InstanceType)))
+			}
+			input.NextToken = page.NextToken
+		}
+		found, err := c.describeTypes(ctx, names)
+		if err != nil {
+			return instanceType{}, err
+		}
+		return commonPart(found), nil
+	})
+	if err != nil {
+		return minimums(wanted, im), fmt.Errorf("the types that meet its instance requirements: %w", err)
+	}
+	return least, nil
+}
+
+// commonPart has the name of the smallest type, and the least of each resource.
+func commonPart(types []instanceType) instanceType {
+	least := slices.MinFunc(types, func(a, b instanceType) int {
+		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB), cmp.Compare(a.name, b.name))
+	})
+	for _, t := range types {
+		least.memoryMiB = min(least.memoryMiB, t.memoryMiB)
+		var shared []cloud.Device
+		for _, device := range least.devices {
+			if i := t.deviceIndex(device.Resource); i >= 0 {
+				shared = append(shared, cloud.Device{Resource: device.Resource, Count: min(device.Count, t.devices[i].Count)})
+			}
+		}
+		least.devices = shared
+	}
+	return least
+}
+
+func minimums(wanted *requirements, im image) instanceType {
+	t := instanceType{arch: kubernetesArch(im.arch)}
+	if wanted.VCpuCount != nil {
+		t.cpus = int64(aws.ToInt32(wanted.VCpuCount.Min))
+	}
+	if wanted.MemoryMiB != nil {
+		t.memoryMiB = int64(aws.ToInt32(wanted.MemoryMiB.Min))
+	}
+	if wanted.AcceleratorCount != nil && len(wanted.AcceleratorManufacturers) == 1 {
+		t.addDevices(gpuResources[string(wanted.AcceleratorManufacturers[0])], aws.ToInt32(wanted.AcceleratorCount.Min))
+	}
+	return t
+}
