@@ -1,0 +1,159 @@
+package vmss
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// api is one operation of Resource Manager.
+type api struct {
+	name       string
+	permission string
+	// limit is the subscription's bucket that polling has to keep within, if any.
+	limit limit
+	write bool
+}
+
+const (
+	provider = "Microsoft.Compute/"
+	// maxPages ends a listing whose links go round in a circle.
+	maxPages = 2000
+)
+
+var (
+	listSetsAPI     = api{name: "ListScaleSets", permission: provider + "virtualMachineScaleSets/read", limit: listSetsLimit}
+	getSetAPI       = api{name: "GetScaleSet", permission: provider + "virtualMachineScaleSets/read", limit: getSetsLimit}
+	listSetVMsAPI   = api{name: "ListScaleSetVMs", permission: provider + "virtualMachineScaleSets/virtualMachines/read", limit: listSetsLimit}
+	listVMsAPI      = api{name: "ListVMs", permission: provider + "virtualMachines/read", limit: listVMsLimit}
+	getOperationAPI = api{name: "GetOperation", permission: provider + "locations/operations/read", limit: getOperationsLimit}
+	listSKUsAPI     = api{name: "ListSKUs", permission: provider + "skus/read"}
+	updateSetAPI    = api{name: "UpdateScaleSet", permission: provider + "virtualMachineScaleSets/write", write: true}
+	deleteVMsAPI    = api{name: "DeleteInstances", permission: provider + "virtualMachineScaleSets/delete/action", write: true}
+)
+
+// spaces spells a space in a query as Resource Manager wants it.
+var spaces = strings.NewReplacer(" ", "%20")
+
+func (c *client) url(path, version string, query url.Values) string {
+	query.Set("api-version", version)
+	return c.environment.resourceManager + "/subscriptions/" + url.PathEscape(c.subscription) + path +
+		"?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+}
+
+func (c *client) groupURL(path string, query url.Values) string {
+	return c.url("/resourceGroups/"+url.PathEscape(c.resourceGroup)+"/providers/"+provider+path, c.environment.apiVersion, query)
+}
+
+func setPath(name string) string { return "virtualMachineScaleSets/" + url.PathEscape(name) }
+
+// listAll reads every page, and returns Azure's clock at the first.
+func listAll[T any](ctx context.Context, c *client, what call, target string) (items []T, date time.Time, err error) {
+	for range maxPages {
+		var p page[T]
+		at, err := c.get(ctx, what, target, func(body io.Reader) (err error) {
+			p, err = decodePage[T](body)
+			return err
+		})
+		if err != nil {
+			return nil, date, err
+		}
+		if items = append(items, p.items...); date.IsZero() {
+			date = at
+		}
+		if p.nextLink == "" {
+			return items, date, nil
+		}
+		if target, err = c.follow(p.nextLink); err != nil {
+			return nil, date, err
+		}
+	}
+	return nil, date, errors.New("the listing does not end")
+}
+
+func into[T any](value *T) func(io.Reader) error {
+	return func(body io.Reader) error {
+		*value = *new(T)
+		return json.NewDecoder(body).Decode(value)
+	}
+}
+
+func (c *client) listSets(ctx context.Context, urgent bool) ([]setResource, error) {
+	sets, date, err := listAll[setResource](ctx, c, call{api: listSetsAPI, urgent: urgent}, c.groupURL("virtualMachineScaleSets", url.Values{}))
+	if err != nil {
+		return nil, fmt.Errorf("listing the scale sets of resource group %q: %w", c.resourceGroup, err)
+	}
+	for i := range sets {
+		sets[i].date = date
+	}
+	return sets, nil
+}
+
+func (c *client) getSet(ctx context.Context, name string, urgent bool) (*setResource, error) {
+	var set setResource
+	date, err := c.get(ctx, call{getSetAPI, name, urgent}, c.groupURL(setPath(name), url.Values{}), into(&set))
+	if err != nil {
+		return nil, fmt.Errorf("reading scale set %q: %w", name, err)
+	}
+	set.date = date
+	return &set, nil
+}
+
+func (c *client) listVMs(ctx context.Context, set *setResource, urgent bool) (vms []vmResource, err error) {
+	if set.flexible() {
+		vms, err = c.listFlexibleVMs(ctx, set, urgent)
+	} else {
+		target := c.groupURL(setPath(set.Name)+"/virtualMachines", url.Values{"$expand": {"instanceView"}})
+		vms, _, err = listAll[vmResource](ctx, c, call{listSetVMsAPI, set.Name, urgent}, target)
+	}
+	if err == nil && slices.ContainsFunc(vms, func(vm vmResource) bool { return vm.ID == "" }) {
+		err = errors.New("a VM in Azure's reply has no ID")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the VMs of scale set %q: %w", set.Name, err)
+	}
+	return vms, nil
+}
+
+// listFlexibleVMs lists a second time if the expanded listing has only the
+// instance views, as it is reported to.
+func (c *client) listFlexibleVMs(ctx context.Context, set *setResource, urgent bool) ([]vmResource, error) {
+	what, filter := call{listVMsAPI, set.Name, urgent}, []string{"'virtualMachineScaleSet/id' eq '" + set.ID + "'"}
+	vms, _, err := listAll[vmResource](ctx, c, what, c.groupURL("virtualMachines", url.Values{"$filter": filter, "$expand": {"instanceView"}}))
+	if slices.ContainsFunc(vms, func(vm vmResource) bool { return vm.Properties.VMID == "" || vm.Properties.Set.ID == "" }) {
+		views := make(map[string]*instanceView, len(vms))
+		for _, vm := range vms {
+			views[strings.ToLower(vm.ID)] = vm.Properties.View
+		}
+		vms, _, err = listAll[vmResource](ctx, c, what, c.groupURL("virtualMachines", url.Values{"$filter": filter}))
+		for i := range vms {
+			vms[i].Properties.View = views[strings.ToLower(vms[i].ID)]
+		}
+	}
+	// A cloud that ignored the filter would have us claim every VM in the group.
+	return slices.DeleteFunc(vms, func(vm vmResource) bool { return !strings.EqualFold(vm.Properties.Set.ID, set.ID) }), err
+}
+
+func (c *client) getOperation(ctx context.Context, set, link string, urgent bool) (status operationStatus, err error) {
+	target, err := c.follow(link)
+	if err == nil {
+		_, err = c.get(ctx, call{getOperationAPI, set, urgent}, target, into(&status))
+	}
+	return status, err
+}
+
+// listSKUs is urgent, because readiness waits for templates.
+func (c *client) listSKUs(ctx context.Context, location string) ([]size, error) {
+	target := c.url("/providers/"+provider+"skus", skusVersion, url.Values{"$filter": {"location eq '" + location + "'"}})
+	sizes, _, err := listAll[size](ctx, c, call{api: listSKUsAPI, urgent: true}, target)
+	if err != nil {
+		return nil, fmt.Errorf("listing the VM sizes of %s: %w", location, err)
+	}
+	return sizes, nil
+}

@@ -1,0 +1,148 @@
+package vmss
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// config is azure.json under the environment's overrides.
+type config struct {
+	cloud, resourceManager, authorityHost, environmentFile string
+	disableAzureStack                                      bool
+
+	subscriptionID, resourceGroup string
+
+	authMethod, identitySystem, tenantID, clientID string
+	clientSecret, certPath, certPassword           string
+	managedIdentity, workloadIdentity              bool
+	userAssignedID, federatedTokenFile             string
+
+	vmType                             string
+	vmsPools, forceDelete, predictions bool
+}
+
+// setting is one field of config, with the names that users know it by. The
+// environment beats the file, and in each list a later name beats an earlier one.
+type setting struct {
+	keys, variables string
+	assign          func(string) error
+}
+
+func (c *config) settings() []setting {
+	return []setting{
+		{"cloud", "ARM_CLOUD", text(&c.cloud)},
+		{"resourceManagerEndpoint", "", text(&c.resourceManager)},
+		{"", "AZURE_AUTHORITY_HOST", text(&c.authorityHost)},
+		{"", "AZURE_ENVIRONMENT_FILEPATH", text(&c.environmentFile)},
+		{"disableAzureStackCloud", "", boolean(&c.disableAzureStack)},
+		{"subscriptionId", "ARM_SUBSCRIPTION_ID", text(&c.subscriptionID)},
+		{"resourceGroup", "ARM_RESOURCE_GROUP", text(&c.resourceGroup)},
+		{"authMethod", "ARM_AUTH_METHOD", text(&c.authMethod)},
+		{"identitySystem", "", text(&c.identitySystem)},
+		{"tenantId", "ARM_TENANT_ID AZURE_TENANT_ID", text(&c.tenantID)},
+		{"aadClientId", "ARM_CLIENT_ID AZURE_CLIENT_ID", text(&c.clientID)},
+		{"aadClientSecret", "ARM_CLIENT_SECRET AZURE_CLIENT_SECRET", text(&c.clientSecret)},
+		{"aadClientCertPath", "ARM_CLIENT_CERT_PATH", text(&c.certPath)},
+		{"aadClientCertPassword", "ARM_CLIENT_CERT_PASSWORD", text(&c.certPassword)},
+		{"useManagedIdentityExtension", "ARM_USE_MANAGED_IDENTITY_EXTENSION", boolean(&c.managedIdentity)},
+		{"userAssignedIdentityID", "ARM_USER_ASSIGNED_IDENTITY_ID", text(&c.userAssignedID)},
+		{
+			"useFederatedWorkloadIdentityExtension useWorkloadIdentityExtension",
+			"ARM_USE_FEDERATED_WORKLOAD_IDENTITY_EXTENSION ARM_USE_WORKLOAD_IDENTITY_EXTENSION",
+			boolean(&c.workloadIdentity),
+		},
+		{"aadFederatedTokenFile", tokenFileVariable, text(&c.federatedTokenFile)},
+		{"vmType", "ARM_VM_TYPE", text(&c.vmType)},
+		{"enableVMsAgentPool", "AZURE_ENABLE_VMS_AGENT_POOLS", boolean(&c.vmsPools)},
+		{"enableForceDelete", "AZURE_ENABLE_FORCE_DELETE", boolean(&c.forceDelete)},
+		{"enableLabelPredictionsOnTemplate", "AZURE_ENABLE_LABEL_PREDICTIONS_ON_TEMPLATE", boolean(&c.predictions)},
+	}
+}
+
+// tokenFileVariable is set by the workload identity webhook.
+const tokenFileVariable = "AZURE_FEDERATED_TOKEN_FILE"
+
+func text(field *string) func(string) error {
+	return func(value string) error {
+		*field = value
+		return nil
+	}
+}
+
+func boolean(field *bool) func(string) error {
+	return func(value string) (err error) {
+		if *field, err = strconv.ParseBool(strings.ToLower(value)); err != nil {
+			return fmt.Errorf("is %q: want true or false", value)
+		}
+		return nil
+	}
+}
+
+func loadConfig(path string, getenv func(string) string) (config, error) {
+	var file document
+	if path != "" {
+		var err error
+		if file, err = readDocument(path); err != nil {
+			return config{}, err
+		}
+	}
+	c := config{predictions: true}
+	for _, s := range c.settings() {
+		if err := s.load(file, getenv); err != nil {
+			return config{}, err
+		}
+	}
+	if c.managedIdentity && c.workloadIdentity {
+		return config{}, errors.New("useManagedIdentityExtension and useWorkloadIdentityExtension are both set: keep one")
+	}
+	// A pod that was given a token uses it, even if its node's azure.json asks for
+	// the node's identity.
+	c.workloadIdentity = c.workloadIdentity || strings.TrimSpace(getenv(tokenFileVariable)) != ""
+	return c, c.check()
+}
+
+// load takes a blank value as unset, since Helm charts emit every variable.
+func (s setting) load(file document, getenv func(string) string) error {
+	var source, value string
+	for key := range strings.FieldsSeq(s.keys) {
+		found, err := file.get(key)
+		if err != nil {
+			return err
+		}
+		if found != "" {
+			source, value = key+" in "+file.path, found
+		}
+	}
+	for variable := range strings.FieldsSeq(s.variables) {
+		if found := strings.TrimSpace(getenv(variable)); found != "" {
+			source, value = variable, found
+		}
+	}
+	if value == "" {
+		return nil
+	}
+	if err := s.assign(value); err != nil {
+		return fmt.Errorf("%s %w", source, err)
+	}
+	return nil
+}
+
+func (c *config) check() error {
+	const useInTree = "only scale sets are served, so keep the in-tree provider for these"
+	switch vmType := strings.ToLower(cmp.Or(c.vmType, "vmss")); {
+	case vmType == "standard":
+		return fmt.Errorf("vmType %q means availability sets: %s", c.vmType, useInTree)
+	case vmType == "vms":
+		return fmt.Errorf("vmType %q means VMs pools: %s", c.vmType, useInTree)
+	case c.vmsPools:
+		return fmt.Errorf("enableVMsAgentPool asks for VMs pools: %s, or set AZURE_ENABLE_VMS_AGENT_POOLS=false", useInTree)
+	case vmType != "vmss" && vmType != "vmssflex":
+		return fmt.Errorf("vmType is %q: want vmss", c.vmType)
+	case c.resourceGroup == "":
+		return errors.New("no resource group: set ARM_RESOURCE_GROUP, or resourceGroup in --cloud-config, to the one that holds the scale sets")
+	}
+	return nil
+}

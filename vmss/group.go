@@ -1,0 +1,94 @@
+package vmss
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const (
+	// surgeLasts is the age up to which a VM may be one of a surge.
+	surgeLasts = time.Hour
+	// placementGroupSize is the most VMs that one placement group holds.
+	placementGroupSize = 100
+)
+
+// checkCapacity keeps a capacity that is missing from being read as zero.
+func (s *setResource) checkCapacity() error {
+	switch {
+	case s.SKU == nil && s.flexible():
+		return fmt.Errorf("scale set %q is %w: it has no scaling profile, so Azure cannot add VMs to it; create it with one",
+			s.Name, cloud.ErrUnsupported)
+	case s.SKU == nil || s.SKU.Capacity == nil || *s.SKU.Capacity < 0:
+		return fmt.Errorf("reading scale set %q: Azure's reply has no capacity", s.Name)
+	}
+	return nil
+}
+
+// group describes the snapshot. growing says that an increase of ours is running.
+func (s snapshot) group(growing bool) cloud.Group {
+	set := s.resource
+	group := cloud.Group{
+		Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
+		Now: set.date, Version: set.ETag, Surging: s.surging(),
+		Tags: templateTags(set.Tags), ShapeKey: shapeKey(set),
+	}
+	// Azure tries once, and not again after its operation has ended. A VM that is
+	// being deleted may still be part of the capacity, and is not being replaced.
+	if growing || set.busy() {
+		group.Filling = max(0, group.Desired-len(s.machines))
+	}
+	group.Launching = growing || group.Filling > 0
+	if set.Properties.ProvisioningState.is(stateDeleting) {
+		group.Frozen = "the scale set is being deleted"
+	}
+	group.Findings = s.findings()
+	return group
+}
+
+// surging tells overprovisioning and a rolling upgrade from a capacity that is
+// simply wrong, on which an increase would cut the set down. A surge at most
+// doubles a set, and with new VMs.
+func (s snapshot) surging() bool {
+	p := s.resource.Properties
+	if !p.Overprovision && !p.UpgradePolicy.RollingUpgradePolicy.MaxSurge {
+		return false
+	}
+	established := s.count(func(m cloud.Machine) bool {
+		return isLive(m) && (m.Launched.IsZero() || s.resource.date.Sub(m.Launched) > surgeLasts)
+	})
+	return s.resource.busy() && s.count(isLive) <= 2*s.capacity() && established <= s.capacity()
+}
+
+func (s snapshot) findings() []cloud.Finding {
+	var findings []cloud.Finding
+	note := func(applies bool, severity cloud.Severity, problem, remedy string) {
+		if applies {
+			findings = append(findings, cloud.Finding{Severity: severity, Problem: problem, Remedy: remedy})
+		}
+	}
+	p := s.resource.Properties
+	note(p.Overprovision, cloud.Warning,
+		"overprovisioning is on, so Azure launches spare VMs that may join the cluster, and deletes them undrained",
+		"turn it off with az vmss update --set overprovision=false")
+	spot := p.Profile.Priority != "" && !strings.EqualFold(p.Profile.Priority, "Regular")
+	note(spot && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
+		"evicted spot VMs are deallocated, and hold a place in the set until the autoscaler removes them as unready",
+		"create the scale set with the eviction policy Delete")
+	note(p.SinglePlacementGroup && s.bounds.max > placementGroupSize, cloud.Warning,
+		fmt.Sprintf("the maximum is %d, but a single placement group holds %d VMs", s.bounds.max, placementGroupSize),
+		"lower the maximum, or run az vmss update --set singlePlacementGroup=false")
+	note(s.count(func(m cloud.Machine) bool { return m.State == cloud.Stopped }) > 0, cloud.Warning,
+		"some VMs are stopped or deallocated, and count toward the target until the autoscaler removes them as unready",
+		"start or delete them")
+	note(!s.resource.busy() && !s.moving && s.count(isLive) > s.capacity(), cloud.Warning,
+		"the capacity is below the number of VMs, so the VMs are counted instead",
+		"delete any failed VMs, and look for another writer of the capacity")
+	note(s.resource.flexible(), cloud.Info,
+		"the capacity of a Flexible scale set is never lowered, so capacity that did not arrive stays written off", "")
+	note(s.resource.ETag == "", cloud.Info,
+		"this cloud gives no ETags, so increases are unconditional and the capacity is never lowered", "")
+	return findings
+}

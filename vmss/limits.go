@@ -1,0 +1,162 @@
+package vmss
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/budget"
+)
+
+const (
+	// defaultCallsPerSecond is half the rate at which Resource Manager admits a
+	// principal's reads. Saving up for overallBurst lets 100 sets be read at once.
+	defaultCallsPerSecond = 12.5
+	overallBurst          = 16 * time.Second
+
+	// patience is the longest Retry-After that a call sits out, well inside the
+	// autoscaler's five seconds. Under a longer one, calls fail without being sent.
+	patience = 2 * time.Second
+	// defaultHold stands in for a missing Retry-After, and maxHold bounds an absurd one.
+	defaultHold = 5 * time.Second
+	maxHold     = time.Hour
+)
+
+// limit is one of Azure's published token buckets. Others in the subscription
+// draw on it too, so polling keeps to half of it.
+type limit struct{ perMinute, burst int }
+
+var (
+	// For a subscription in a region. None is published for listing the VMs of a
+	// Uniform set, which recorded replies charge to the bucket for listing sets.
+	listSetsLimit      = limit{360, 1080}
+	listVMsLimit       = limit{300, 900}
+	getSetsLimit       = limit{800, 2400}
+	getOperationsLimit = limit{5000, 15000}
+
+	// For one set or one operation.
+	getSetLimit       = limit{12, 36}
+	updateSetLimit    = limit{4, 12}
+	getOperationLimit = limit{15, 45}
+)
+
+func (l limit) halfPerSecond() float64 { return float64(l.perMinute) / 2 / 60 }
+
+func (l limit) half() *rate.Limiter { return rate.NewLimiter(rate.Limit(l.halfPerSecond()), l.burst/2) }
+
+// resourceExhausted matches the header of a reply that throttles one resource
+// rather than the subscription.
+var resourceExhausted = regexp.MustCompile(`Resource;0\b`)
+
+// pacer decides when a call may be sent.
+type pacer struct {
+	perSecond float64
+	overall   *budget.Budget
+	buckets   map[limit]*budget.Budget
+
+	mu sync.Mutex
+	// holds are the times until which Azure has asked not to be called.
+	holds map[holdKey]time.Time
+}
+
+// holdKey has no set if the whole subscription is throttled.
+type holdKey struct{ api, set string }
+
+func newPacer(perSecond float64) *pacer {
+	perSecond = min(cmp.Or(perSecond, defaultCallsPerSecond), getOperationsLimit.halfPerSecond())
+	p := &pacer{
+		perSecond: perSecond,
+		overall:   budget.New(perSecond, int(perSecond*overallBurst.Seconds())),
+		buckets:   make(map[limit]*budget.Budget),
+		holds:     make(map[holdKey]time.Time),
+	}
+	for _, l := range []limit{listSetsLimit, listVMsLimit, getSetsLimit, getOperationsLimit} {
+		p.buckets[l] = budget.New(l.halfPerSecond(), l.burst/2)
+	}
+	return p
+}
+
+// admit returns nil once the call may be sent.
+func (p *pacer) admit(ctx context.Context, c call) error {
+	if err := p.sitOut(ctx, c); err != nil {
+		return err
+	}
+	for _, b := range []*budget.Budget{p.buckets[c.api.limit], p.overall} {
+		switch {
+		case b == nil:
+		case c.urgent:
+			b.Spend()
+		case b.Wait(ctx) != nil:
+			return cmp.Or(ctx.Err(), fmt.Errorf("%w: the call budget has no room in time", cloud.ErrThrottled))
+		}
+	}
+	// Azure may have throttled another call while this one waited.
+	return p.sitOut(ctx, c)
+}
+
+func (p *pacer) sitOut(ctx context.Context, c call) error {
+	wait := p.held(c)
+	if wait > patience {
+		return fmt.Errorf("%w: Azure asked for no such call in the next %v", cloud.ErrThrottled, wait.Round(time.Second))
+	}
+	return pause(ctx, wait)
+}
+
+// held is how much longer Azure wants the call held back.
+func (p *pacer) held(c call) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(0, time.Until(p.holds[holdKey{api: c.api.name}]), time.Until(p.holds[holdKey{c.api.name, c.set}]))
+}
+
+// hold takes in the headers of a throttling reply.
+func (p *pacer) hold(c call, header http.Header) {
+	key := holdKey{api: c.api.name}
+	if resourceExhausted.MatchString(strings.Join(header.Values("X-Ms-Ratelimit-Remaining-Resource"), ",")) {
+		key.set = c.set
+	}
+	now := time.Now()
+	until := now.Add(retryAfter(header))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.holds, func(_ holdKey, end time.Time) bool { return end.Before(now) })
+	if until.After(p.holds[key]) {
+		p.holds[key] = until
+	}
+}
+
+func retryAfter(header http.Header) time.Duration {
+	text, wait := header.Get("Retry-After"), defaultHold
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if until, err := http.ParseTime(text); err == nil && !dateOf(header).IsZero() {
+		wait = until.Sub(dateOf(header))
+	}
+	return min(max(wait, time.Second), maxHold)
+}
+
+// dateOf is Azure's clock at a reply, or zero.
+func dateOf(header http.Header) time.Time {
+	date, _ := http.ParseTime(header.Get("Date"))
+	return date
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,155 @@
+package vmss
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// followFor is how long an operation is polled. Azure ends one within 90 minutes.
+const followFor = 2 * time.Hour
+
+// operation is a write of ours that Azure may still be working on. The lock of its
+// set guards it.
+type operation struct {
+	// ticket was drawn after the write returned, at the time accepted.
+	ticket   uint64
+	accepted time.Time
+	// link is where to poll. Without one, because the reply was lost or another
+	// operation has taken over, the set's own state has to tell the outcome.
+	link  string
+	polls *rate.Limiter
+	// started is on Azure's clock. It moves up with every reading that shows the
+	// operation running, since it is then working for all the capacity missing there.
+	started time.Time
+
+	// An increase is to size, and was made from a set that had etag.
+	size int
+	etag string
+	// A delete is of machines. canceled says that Azure dropped it, and resent
+	// that it is, or has been, given a second try.
+	machines         []cloud.Machine
+	canceled, resent bool
+}
+
+// newOperation takes the headers of the write's reply, or nil if it was lost.
+func (b *backend) newOperation(read cloud.Group, header http.Header) *operation {
+	return &operation{
+		ticket: b.tickets.Add(1), accepted: time.Now(), polls: getOperationLimit.half(),
+		link: header.Get("Azure-AsyncOperation"), started: later(read.Now, dateOf(header)),
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// followOperations polls the set's operations once. It does not keep to the half
+// minute that their replies suggest, which would hide a failure for as long. An
+// operation that cannot be polled stays open, and the reading goes on without it.
+func (b *backend) followOperations(ctx context.Context, set *scaleSet, urgent bool) {
+	for _, poll := range set.duePolls(urgent) {
+		status, err := b.client.getOperation(ctx, set.name, poll.link, urgent)
+		set.polled(poll.op, status, err)
+	}
+}
+
+type duePoll struct {
+	op   *operation
+	link string
+}
+
+// duePolls leaves the deletes out of an urgent read, so that none delays growth.
+func (set *scaleSet) duePolls(urgent bool) (due []duePoll) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for _, op := range append([]*operation{set.growth}, set.deletes...) {
+		switch {
+		case op == nil || op.link == "" || urgent && op != set.growth:
+		case time.Since(op.accepted) > followFor:
+			op.link = ""
+		case op.polls.Allow() || urgent:
+			due = append(due, duePoll{op, op.link})
+		}
+	}
+	return due
+}
+
+func (set *scaleSet) polled(op *operation, status operationStatus, err error) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if err != nil {
+		if reply, ok := errors.AsType[*replyError](err); ok && reply.conclusive() && !errors.Is(err, cloud.ErrThrottled) {
+			op.link = ""
+		}
+		return
+	}
+	switch failure := status.Error.failure(); {
+	case status.Status.is(stateCanceled) || failure.Code == "OperationPreempted":
+		op.link, op.canceled = "", true
+	case !status.Status.terminal():
+	case status.Status.is(stateSucceeded):
+		set.end(op, nil)
+	case op == set.growth:
+		set.end(op, failure)
+	default:
+		// A delete that took over from an increase also reports how its launches went.
+		if set.growth != nil && set.growth.ticket < op.ticket && failure.Class == cloud.OutOfResources {
+			set.end(set.growth, failure)
+		}
+		set.end(op, nil)
+	}
+}
+
+// end needs set.mu.
+func (set *scaleSet) end(op *operation, failure *cloud.Failure) {
+	set.deletes = slices.DeleteFunc(set.deletes, func(other *operation) bool { return other == op })
+	if op != set.growth {
+		return
+	}
+	if failure != nil {
+		failure.ID, failure.Started = strconv.FormatUint(op.ticket, 10), op.started
+	}
+	set.growth, set.failure, set.failedSize = nil, failure, op.size
+}
+
+// inferOutcomes learns from a reading what polling cannot tell. It needs set.mu.
+func (set *scaleSet) inferOutcomes(s snapshot) {
+	over := func(op *operation) bool { return op.link == "" && op.ticket < s.ticket && !s.resource.busy() }
+	set.deletes = slices.DeleteFunc(set.deletes, func(op *operation) bool { return over(op) && !op.mayResend() })
+	if s.capacity() > set.failedSize {
+		set.failure = nil // Another writer has made a later attempt.
+	}
+
+	op := set.growth
+	switch {
+	case op == nil:
+	case !over(op) || slices.ContainsFunc(set.deletes, func(d *operation) bool { return d.link != "" }):
+		// Any such delete may yet give the reason.
+		op.started = later(op.started, s.resource.date)
+	case s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag):
+		set.end(op, s.likeliestFailure(op.started))
+	default:
+		set.end(op, nil)
+	}
+}
+
+// likeliestFailure is that of the newest VM that never ran, or else one with no reason.
+func (s snapshot) likeliestFailure(since time.Time) *cloud.Failure {
+	for _, m := range slices.Backward(s.machines) {
+		if m.State == cloud.Creating && m.Failure != nil && since.Sub(m.Launched) < followFor {
+			return new(*m.Failure)
+		}
+	}
+	return azureError{}.failure()
+}

@@ -1,0 +1,61 @@
+package vmss
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// Resize implements cloud.Backend.
+func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error {
+	set, err := b.served(group.ID)
+	if err != nil {
+		return err
+	}
+	header, err := b.patchCapacity(ctx, group, size)
+	if err == nil || errors.Is(err, cloud.ErrAmbiguous) {
+		set.updates.Allow()
+		if size > group.Desired {
+			op := b.newOperation(group, header)
+			op.size, op.etag = size, group.Version
+			set.mu.Lock()
+			set.growth, set.failure = op, nil
+			set.mu.Unlock()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("setting the capacity of scale set %q to %d: %w", group.ID, size, err)
+	}
+	return nil
+}
+
+// patchCapacity sends nothing but the capacity. A PUT could create a set that has
+// been deleted, or undo a change of its size.
+func (b *backend) patchCapacity(ctx context.Context, group cloud.Group, size int) (header http.Header, err error) {
+	update := armcompute.VirtualMachineScaleSetUpdate{SKU: &armcompute.SKU{Capacity: new(int64(size))}}
+	var options armcompute.VirtualMachineScaleSetsClientBeginUpdateOptions
+	if group.Version != "" {
+		options.IfMatch = &group.Version
+	}
+	what := call{updateSetAPI, group.ID, true}
+	for attempt := 1; ; attempt++ {
+		if size < group.Desired && b.client.pacer.held(what) > 0 {
+			return nil, fmt.Errorf("%w: after the wait that Azure asks for, the reading would be too old to lower it by", cloud.ErrThrottled)
+		}
+		if err := b.client.pacer.admit(ctx, what); err != nil {
+			return nil, err
+		}
+		header, err = b.client.write(ctx, what, func(ctx context.Context) error {
+			_, err := b.client.sets.BeginUpdate(ctx, b.config.resourceGroup, group.ID, update, &options)
+			return err
+		})
+		if !errors.Is(err, cloud.ErrThrottled) || attempt == attempts {
+			return header, err
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package vmss
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// scaleSet is what the backend remembers of a group between calls.
+type scaleSet struct {
+	name string
+	// gets and updates are our half of the set's own limits.
+	gets, updates *rate.Limiter
+
+	mu sync.Mutex
+	// last is the newest reading. It has no resource before the first.
+	last snapshot
+	// growth is our latest increase while it runs, and deletes are our deletes.
+	growth  *operation
+	deletes []*operation
+	// failure is how the latest attempt to launch ended, if badly. It was an
+	// attempt to reach failedSize.
+	failure    *cloud.Failure
+	failedSize int
+}
+
+func newScaleSet(name string) *scaleSet {
+	return &scaleSet{name: name, gets: getSetLimit.half(), updates: updateSetLimit.half()}
+}
+
+// snapshot is a set and its VMs. It is never modified.
+type snapshot struct {
+	// ticket was drawn before the set was read.
+	ticket   uint64
+	resource *setResource
+	bounds   bounds
+	machines []cloud.Machine
+	// listed is when the VMs were listed, and moving says that Azure was creating,
+	// updating or deleting some of them.
+	listed time.Time
+	moving bool
+}
+
+func (s snapshot) capacity() int { return s.resource.revision().capacity }
+
+func (s snapshot) count(match func(cloud.Machine) bool) int {
+	n := 0
+	for _, m := range s.machines {
+		if match(m) {
+			n++
+		}
+	}
+	return n
+}
+
+func isLive(m cloud.Machine) bool { return m.State != cloud.Leaving }
+
+func (set *scaleSet) snapshot() snapshot {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return set.last
+}
+
+// listing makes the snapshot that follows from a new listing of the VMs.
+func (set *scaleSet) listing(next snapshot, vms []vmResource) snapshot {
+	next.machines, next.listed = machinesOf(vms, set.snapshot().machines), time.Now()
+	next.moving = slices.ContainsFunc(vms, func(vm vmResource) bool { return !vm.Properties.ProvisioningState.terminal() })
+	return next
+}
+
+// unchanged returns the last snapshot if there is no sign that its VMs are out of
+// date for the set as it is now.
+func (set *scaleSet) unchanged(now *setResource) (last snapshot, ok bool) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	last = set.last
+	return last, last.resource != nil && last.resource.revision() == now.revision() &&
+		set.atRest(last) && last.count(isLive) == last.capacity()
+}
+
+// atRest reports whether nothing is known to be changing. It needs set.mu.
+func (set *scaleSet) atRest(s snapshot) bool {
+	return set.growth == nil && len(set.deletes) == 0 && !s.resource.busy() && !s.moving
+}
+
+// mayLower reports whether a lower capacity would end no VM, and leave room under
+// the set's write limit for increases. On a Flexible set, a lower capacity is
+// reported to end as many VMs as it fell by, however few there are.
+func (set *scaleSet) mayLower(s snapshot) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return !s.resource.flexible() && s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
+}
+
+// take remembers a snapshot, unless a later one has overtaken it, and returns the
+// group that it shows.
+func (set *scaleSet) take(s snapshot) cloud.Group {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if s.ticket >= set.last.ticket {
+		set.last = s
+		set.inferOutcomes(s)
+	}
+	group := s.group(set.growth != nil)
+	group.ID, group.Failure = set.name, set.failure
+	return group
+}

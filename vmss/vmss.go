@@ -1,0 +1,109 @@
+// Package vmss is the cloud.Backend for Azure virtual machine scale sets, in
+// Uniform and Flexible orchestration.
+//
+// It starts no goroutine that outlives a call: Azure's long-running operations
+// are followed from within List and Read.
+package vmss
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+const (
+	listEvery = 30 * time.Second
+	// pollEvery shows a failure within ten seconds, even to a group whose turn was
+	// moved by half a period to fall into step with others.
+	pollEvery = 6 * time.Second
+)
+
+// Options configure a backend.
+type Options struct {
+	// Nodes and Discovery are the values of --nodes and --node-group-auto-discovery.
+	Nodes, Discovery []string
+	// CloudConfig is the path of azure.json. Without it, the environment has to
+	// hold every setting.
+	CloudConfig string
+	// CallsPerSecond caps polling as a whole. Zero means half of what Resource
+	// Manager allows. Each kind of call also keeps to half of its own limit.
+	CallsPerSecond float64
+	// Version goes into the User-Agent header.
+	Version string
+	// Observe, if set, is told of every call to Resource Manager.
+	Observe func(cloud.Call)
+
+	// HTTPClient, if set, carries every request, those for tokens included.
+	HTTPClient *http.Client
+	// Getenv, if set, replaces os.Getenv.
+	Getenv func(string) string
+}
+
+type backend struct {
+	config    config
+	discovery discovery
+	client    *client
+	catalogue *catalogue
+	// tickets order reads and writes, where a clock could show a tie.
+	tickets atomic.Uint64
+
+	mu sync.Mutex
+	// sets holds the groups being served, by lower-case name.
+	sets map[string]*scaleSet
+}
+
+// New checks the options and the configuration, and returns a backend. It calls
+// Azure only to ask the instance metadata service for a subscription ID that the
+// configuration leaves out.
+func New(ctx context.Context, options Options) (cloud.Backend, error) {
+	if options.Getenv == nil {
+		options.Getenv = os.Getenv
+	}
+	if !(options.CallsPerSecond >= 0) {
+		return nil, fmt.Errorf("the call budget is %v: want calls a second, or 0 for the default", options.CallsPerSecond)
+	}
+	discovery, err := parseDiscovery(options.Nodes, options.Discovery)
+	if err != nil {
+		return nil, err
+	}
+	config, err := loadConfig(options.CloudConfig, options.Getenv)
+	if err != nil {
+		return nil, fmt.Errorf("configuring Azure: %w", err)
+	}
+	client, err := newClient(ctx, config, options)
+	if err != nil {
+		return nil, fmt.Errorf("configuring Azure: %w", err)
+	}
+	return &backend{
+		config: config, discovery: discovery, client: client,
+		catalogue: newCatalogue(client), sets: make(map[string]*scaleSet),
+	}, nil
+}
+
+// Traits implements cloud.Backend.
+func (*backend) Traits() cloud.Traits {
+	return cloud.Traits{
+		Name:      "azure",
+		GPULabel:  aksPrefix + acceleratorLabel,
+		GPUTypes:  []string{"nvidia-tesla-a100", "nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-v100"},
+		ListEvery: listEvery,
+		PollEvery: pollEvery,
+	}
+}
+
+// served returns a group that List has found.
+func (b *backend) served(id string) (*scaleSet, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if set := b.sets[strings.ToLower(id)]; set != nil {
+		return set, nil
+	}
+	return nil, fmt.Errorf("scale set %q is not among those being served: %w", id, cloud.ErrNotFound)
+}
