@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaleshim/scaleshim/asg"
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/vmss"
+)
+
+var providers = []string{"aws", "azure"}
+
+// serveFlags are taken by doctor too, so that a command line can be checked as it is.
+type serveFlags struct {
+	provider, cloudConfig   string
+	nodes, discovery        []string
+	callBudget              float64
+	address, metricsAddress string
+	logLevel, logFormat     string
+	server                  server.Options
+}
+
+func (f *serveFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	addChoice(cmd, &f.provider, "cloud-provider", "", "the cloud to serve (required)", providers...)
+	flags.StringArrayVar(&f.nodes, "nodes", nil, "a group to serve, as `MIN:MAX:NAME`; may be repeated")
+	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
+		"a `SPEC` that finds groups by tag: asg:tag=KEY[=VALUE],... or label:KEY=VALUE,...; may be repeated")
+	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
+	flags.Float64Var(&f.callBudget, "call-budget", 0,
+		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
+
+	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
+		"fail capacity that has not joined by then, if sooner than the autoscaler's --max-node-provision-time")
+	flags.DurationVar(&f.server.PartialFillWait, "partial-fill-wait", server.DefaultPartialFillWait,
+		"the longest that a launch failure waits for the group's booting machines; 0 reports it at once")
+	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
+
+	flags.StringVar(&f.address, "address", defaultAddress, "the `HOST:PORT` for gRPC; any host but loopback needs TLS or --insecure")
+	flags.StringVar(&f.server.TLS.Cert, "tls-cert", "", "the server's certificate `FILE`, for mutual TLS")
+	flags.StringVar(&f.server.TLS.Key, "tls-key", "", "the server's key `FILE`")
+	flags.StringVar(&f.server.TLS.ClientCA, "tls-client-ca", "", "the `FILE` of authorities whose certificates may call")
+	flags.BoolVar(&f.server.Insecure, "insecure", false, "let anyone who reaches --address delete machines")
+	flags.StringVar(&f.metricsAddress, "metrics-address", ":8087", "the `HOST:PORT` for /healthz, /readyz and /metrics; empty turns them off")
+
+	f.logLevel, f.logFormat = "info", "text"
+	addChoice(cmd, &f.logLevel, "log-level", "", "debug adds a line for every read", "debug", "info", "warn", "error")
+	addChoice(cmd, &f.logFormat, "log-format", "", "the form of the log", "text", "json")
+}
+
+func (f *serveFlags) validate() error {
+	switch {
+	case f.provider == "":
+		return errors.New("--cloud-provider is required: aws or azure")
+	case len(f.nodes)+len(f.discovery) == 0:
+		return errors.New("there is no group to serve: pass --nodes or --node-group-auto-discovery")
+	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
+		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
+	}
+	return nil
+}
+
+func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (cloud.Backend, error) {
+	if f.provider == "azure" {
+		return vmss.New(ctx, vmss.Options{
+			Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
+			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe,
+		})
+	}
+	return asg.New(ctx, asg.Options{
+		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
+		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe,
+	})
+}
+
+func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return nil, err
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	}
+	return slog.New(slog.NewTextHandler(out, options)), nil
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/spf13/cobra"
+
+	"github.com/scaleshim/scaleshim/internal/callmetrics"
+	"github.com/scaleshim/scaleshim/server"
+)
+
+// httpTimeout frees the metrics port, which is open to all, of stalled callers.
+const httpTimeout = 30 * time.Second
+
+func newServe() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the groups of one cloud to Cluster Autoscaler",
+		Long: `Serve the groups of one cloud to a Cluster Autoscaler that runs with
+--cloud-provider=externalgrpc. The first four flags mean what they mean on its
+in-tree providers. Credentials come from the cloud SDK's usual sources.`,
+		Example: `  scaleshim serve --cloud-provider=aws \
+    --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod
+
+  scaleshim serve --cloud-provider=azure --cloud-config=azure.json --nodes=1:20:workers`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), cmd.ErrOrStderr(), flags) },
+	}
+	flags.addTo(cmd)
+	return cmd
+}
+
+func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
+	if err := flags.validate(); err != nil {
+		return err
+	}
+	log, err := flags.logger(logTo)
+	if err != nil {
+		return err
+	}
+	listener, err := flags.server.Listen(flags.address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), buildInfo())
+	// The backend is still needed after a signal, to guard a lowered size.
+	backend, err := flags.backend(context.WithoutCancel(ctx), callmetrics.New(registry))
+	if err != nil {
+		return err
+	}
+	flags.server.Logger, flags.server.Registry = log, registry
+	shim, err := server.New(backend, flags.server)
+	if err != nil {
+		return err
+	}
+	if flags.metricsAddress != "" {
+		stop, err := serveHTTP(log, flags.metricsAddress, shim.Handler())
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+
+	log.Info("serving gRPC", "address", listener.Addr().String(), "cloud", flags.provider,
+		"tls", flags.server.TLS != server.TLSFiles{}, "version", currentVersion())
+	if flags.server.Insecure {
+		log.Warn("--insecure lets anyone who reaches the port delete machines")
+	}
+	if err := shim.Serve(ctx, listener); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func serveHTTP(log *slog.Logger, address string, handler http.Handler) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--metrics-address: %w", err)
+	}
+	log.Info("serving health and metrics", "address", listener.Addr().String())
+	web := &http.Server{Handler: handler, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout}
+	go func() {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("health and metrics are no longer served", "error", err)
+		}
+	}()
+	return func() { _ = web.Close() }, nil
+}
+
+func buildInfo() prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "scaleshim_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": currentVersion()},
+	}, func() float64 { return 1 })
+}
