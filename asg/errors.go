@@ -45,6 +45,8 @@ type callError struct {
 	// code is AWS's, or empty if AWS did not answer.
 	code   string
 	detail string
+	// refused says that AWS answered, and found fault with the request itself.
+	refused bool
 }
 
 func (e *callError) Error() string {
@@ -80,7 +82,7 @@ func explain(a action, sent bool, err error) *callError {
 }
 
 func (e *callError) sortAnswer(api smithy.APIError, err error) {
-	e.code = api.ErrorCode()
+	e.code, e.refused = api.ErrorCode(), isRefusal(err) && !isThrottle(err)
 	message := strings.ToLower(api.ErrorMessage())
 	switch {
 	case isThrottle(err):
@@ -91,7 +93,7 @@ func (e *callError) sortAnswer(api smithy.APIError, err error) {
 		e.kind, e.detail = errCredentials, clip(e.code)+"; "+credentialsRemedy
 	case e.code == "ResourceContention":
 		e.kind = cloud.ErrConflict
-	case e.action.write && !isRefusal(err):
+	case e.action.write && !e.refused:
 		e.kind = cloud.ErrAmbiguous
 	case strings.Contains(e.code, "NotFound"), e.code == "InvalidInstanceType", e.code == "InvalidAMIID.Unavailable":
 		e.kind = cloud.ErrNotFound
@@ -153,6 +155,12 @@ func summarize(err error) string {
 // lasting reports whether asking again would get the same answer.
 func lasting(err error) bool {
 	return errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)
+}
+
+// wasRefused reports whether AWS turned a call down for what it asked.
+func wasRefused(err error) bool {
+	e, ok := errors.AsType[*callError](err)
+	return ok && e.refused
 }
 
 // clip copies, so that a long text does not stay in memory for the sake of its start.

@@ -57,7 +57,7 @@ func (h history) annotate(g *cloud.Group) {
 		}
 		// A launch whose instance is listed already counts, however long a hook holds it.
 		if m == nil && l.running() {
-			g.Launching = true
+			g.Launching = isShort(g) // Only then is the history kept up to date.
 			undecided = undecided || cloudNow(g).Sub(l.started) < siblingsFor
 		}
 		if !l.extra && (l.started.After(latest.started) || l.started.Equal(latest.started) && l.failure == nil) {

@@ -77,7 +77,7 @@ func (c *catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSp
 	if strings.HasPrefix(aws.ToString(data.ImageId), aliasPrefix) {
 		if resolved, err := c.describeTemplate(ctx, ref, true); err == nil {
 			data = resolved
-		} else if !lasting(err) {
+		} else if !wasRefused(err) {
 			return launchSpec{}, err
 		}
 	}

@@ -243,6 +243,7 @@ func (a *activity) write(r *request, seen time.Time) {
 		}
 	}
 	d.text("Description", description)
+	d.optional("Cause", a.Cause)
 	d.text("StatusCode", status)
 }
 

@@ -23,6 +23,7 @@ const (
 // Activity is an entry in a group's history.
 type Activity struct {
 	Description string
+	Cause       string
 	Started     time.Time
 	// Status and Message show from Ended on. Until then, or for ever if Ended is
 	// zero, the activity is InProgress.

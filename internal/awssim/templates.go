@@ -91,6 +91,9 @@ func (c *Cloud) describeTemplateVersions(r *request) *apiError {
 		}
 		return rejection(code, "The launch template %s does not exist.", cmp.Or(id, name))
 	}
+	if r.Get("ResolveAlias") == "true" && slices.Contains(c.denied, "GetParameters") {
+		return rejection("SsmAccessDenied", "The caller may not read the parameter.")
+	}
 	var numbers []int
 	for _, version := range r.list("LaunchTemplateVersion") {
 		n, _ := strconv.Atoi(version) // anything else is out of range
