@@ -53,7 +53,7 @@ func parseCloudConfig(text []byte) (overrides, error) {
 	if err != nil {
 		return nil, errNotINI
 	}
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)))
 	file, err := ini.LoadSources(ini.LoadOptions{
 		InsensitiveKeys: true, AllowBooleanKeys: true, AllowShadows: true, AllowNonUniqueSections: true,
 		KeyValueDelimiters: "=",
@@ -64,8 +64,10 @@ func parseCloudConfig(text []byte) (overrides, error) {
 	var all overrides
 	for _, section := range file.Sections() {
 		name := strings.TrimSpace(section.Name())
-		switch {
-		case strings.EqualFold(name, "Global"), name == ini.DefaultSection && len(section.Keys()) == 0:
+		switch global := strings.EqualFold(name, "Global"); {
+		case global && section.HasKey("url"):
+			return nil, errors.New(`[Global] has a URL, which belongs under a [ServiceOverride "name"] heading`)
+		case global, name == ini.DefaultSection && len(section.Keys()) == 0:
 			continue
 		case name == ini.DefaultSection:
 			return nil, errNotINI
@@ -97,8 +99,11 @@ func parseOverride(section *ini.Section) (override, error) {
 			name, _, _ := strings.Cut(key.Name(), ":")
 			return o, fmt.Errorf("unknown key %.30q: want KEY=VALUE, for Service, Region, URL, SigningRegion, SigningName or SigningMethod", name)
 		}
-		if len(key.ValueWithShadows()) > 1 {
+		switch {
+		case len(key.ValueWithShadows()) > 1:
 			return o, fmt.Errorf("%s has two values: keep one", key.Name())
+		case key.Value() == "true": // A bare key, which only [Global] may have, reads as this.
+			return o, fmt.Errorf("%s needs a value", key.Name())
 		}
 		*field = strings.TrimSpace(key.Value())
 	}
