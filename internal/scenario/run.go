@@ -154,7 +154,7 @@ func (r *run) await(what string, done func() bool) {
 func (r *run) awaitLoops(n int) {
 	r.t.Helper()
 	since := time.Now()
-	r.await("the autoscaler loops", func() bool { return r.loopsBetween(since, time.Now()) >= n })
+	r.await("the autoscaler loops", func() bool { return loopsSince(r.World.Events(), since) >= n })
 }
 
 // watchUntil lets the world run until then, and for two more loops.
@@ -179,11 +179,11 @@ func (r *run) settle() {
 	r.awaitLoops(3)
 }
 
-// awaitAsked returns the time of the autoscaler's first increase of a group.
-func (r *run) awaitAsked(group string) time.Time {
+// awaitAsked returns the autoscaler's first increase of a group.
+func (r *run) awaitAsked(group string) camodel.Event {
 	r.t.Helper()
 	r.await("the autoscaler asks "+group, func() bool { return len(r.events(camodel.Asked, group)) > 0 })
-	return r.events(camodel.Asked, group)[0].At
+	return r.events(camodel.Asked, group)[0]
 }
 
 // awaitWrite returns the time at which the cloud first grew First.
@@ -227,13 +227,13 @@ func (r *run) events(kind camodel.Kind, group string) []camodel.Event {
 	return found
 }
 
-// loopsBetween counts the loops that started after from, and no later than to.
-func (r *run) loopsBetween(from, to time.Time) (n int) {
-	for _, event := range slices.Backward(r.World.Events()) {
-		if !event.At.After(from) {
+// loopsSince counts the loops that started after a time.
+func loopsSince(events []camodel.Event, since time.Time) (n int) {
+	for _, event := range slices.Backward(events) {
+		if !event.At.After(since) {
 			break
 		}
-		if event.Kind == camodel.LoopStarted && !event.At.After(to) {
+		if event.Kind == camodel.LoopStarted {
 			n++
 		}
 	}

@@ -37,7 +37,7 @@ var All = []Scenario{
 }
 
 var (
-	soldOut = sim.Launch{Outcome: sim.StockOut, Delay: 2 * time.Second, Message: "The simulated zone is sold out."}
+	soldOut = sim.Launch{Outcome: sim.StockOut, Delay: 2 * time.Second}
 	silent  = sim.Launch{Outcome: sim.Silent}
 )
 
@@ -54,7 +54,7 @@ func stockOut(working int) func(*run) {
 		if backoff := r.wantFallback(r.failed.Add(r.facts().notice)); backoff.Text != r.facts().stockOut {
 			r.t.Errorf("the backoff's reason is %q, want %q", backoff.Text, r.facts().stockOut)
 		}
-		r.wantTold(soldOut.Message)
+		r.wantTold(r.facts().message)
 		r.settle()
 		r.awaitSize(working)
 		r.wantAskedOnce(First)
@@ -254,9 +254,7 @@ func stuckAtMinimum(launch sim.Launch) func(*run) {
 			r.World.AddPods(1, Second)
 			r.awaitPlaced()
 			asked := r.events(camodel.Asked, Second)
-			if r.loopsBetween(added.Add(r.facts().notice), asked[len(asked)-1].At) > 1+r.SpareLoops {
-				r.t.Errorf("%s was asked only after %v", Second, asked[len(asked)-1].At.Sub(added))
-			}
+			r.wantInTime(asked[len(asked)-1], added.Add(r.facts().notice))
 		}
 		r.begin(sim.GroupSpec{Min: 3, Desired: 3, Running: 1, Launch: launch})
 		started := time.Now()

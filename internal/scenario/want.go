@@ -32,20 +32,27 @@ func (r *run) wantNoHarm() {
 	}
 }
 
-// wantFallback asserts that First was backed off and Second then asked, in the
-// first loop after due at the latest. Loops are counted rather than seconds,
-// because a busy machine makes them fewer and never more.
+// wantFallback asserts that First was backed off, and Second then asked by due.
 func (r *run) wantFallback(due time.Time) (backoff camodel.Event) {
 	r.t.Helper()
 	asked := r.awaitAsked(Second)
 	backoffs := r.events(camodel.BackedOff, First)
-	if len(backoffs) == 0 || backoffs[0].At.After(asked) {
+	if len(backoffs) == 0 || backoffs[0].At.After(asked.At) {
 		r.t.Fatalf("%s was asked without a backoff of %s", Second, First)
 	}
-	if loops, limit := r.loopsBetween(due, asked), 1+r.SpareLoops; loops > limit {
-		r.t.Errorf("%s was asked %d loops (%v) after it was due, want at most %d", Second, loops, asked.Sub(due).Round(time.Second), limit)
-	}
+	r.wantInTime(asked, due)
 	return backoffs[0]
+}
+
+// wantInTime asserts that a group was asked in the first loop after due at the
+// latest. Loops are counted rather than seconds, because a busy machine makes them
+// fewer and never more.
+func (r *run) wantInTime(asked camodel.Event, due time.Time) {
+	r.t.Helper()
+	events := r.World.Events()
+	if loops, limit := loopsSince(events[:slices.Index(events, asked)], due), 1+r.SpareLoops; loops > limit {
+		r.t.Errorf("%s was asked %d loops (%v) after it was due, want at most %d", asked.Group, loops, asked.At.Sub(due).Round(time.Second), limit)
+	}
 }
 
 // wantFallbackAtM asserts a fallback one provision time after a write.
@@ -112,15 +119,15 @@ func (r *run) machines(match func(sim.Machine) bool) (names []string) {
 
 // facts are what a scenario has to know about a cloud.
 type facts struct {
-	// stockOut is the cloud's code for a stock-out.
-	stockOut string
+	// stockOut is the cloud's code for a stock-out, and message part of its text.
+	stockOut, message string
 	// notice is how long the shim may take to learn of a failure.
 	notice time.Duration
 }
 
 func (r *run) facts() facts {
 	if r.CloudName == "azure" {
-		return facts{stockOut: "ZonalAllocationFailed", notice: 10 * time.Second}
+		return facts{stockOut: "ZonalAllocationFailed", message: "too little capacity", notice: 10 * time.Second}
 	}
-	return facts{stockOut: "InsufficientInstanceCapacity", notice: 5 * time.Second}
+	return facts{stockOut: "InsufficientInstanceCapacity", message: "do not have sufficient", notice: 5 * time.Second}
 }

@@ -55,7 +55,7 @@ func (w *modelWorld) startShim() *shimtest.Shim {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return shimtest.Start(w.t, backend, server.Options{})
+	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait})
 }
 
 func (w *modelWorld) Start() {
