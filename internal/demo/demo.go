@@ -14,8 +14,8 @@ import (
 
 // The demo's groups. The first is out of stock.
 const (
-	Preferred = "spot"
-	Fallback  = "on-demand"
+	Preferred = "preferred"
+	Fallback  = "fallback"
 )
 
 const (

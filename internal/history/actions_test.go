@@ -1,0 +1,159 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+const (
+	maxPods = 16
+	// faultsFor times a step's N is how long an API fault lasts.
+	faultsFor = 20 * time.Second
+	// A launch takes up to slowestLaunch, which is longer than the provision time.
+	slowestLaunch = 4 * 25 * time.Second
+	// Reads lag by up to stalest, and replies by up to slowestReply.
+	stalest      = 4 * 2 * time.Second
+	slowestReply = 4 * 600 * time.Millisecond
+)
+
+type action struct {
+	name string
+	do   func(w *world, group string, n time.Duration)
+}
+
+// actions has the simplest first, since shrinking tends that way. Some are listed
+// twice to come up more often.
+var actions = []action{
+	{"wait", func(*world, string, time.Duration) {}},
+	{"add pods", addPods}, {"add pods", addPods}, {"add pods", addPods}, {"add pods", addPods},
+	{"remove pods", func(w *world, _ string, n time.Duration) {
+		w.pods = max(0, w.pods-int(n))
+		w.cluster.RemovePods(int(n))
+	}},
+
+	{"launches succeed", func(w *world, group string, n time.Duration) { w.setLaunch(group, sim.Launch{Delay: n * time.Second}) }},
+	{"launches are late", func(w *world, group string, n time.Duration) {
+		w.setLaunch(group, sim.Launch{Delay: n * slowestLaunch / 4})
+	}},
+	{"stock-out", stockOut},
+	{"add pods in a stock-out", both(stockOut, addPods)}, {"add pods in a stock-out", both(stockOut, addPods)},
+	{"partial stock-out", func(w *world, group string, n time.Duration) {
+		w.setLaunch(group, sim.Launch{Outcome: sim.StockOut, Successes: int(n), Delay: time.Second})
+	}},
+	{"silent stock-out", func(w *world, group string, _ time.Duration) { w.setLaunch(group, sim.Launch{Outcome: sim.Silent}) }},
+	{"machines never join", func(w *world, group string, _ time.Duration) { w.boot[group] = never }},
+	{"machines join slowly", func(w *world, group string, n time.Duration) { w.boot[group] = n * 20 * time.Second }},
+	{"a launch crosses the next lowering", crossNextLowering},
+	{"add pods in a stock-out that ends as the size is lowered", both(crossNextLowering, both(stockOut, addPods))},
+
+	{"evict", func(w *world, group string, n time.Duration) {
+		if working := w.cloud.State(group).Working(); len(working) > 0 {
+			w.cloud.Evict(working[int(n)%len(working)].ProviderID)
+		}
+	}},
+	{"surge", func(w *world, group string, n time.Duration) { w.cloud.Surge(group, n*20*time.Second) }},
+	{"another writer grows", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, int(n)) }},
+	{"another writer shrinks", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, -int(n)) }},
+
+	{"throttle", fault(func(f *sim.Faults, n time.Duration) { f.Throttles = 2 * int(n) })},
+	{"server errors", fault(func(f *sim.Faults, n time.Duration) { f.ServerErrors = 2 * int(n) })},
+	{"lose replies", fault(func(f *sim.Faults, n time.Duration) { f.LostReplies = int(n) })},
+	{"stale reads", fault(func(f *sim.Faults, n time.Duration) { f.StaleBy = n * stalest / 4 })},
+	{"slow replies", fault(func(f *sim.Faults, n time.Duration) { f.Latency = n * slowestReply / 4 })},
+	{"short pages", fault(func(f *sim.Faults, n time.Duration) { f.PageSize = int(n) })},
+	{"hang", fault(func(f *sim.Faults, _ time.Duration) { f.Hang = true })},
+	{"sick group", func(w *world, group string, n time.Duration) {
+		w.addFault(n*faultsFor, func(f *sim.Faults) { f.Unreadable = group })
+	}},
+
+	{"repeat the last delete", repeatDelete},
+	{"delete a node thrice at once", deleteThrice},
+	{"cancel an increase", func(w *world, group string, n time.Duration) {
+		ctx, cancel := context.WithTimeout(context.Background(), n*400*time.Millisecond)
+		defer cancel()
+		w.asTool(func(tool pb.CloudProviderClient) {
+			_, _ = tool.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: group, Delta: 1})
+		})
+	}},
+
+	{"restart the autoscaler", func(w *world, _ string, _ time.Duration) { w.startAutoscaler() }},
+	{"kill the shim", func(w *world, _ string, _ time.Duration) { w.process.kill() }},
+	{"kill the shim after its next write", func(w *world, _ string, _ time.Duration) { w.process.doomed.Store(true) }},
+	{"restart both", func(w *world, _ string, _ time.Duration) {
+		w.process.kill()
+		w.startAutoscaler()
+	}},
+}
+
+func (w *world) perform(s step) {
+	i := slices.IndexFunc(actions, func(a action) bool { return a.name == s.Action })
+	if i < 0 {
+		w.t.Fatalf("there is no action %q", s.Action)
+	}
+	w.log.Info("STEP", "action", s.Action, "group", s.Group, "n", s.N)
+	actions[i].do(w, s.Group, time.Duration(s.N))
+}
+
+func both(a, b func(*world, string, time.Duration)) func(*world, string, time.Duration) {
+	return func(w *world, group string, n time.Duration) {
+		a(w, group, n)
+		b(w, group, n)
+	}
+}
+
+func crossNextLowering(w *world, group string, _ time.Duration) { w.cloud.RaceNextShrink(group) }
+
+// addPods fills the empty nodes first, so that n pods are left pending.
+func addPods(w *world, _ string, n time.Duration) {
+	empty := max(0, len(w.cluster.Nodes())-w.pods)
+	added := min(empty+int(n), maxPods-w.pods)
+	w.pods += added
+	w.cluster.AddPods(added, "")
+}
+
+func stockOut(w *world, group string, n time.Duration) {
+	w.setLaunch(group, sim.Launch{Outcome: sim.StockOut, Delay: n * time.Second})
+}
+
+func fault(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Duration) {
+	return func(w *world, _ string, n time.Duration) {
+		w.addFault(n*faultsFor, func(f *sim.Faults) { edit(f, n) })
+	}
+}
+
+func repeatDelete(w *world, _ string, _ time.Duration) {
+	if request := w.witness.lastDelete(w.process); request != nil {
+		w.wantTargetToFall(request.GetId(), 0, func(tool pb.CloudProviderClient) { w.send(tool, request, time.Second) })
+	}
+}
+
+// deleteThrice gives up after a short while, so that some deletes are cancelled.
+func deleteThrice(w *world, group string, n time.Duration) {
+	for _, node := range w.cluster.Nodes() {
+		if node.Pool != group {
+			continue
+		}
+		request := &pb.NodeGroupDeleteNodesRequest{Id: group, Nodes: []*pb.ExternalGrpcNode{{Name: node.Name, ProviderID: node.ProviderID}}}
+		w.witness.name(node.ProviderID)
+		w.wantTargetToFall(group, 1, func(tool pb.CloudProviderClient) {
+			var calls sync.WaitGroup
+			for range 3 {
+				calls.Go(func() { w.send(tool, request, n*time.Second) })
+			}
+			calls.Wait()
+		})
+		return
+	}
+}
+
+// send ignores the outcome, which under faults may be anything.
+func (w *world) send(tool pb.CloudProviderClient, request *pb.NodeGroupDeleteNodesRequest, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	_, _ = tool.NodeGroupDeleteNodes(ctx, request)
+}

@@ -1,0 +1,115 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/shimtest"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/server"
+)
+
+// process is one life of the shim. It stands between the server and the backend,
+// to see each write and to die right after one.
+type process struct {
+	cloud.Backend
+	shim         *shimtest.Shim
+	witness      *witness
+	dead, doomed atomic.Bool
+}
+
+func (w *world) startShim() {
+	w.log.Info("SHIM STARTS")
+	backend, err := w.cloud.Backend(context.Background(), nil)
+	if err != nil {
+		w.t.Fatalf("making a backend: %v", err)
+	}
+	w.process = &process{Backend: backend, witness: w.witness}
+	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{Logger: w.log, PartialFillWait: 30 * time.Second})
+	w.current.Store(w.process)
+}
+
+func (p *process) kill() {
+	p.dead.Store(true)
+	p.witness.shimDied()
+	p.shim.Kill()
+}
+
+// serving reports whether the process lives and has read the cloud.
+func (p *process) serving() bool {
+	select {
+	case <-p.shim.Ready():
+		return !p.dead.Load()
+	default:
+		return false
+	}
+}
+
+func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error {
+	method, _ := grpc.Method(ctx)
+	started := time.Now()
+	err := p.Backend.Resize(ctx, group, size)
+	if method == pb.CloudProvider_NodeGroupIncreaseSize_FullMethodName {
+		p.witness.increased(group.ID, size, started)
+	}
+	p.meetDoom()
+	return err
+}
+
+func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
+	defer p.meetDoom()
+	return p.Backend.Delete(ctx, group, removals)
+}
+
+func (p *process) meetDoom() {
+	if p.doomed.Load() {
+		p.kill()
+	}
+}
+
+// asTool makes calls on a connection of their own, as grpcurl would.
+func (w *world) asTool(calls func(pb.CloudProviderClient)) {
+	if p := w.current.Load(); p.serving() {
+		conn := p.shim.Dial()
+		defer conn.Close()
+		calls(conn)
+	}
+}
+
+var errRefused = errors.New("connection refused")
+
+// link is the autoscaler's connection, which finds a restarted shim by itself.
+type link struct {
+	grpc.ClientConnInterface // The protocol has no streams.
+	world                    *world
+
+	mu   sync.Mutex
+	to   *process
+	conn *shimtest.Conn
+}
+
+func (l *link) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	p := l.world.current.Load()
+	if p.dead.Load() {
+		return errRefused
+	}
+	l.mu.Lock()
+	if l.to != p {
+		l.to, l.conn = p, p.shim.Dial()
+	}
+	conn := l.conn
+	l.mu.Unlock()
+	return conn.GRPC.Invoke(ctx, method, request, reply, options...)
+}
+
+func (l *link) close() {
+	if l.conn != nil {
+		l.conn.Close()
+	}
+}

@@ -1,0 +1,234 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/placeholder"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+type span struct{ from, to time.Time }
+
+func (s span) overlaps(from, to time.Time) bool { return !s.from.After(to) && !from.After(s.to) }
+
+// shown is an ID that was listed.
+type shown struct {
+	group string
+	by    *process
+	last  time.Time
+}
+
+// increase is a write that an increase made, or tried to.
+type increase struct {
+	span
+	group string
+	size  int
+}
+
+// witness notes what the checks need to know, from every goroutine of a run.
+type witness struct {
+	world *world
+
+	mu     sync.Mutex
+	broken []string
+	// registered is when an autoscaler first asked about each machine's real Node,
+	// and named has the machines whose real Node somebody asked to delete.
+	registered map[string]time.Time
+	named      map[string]bool
+	deleted    *pb.NodeGroupDeleteNodesRequest
+	deletedBy  *process
+
+	shown map[string]shown
+	// innocent has the group of each slot that was bought after its last stock-out,
+	// and inStockSince is zero during one.
+	innocent     map[string]string
+	inStockSince map[string]time.Time
+	increases    []increase
+	// hindered are the times without a shim or with a faulty API. unseen are those
+	// of writes that the running shim did not make.
+	hindered []span
+	unseen   map[string][]time.Time
+	backoffs int
+}
+
+func newWitness(w *world) *witness {
+	return &witness{
+		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, shown: map[string]shown{},
+		innocent: map[string]string{}, inStockSince: map[string]time.Time{}, unseen: map[string][]time.Time{},
+	}
+}
+
+func (v *witness) locked(do func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	do()
+}
+
+func (v *witness) breach(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	v.world.log.Info("BROKEN: " + text)
+	v.locked(func() { v.broken = append(v.broken, text) })
+}
+
+func (v *witness) name(providerID string) { v.locked(func() { v.named[providerID] = true }) }
+
+func (v *witness) hinder(lasts time.Duration) {
+	v.locked(func() { v.hindered = append(v.hindered, span{time.Now(), time.Now().Add(lasts)}) })
+}
+
+func (v *witness) wroteUnseen(group string) {
+	v.locked(func() { v.unseen[group] = append(v.unseen[group], time.Now()) })
+}
+
+// shimDied takes its last writes to be unknown to the next one.
+func (v *witness) shimDied() {
+	v.hinder(0)
+	for _, group := range groups {
+		v.wroteUnseen(group)
+	}
+}
+
+func (v *witness) increased(group string, size int, started time.Time) {
+	v.locked(func() { v.increases = append(v.increases, increase{span{started, time.Now()}, group, size}) })
+}
+
+func (v *witness) launchChanged(group string, launch sim.Launch) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch {
+	case launch.Outcome == sim.StockOut:
+		delete(v.inStockSince, group)
+		maps.DeleteFunc(v.innocent, func(_, of string) bool { return of == group })
+	case v.inStockSince[group].IsZero():
+		v.inStockSince[group] = time.Now()
+	}
+}
+
+func (v *witness) lastDelete(by *process) (request *pb.NodeGroupDeleteNodesRequest) {
+	v.locked(func() {
+		if v.deletedBy == by {
+			request = v.deleted
+		}
+	})
+	return request
+}
+
+func (v *witness) event(event camodel.Event) {
+	switch event.Kind {
+	case camodel.LoopStarted:
+		return
+	case camodel.Asked:
+		v.list(event.Group)
+	case camodel.BackedOff:
+		v.locked(func() { v.backoffs++ })
+	}
+	v.world.log.Info("AUTOSCALER", "kind", event.Kind, "group", event.Group, "text", event.Text)
+}
+
+func (v *witness) call(call camodel.Call) {
+	p := v.world.current.Load()
+	switch request := call.Request.(type) {
+	case *pb.NodeGroupForNodeRequest:
+		if node := request.GetNode(); node.GetName() != node.GetProviderID() {
+			v.locked(func() {
+				if v.registered[node.GetProviderID()].IsZero() {
+					v.registered[node.GetProviderID()] = call.Started
+				}
+			})
+		}
+	case *pb.NodeGroupDeleteNodesRequest:
+		genuine, _ := call.Deleted()
+		for _, id := range genuine {
+			v.name(id)
+		}
+		if call.Err == nil {
+			v.locked(func() { v.deleted, v.deletedBy = request, p })
+		}
+	case *pb.NodeGroupIncreaseSizeRequest:
+		if call.Err == nil {
+			v.noteInnocents(request.GetId(), call.Started)
+		}
+	case *pb.NodeGroupNodesRequest:
+		listing, _ := call.Response.(*pb.NodeGroupNodesResponse)
+		v.listed(request.GetId(), p, listing.GetInstances())
+		v.wantLoopToGoOn(p, call)
+	case *pb.RefreshRequest, *pb.NodeGroupsRequest, *pb.NodeGroupTargetSizeRequest:
+		v.wantLoopToGoOn(p, call)
+	}
+}
+
+// wantLoopToGoOn checks a call whose failure would end the loop for every group.
+func (v *witness) wantLoopToGoOn(p *process, call camodel.Call) {
+	if call.Err == nil || !p.serving() || status.Code(call.Err) == codes.Canceled {
+		return
+	}
+	for _, excuse := range []error{fleet.ErrNotReady, fleet.ErrBlind, errRefused} {
+		if strings.Contains(call.Err.Error(), excuse.Error()) {
+			return
+		}
+	}
+	v.breach("a read ended the loop: %v", call.Err)
+}
+
+// noteInnocents finds the slots that an increase has just opened.
+func (v *witness) noteInnocents(group string, asked time.Time) {
+	var before map[string]shown
+	v.locked(func() { before = maps.Clone(v.shown) })
+	instances := v.list(group)
+	// An attempt that began during a stock-out may take this long to fail.
+	const failsWithin = 5 * time.Second
+	v.locked(func() {
+		if since := v.inStockSince[group]; since.IsZero() || asked.Sub(since) < failsWithin || len(instances) == 0 {
+			return
+		}
+		newest := instances[len(instances)-1].GetId()
+		if _, known := before[newest]; !known && isSlot(newest) {
+			v.innocent[newest] = group
+		}
+	})
+	v.listed(group, v.world.current.Load(), instances)
+}
+
+func (v *witness) list(group string) (instances []*pb.Instance) {
+	p := v.world.current.Load()
+	v.world.asTool(func(tool pb.CloudProviderClient) {
+		listing, _ := tool.NodeGroupNodes(context.Background(), &pb.NodeGroupNodesRequest{Id: group})
+		instances = listing.GetInstances()
+	})
+	v.listed(group, p, instances)
+	return instances
+}
+
+func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
+	for _, instance := range instances {
+		id, code := instance.GetId(), instance.GetStatus().GetErrorInfo().GetErrorCode()
+		var innocent, registered bool
+		v.locked(func() {
+			v.shown[id] = shown{group, by, time.Now()}
+			innocent, registered = v.innocent[id] != "", !v.registered[id].IsZero()
+		})
+		switch {
+		case code != "" && registered:
+			v.breach("%s has registered, and is listed with %s", id, code)
+		case innocent && !slices.Contains([]string{"", placeholder.LaunchTimeout}, code):
+			v.breach("%s was bought after the last stock-out, and is listed with %s", id, code)
+		}
+	}
+}
+
+func isSlot(id string) bool {
+	_, ok := placeholder.GroupOf(id)
+	return ok
+}

@@ -1,0 +1,223 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing/synctest"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/armsim"
+	"github.com/scaleshim/scaleshim/internal/camodel"
+	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/shimtest"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+// The groups, by priority. No action touches spare, so every pod has somewhere to go.
+const (
+	first  = "first"
+	second = "second"
+	spare  = "spare"
+)
+
+var groups = []string{first, second, spare}
+
+const (
+	groupMax      = 20
+	provisionTime = 90 * time.Second
+	// tick is how often Nodes come and go, and a dead shim is restarted.
+	tick      = 2 * time.Second
+	usualBoot = 6 * time.Second
+	never     = 1000 * time.Hour
+	// A Node outlasts its machine by nodeLingers.
+	nodeLingers = 12 * time.Second
+)
+
+// cloudNames gives AWS as many turns as Azure, whose unverified behaviours are each
+// tried both ways.
+var cloudNames = []string{
+	"aws", "aws ahead", "aws behind", "aws",
+	"azure", "azure ahead, rolling back", "azure behind, flexible", "azure flexible, rolling back, delta writes",
+}
+
+func newCloud(name string) (cloud rig.Rig, skew time.Duration) {
+	has := func(word string) bool { return strings.Contains(name, word) }
+	switch {
+	case has("ahead"):
+		skew = 5 * time.Minute
+	case has("behind"):
+		skew = -5 * time.Minute
+	}
+	if has("aws") {
+		return rig.NewAWS(), skew
+	}
+	return rig.NewAzureWith(armsim.Options{
+		Flexible: has("flexible"), RollBack: has("rolling back"), DeltaWrites: has("delta writes"), LateDecrement: has("rolling back"),
+	}), skew
+}
+
+// world is one run. Only the run's own goroutine changes it.
+type world struct {
+	t       shimtest.T
+	history history
+	log     *slog.Logger
+	witness *witness
+
+	cloud       rig.Rig
+	skew        time.Duration
+	faults      sim.Faults
+	faultsUntil time.Time
+
+	cluster camodel.Cluster
+	pods    int
+	// boot is how long each group's next machine takes to join, and joinsAt when
+	// each machine does.
+	boot    map[string]time.Duration
+	joinsAt map[string]time.Time
+
+	process *process
+	// current is process, for the autoscaler's goroutines.
+	current        atomic.Pointer[process]
+	stopAutoscaler func()
+}
+
+// run plays a history, lets the world heal, and fails t if a promise was broken.
+func run(t shimtest.T, h history) tally {
+	var trace bytes.Buffer
+	w := &world{
+		t: t, history: h, log: newTrace(&trace), stopAutoscaler: func() {},
+		boot: map[string]time.Duration{}, joinsAt: map[string]time.Time{},
+	}
+	w.witness = newWitness(w)
+	w.cloud, w.skew = newCloud(h.Cloud)
+	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running})
+	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax})
+	w.cloud.AddGroup(sim.GroupSpec{Name: spare, Max: groupMax})
+	w.heal()
+	w.runKubelets()
+	w.startShim()
+	w.startAutoscaler()
+
+	for _, s := range h.Steps {
+		w.perform(s)
+		w.pass(time.Duration(s.Then) * time.Millisecond)
+		w.probe()
+	}
+	w.heal()
+	w.awaitConvergence()
+	w.stopAutoscaler()
+	w.process.kill()
+	synctest.Wait()
+
+	counts := w.audit()
+	if broken := w.witness.broken; len(broken) > 0 {
+		t.Fatalf("%s\n\n%s\n%#v", broken[0], trace.String(), h)
+	}
+	return counts
+}
+
+func newTrace(out *bytes.Buffer) *slog.Logger {
+	started := time.Now()
+	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		switch a.Key {
+		case slog.TimeKey:
+			return slog.Duration("t", a.Value.Time().Sub(started))
+		case slog.LevelKey, "peer.address", "grpc.start_time", "grpc.request.deadline":
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+func (w *world) pass(d time.Duration) {
+	for ; d > 0; d -= tick {
+		time.Sleep(min(d, tick))
+		synctest.Wait()
+		w.runKubelets()
+		if !w.faultsUntil.IsZero() && !time.Now().Before(w.faultsUntil) {
+			w.clearFaults()
+		}
+		if w.process.dead.Load() {
+			w.startShim()
+		}
+	}
+}
+
+func (w *world) runKubelets() {
+	now := time.Now()
+	for _, group := range groups {
+		for _, m := range w.cloud.State(group).Machines {
+			name := group + "-" + path.Base(m.ProviderID)
+			joinsAt, known := w.joinsAt[m.ProviderID]
+			if !known {
+				joinsAt = m.Launched.Add(w.boot[group])
+				w.joinsAt[m.ProviderID] = joinsAt
+			}
+			switch {
+			case m.End != sim.Alive && now.Sub(m.Ended) >= nodeLingers:
+				w.cluster.RemoveNode(name)
+			case m.End == sim.Alive && !m.Failed && !now.Before(joinsAt):
+				w.cluster.AddNode(camodel.Node{Name: name, ProviderID: m.ProviderID, Pool: group, Ready: true})
+			}
+		}
+	}
+}
+
+func (w *world) heal() {
+	w.log.Info("HEAL")
+	w.clearFaults()
+	for _, group := range groups {
+		w.setLaunch(group, sim.Launch{Delay: time.Second})
+		w.boot[group] = usualBoot
+	}
+}
+
+func (w *world) addFault(lasts time.Duration, edit func(*sim.Faults)) {
+	edit(&w.faults)
+	w.faultsUntil = time.Now().Add(lasts)
+	w.cloud.SetFaults(w.faults)
+	w.witness.hinder(lasts + tick)
+}
+
+func (w *world) clearFaults() {
+	w.faults, w.faultsUntil = sim.Faults{Skew: w.skew}, time.Time{}
+	w.cloud.SetFaults(w.faults)
+}
+
+func (w *world) setLaunch(group string, launch sim.Launch) {
+	w.witness.launchChanged(group, launch)
+	w.cloud.SetLaunch(group, launch)
+}
+
+func (w *world) writeAsAnother(group string, delta int) {
+	floor := 0
+	if group == first {
+		floor = w.history.Minimum
+	}
+	w.witness.wroteUnseen(group)
+	w.cloud.SetDesired(group, min(max(w.cloud.State(group).Desired+delta, floor), groupMax))
+}
+
+func (w *world) startAutoscaler() {
+	w.stopAutoscaler()
+	link := &link{world: w}
+	autoscaler := camodel.New(pb.NewCloudProviderClient(link), &w.cluster, camodel.Config{
+		Behaviour: w.history.Autoscaler, Priority: groups, ProvisionTime: provisionTime, UnneededTime: 40 * time.Second,
+		OnCall: w.witness.call, OnEvent: w.witness.event,
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { autoscaler.Run(ctx) })
+	w.stopAutoscaler = func() {
+		cancel()
+		running.Wait()
+		autoscaler.Stop()
+		link.close()
+	}
+}
