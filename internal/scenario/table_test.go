@@ -1,8 +1,10 @@
 package scenario_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/scaleshim/scaleshim/internal/armsim"
 	"github.com/scaleshim/scaleshim/internal/camodel"
@@ -34,29 +36,55 @@ func TestWithBriskTimers(t *testing.T) { playAll(t, scenario.Brisk, clouds) }
 
 func TestOtherReadingsOfAzure(t *testing.T) { playAll(t, scenario.Brisk, otherAzures) }
 
+// A standby's view is as old as its last listing, and may change at any point of
+// the new leader's start.
+func TestFailoverAtAnyPointOfTheListingCycle(t *testing.T) {
+	failover := scenario.All[slices.IndexFunc(scenario.All, func(s scenario.Scenario) bool { return s.Name == "failover" })]
+	for _, where := range clouds {
+		for lead := time.Second; lead < time.Minute; lead += 3 * time.Second {
+			t.Run(where.name+"/"+lead.String(), func(t *testing.T) {
+				t.Parallel()
+				synctest.Test(t, func(t *testing.T) {
+					stage, world := newStage(t, failover, camodel.V136, scenario.Defaults, where)
+					world.standbyLead = lead
+					failover.Play(t, stage)
+				})
+			})
+		}
+	}
+}
+
 func playAll(t *testing.T, timing scenario.Timing, settings []setting) {
-	for _, behaviour := range camodel.Behaviours {
+	behaviours := camodel.Behaviours
+	if testing.Short() {
+		behaviours, settings = []camodel.Behaviour{camodel.V136}, settings[:1]
+	}
+	for _, behaviour := range behaviours {
 		for _, where := range settings {
 			for _, s := range scenario.All {
 				t.Run(string(behaviour)+"/"+where.name+"/"+s.Name, func(t *testing.T) {
 					t.Parallel()
-					synctest.Test(t, func(t *testing.T) { play(t, s, behaviour, timing, where) })
+					synctest.Test(t, func(t *testing.T) {
+						stage, _ := newStage(t, s, behaviour, timing, where)
+						s.Play(t, stage)
+					})
 				})
 			}
 		}
 	}
 }
 
-func play(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, timing scenario.Timing, where setting) {
+func newStage(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, timing scenario.Timing, where setting) (scenario.Stage, *modelWorld) {
 	var cloud rig.Rig = rig.NewAWS()
 	if where.cloud == "azure" {
 		cloud = rig.NewAzureWith(where.azure)
 	}
-	s.Play(t, scenario.Stage{
-		World:     newModelWorld(t, cloud, behaviour, timing, s.ScalesDown),
+	world := newModelWorld(t, cloud, behaviour, timing, s.ScalesDown)
+	return scenario.Stage{
+		World:     world,
 		Cloud:     cloud,
 		CloudName: where.cloud,
 		KeepsSize: where.azure.Flexible || where.azure.Stall,
 		Timing:    timing,
-	})
+	}, world
 }

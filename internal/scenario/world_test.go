@@ -21,10 +21,14 @@ type modelWorld struct {
 	t      *testing.T
 	cloud  rig.Rig
 	config camodel.Config
+	// standbyLead is how long the standby runs before the story goes on.
+	standbyLead time.Duration
 
 	// shim and standby are nil while they do not run, and so is stopAutoscaler.
 	shim, standby  *shimtest.Shim
 	stopAutoscaler func()
+	// probe is the test's own connection to shim.
+	probe *shimtest.Conn
 
 	mu     sync.Mutex
 	events []camodel.Event
@@ -65,6 +69,7 @@ func (w *modelWorld) Start() {
 	if w.stopAutoscaler != nil {
 		return
 	}
+	w.probe = w.shim.Dial()
 	conn := w.shim.Dial()
 	autoscaler := camodel.New(conn, &w.Cluster, w.config)
 	ctx, cancel := context.WithCancel(w.t.Context())
@@ -90,7 +95,10 @@ func (w *modelWorld) KillShim() {
 }
 
 // StartStandby starts only a shim: an autoscaler makes no call until it leads.
-func (w *modelWorld) StartStandby() { w.standby = w.startShim() }
+func (w *modelWorld) StartStandby() {
+	w.standby = w.startShim()
+	time.Sleep(w.standbyLead)
+}
 
 func (w *modelWorld) Promote() {
 	w.shim, w.standby = w.standby, nil
@@ -100,9 +108,7 @@ func (w *modelWorld) Promote() {
 func (w *modelWorld) SetReady(name string) { w.Cluster.SetReady(name, true) }
 
 func (w *modelWorld) Target(group string) int {
-	conn := w.shim.Dial()
-	defer conn.Close()
-	resp, err := conn.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
+	resp, err := w.probe.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
 	if err != nil {
 		w.t.Fatal(err)
 	}
