@@ -174,8 +174,10 @@ func (r *run) awaitPlaced() {
 // settle waits for every pod, and then long enough for a surplus to show.
 func (r *run) settle() {
 	r.t.Helper()
-	r.awaitPlaced()
-	r.note("cluster", "every pod is placed")
+	if r.World.Pending() > 0 {
+		r.awaitPlaced()
+		r.note("cluster", "every pod is placed")
+	}
 	r.awaitLoops(3)
 }
 
