@@ -151,7 +151,8 @@ func (c *catalogue) leastMatch(ctx context.Context, wanted *requirements, im ima
 // commonPart has the name of the smallest type, and the least of each resource.
 func commonPart(types []instanceType) instanceType {
 	least := slices.MinFunc(types, func(a, b instanceType) int {
-		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB),
+			cmp.Compare(len(a.devices), len(b.devices)), cmp.Compare(a.name, b.name))
 	})
 	for _, t := range types {
 		least.memoryMiB = min(least.memoryMiB, t.memoryMiB)
