@@ -102,11 +102,15 @@ func (c *client) get(ctx context.Context, what call, target string, decode func(
 }
 
 func (c *client) worthRereading(what call, err error) bool {
-	if errors.Is(err, cloud.ErrThrottled) {
-		return c.pacer.held(what) <= patience
+	if reply, replied := errors.AsType[*replyError](err); replied {
+		return !reply.conclusive() || c.brieflyThrottled(what, err)
 	}
-	reply, replied := errors.AsType[*replyError](err)
-	return !errors.Is(err, errSignIn) && (!replied || !reply.conclusive())
+	return !errors.Is(err, errSignIn)
+}
+
+// brieflyThrottled reports whether the call had no effect, and may be sent again soon.
+func (c *client) brieflyThrottled(what call, err error) bool {
+	return errors.Is(err, cloud.ErrThrottled) && c.pacer.held(what) <= patience
 }
 
 func (c *client) getOnce(ctx context.Context, what call, target string, decode func(io.Reader) error) (time.Time, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -95,7 +94,7 @@ func (d *deletion) run(ctx context.Context) (err error) {
 		if len(d.pending) == 0 {
 			return nil // Azure's batch operations take an empty list to mean every VM.
 		}
-		if err = d.send(ctx, what); err == nil || !d.mend(ctx, err) {
+		if err = d.send(ctx, what); err == nil || !d.mend(ctx, what, err) {
 			break
 		}
 	}
@@ -128,13 +127,13 @@ func (d *deletion) send(ctx context.Context, what call) error {
 }
 
 // mend reports whether a refusal is one that another attempt can get past.
-func (d *deletion) mend(ctx context.Context, err error) bool {
+func (d *deletion) mend(ctx context.Context, what call, err error) bool {
 	reply, ok := errors.AsType[*replyError](err)
 	switch {
 	case !ok || !reply.conclusive():
 		return false
-	case reply.status == http.StatusTooManyRequests:
-		return true
+	case errors.Is(err, cloud.ErrThrottled):
+		return d.client.brieflyThrottled(what, err)
 	case d.force && reply.body.Code == "OperationNotAllowed":
 		d.force = false // Isolated sizes and dedicated hosts take only ordinary deletes.
 		return true

@@ -18,7 +18,7 @@ const (
 	// computeVersion has ETags and instance mix, and is old enough to have reached
 	// the sovereign clouds. Azure Stack Hub stops at stackVersion.
 	computeVersion = "2024-11-01"
-	stackVersion   = "2020-06-01"
+	stackVersion   = "2019-07-01"
 	skusVersion    = "2021-07-01"
 
 	subscriptionURL = "http://169.254.169.254/metadata/instance/compute/subscriptionId?api-version=2021-02-01&format=text"

@@ -54,7 +54,7 @@ func (b *backend) patchCapacity(ctx context.Context, group cloud.Group, size int
 			_, err := b.client.sets.BeginUpdate(ctx, b.config.resourceGroup, group.ID, update, &options)
 			return err
 		})
-		if !errors.Is(err, cloud.ErrThrottled) || attempt == attempts {
+		if !b.client.brieflyThrottled(what, err) || attempt == attempts {
 			return header, err
 		}
 	}

@@ -58,6 +58,9 @@ type Options struct {
 	ViewOnly bool
 	// FullSize gives the catalogue, and each set and VM, their real bulk.
 	FullSize bool
+	// FrontDoor adds Resource Manager's own limits on a principal's reads and
+	// writes to those of the compute provider.
+	FrontDoor bool
 
 	// BootTime is how long a new VM is listed as Creating.
 	BootTime time.Duration

@@ -55,7 +55,7 @@ func (s *Sim) listVMs(r *request) reply {
 func (s *Sim) pageOfVMs(r *request, vms []*vm, viewOnly bool) reply {
 	expand := r.URL.Query().Get("$expand") == "instanceView"
 	return page(s, r, vms, func(v *vm) string { return v.vmID }, func(v *vm) wireVM {
-		out := s.renderVM(r.set, v)
+		out := s.renderVM(r.set, v, r.now)
 		switch {
 		case !expand:
 			out.Properties.InstanceView = nil
@@ -89,7 +89,11 @@ func (s *Sim) updateSet(r *request) reply {
 		}
 	}
 	set.writes = append(set.writes, sim.Write{At: r.now, From: set.capacity, To: size})
+	version, changes := set.version, size != set.capacity
 	op := set.resize(r.now, size, sim.ScaledIn)
+	if !changes {
+		set.version = version // The ETag follows the model, not the writes.
+	}
 	answer := s.getSet(r)
 	announce(answer, r, op)
 	return answer

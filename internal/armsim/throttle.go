@@ -26,6 +26,8 @@ var (
 	// No limit is published for listing a Uniform set's VMs. Old recordings
 	// charge it to the same bucket as listing sets.
 	highCostLimits = limits{subscription: limit{"HighCostGetVMScaleSetSubscriptionMaximum", 360, 1080}}
+
+	frontDoorReads, frontDoorWrites = limit{"SubscriptionReads", 1500, 250}, limit{"SubscriptionWrites", 600, 200}
 )
 
 type bucketKey struct{ policy, resource string }
@@ -39,10 +41,16 @@ type bucket struct {
 func (s *Sim) withinLimits(e endpoint, r *request) reply {
 	var remaining []string
 	resource := strings.ToLower(r.PathValue("set") + r.PathValue("operation"))
+	var door limit
+	if s.options.FrontDoor {
+		if door = frontDoorWrites; r.Method == http.MethodGet {
+			door = frontDoorReads
+		}
+	}
 	for _, charge := range []struct {
 		limit
 		resource string
-	}{{e.limits.resource, resource}, {e.limits.subscription, ""}} {
+	}{{door, ""}, {e.limits.resource, resource}, {e.limits.subscription, ""}} {
 		if charge.policy == "" {
 			continue
 		}
@@ -58,7 +66,9 @@ func (s *Sim) withinLimits(e endpoint, r *request) reply {
 			return tooManyRequests(charge.policy, time.Duration((1-b.tokens)/charge.perMinute*float64(time.Minute))+1)
 		}
 		b.tokens--
-		remaining = append(remaining, fmt.Sprintf("Microsoft.Compute/%s;%d", charge.policy, int(b.tokens)))
+		if charge.limit != door {
+			remaining = append(remaining, fmt.Sprintf("Microsoft.Compute/%s;%d", charge.policy, int(b.tokens)))
+		}
 	}
 	answer := e.handle(s, r)
 	if len(remaining) > 0 {

@@ -195,7 +195,7 @@ func renderProfile(model Model) (p wireProfile) {
 	return p
 }
 
-func (s *Sim) renderVM(set *scaleSet, v *vm) wireVM {
+func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 	out := wireVM{wireResource: wireResource{Name: v.name, ID: v.id, Location: Location}}
 	if v.zone != "" {
 		out.Zones = []string{v.zone}
@@ -217,6 +217,8 @@ func (s *Sim) renderVM(set *scaleSet, v *vm) wireVM {
 		status = wireStatus{Code: "/" + v.failure.Code, Level: "Error", Message: v.failure.Message, Time: s.stamp(v.changed)}
 	case !v.readyAt.IsZero():
 		p.ProvisioningState, power = "Creating", "starting"
+	case now.Before(v.updatingUntil):
+		p.ProvisioningState = "Updating"
 	default:
 		p.ProvisioningState, status.Time = "Succeeded", s.stamp(v.changed)
 	}
