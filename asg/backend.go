@@ -75,7 +75,7 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	discovery, discoveryFindings, err := parseDiscovery(options.Discovery)
+	discovery, findings, err := parseDiscovery(options.Discovery)
 	if err != nil {
 		return nil, err
 	}
@@ -94,13 +94,21 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	findings = append(findings, overrides.findings(config.Region)...)
+	if options.CloudConfig != "" && len(overrides) == 0 {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Warning,
+			Problem:  "--cloud-config has no ServiceOverride section, so it changes nothing",
+			Remedy:   "check that it is the right file, or drop the flag",
+		})
+	}
 	api := newClients(config, overrides, options)
 	return &backend{
 		api:            api,
 		budget:         budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32))),
 		named:          named,
 		discovery:      discovery,
-		configFindings: append(discoveryFindings, overrides.findings(config.Region)...),
+		configFindings: findings,
 		catalogue:      newCatalogue(api),
 	}, nil
 }

@@ -26,13 +26,29 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
+// operation is a method of one of the SDK's clients.
+type operation[In, Out, Options any] = func(context.Context, *In, ...func(*Options)) (*Out, error)
+
 // clients are the SDK's, for one region.
 type clients struct {
 	region      string
 	autoscaling *autoscaling.Client
-	ec2         *ec2.Client
-	eks         *eks.Client
 	sts         *sts.Client
+	// EC2 and EKS are held by their methods. Given a client itself, the linker
+	// would keep a thousand operations that nobody calls.
+	ec2 ec2Operations
+	eks eksOperations
+}
+
+type ec2Operations struct {
+	describeImages    operation[ec2.DescribeImagesInput, ec2.DescribeImagesOutput, ec2.Options]
+	describeTypes     operation[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput, ec2.Options]
+	describeTemplates operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput, ec2.Options]
+	matchTypes        operation[ec2.GetInstanceTypesFromInstanceRequirementsInput, ec2.GetInstanceTypesFromInstanceRequirementsOutput, ec2.Options]
+}
+
+type eksOperations struct {
+	describeNodegroup operation[eks.DescribeNodegroupInput, eks.DescribeNodegroupOutput, eks.Options]
 }
 
 func loadSDKConfig(ctx context.Context, given *aws.Config) (aws.Config, error) {
@@ -62,12 +78,18 @@ func newClients(config aws.Config, overrides overrides, options Options) *client
 	c.autoscaling = autoscaling.NewFromConfig(config, func(o *autoscaling.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("autoscaling", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	})
-	c.ec2 = ec2.NewFromConfig(config, func(o *ec2.Options) {
+	compute := ec2.NewFromConfig(config, func(o *ec2.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("ec2", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	})
-	c.eks = eks.NewFromConfig(config, func(o *eks.Options) {
+	c.ec2 = ec2Operations{
+		describeImages:    compute.DescribeImages,
+		describeTypes:     compute.DescribeInstanceTypes,
+		describeTemplates: compute.DescribeLaunchTemplateVersions,
+		matchTypes:        compute.GetInstanceTypesFromInstanceRequirements,
+	}
+	c.eks.describeNodegroup = eks.NewFromConfig(config, func(o *eks.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("eks", c.region, o.BaseEndpoint, o.HTTPSignerV4)
-	})
+	}).DescribeNodegroup
 	c.sts = sts.NewFromConfig(config, func(o *sts.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("sts", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	})

@@ -25,7 +25,10 @@ type override struct {
 
 type overrides []override
 
-var overrideHeading = regexp.MustCompile(`(?i)^ServiceOverride\s*("[^"]*"|\s\w+)?$`)
+var (
+	overrideHeading = regexp.MustCompile(`(?i)^ServiceOverride\s*("[^"]*"|\s\w+)?$`)
+	awsName         = regexp.MustCompile(`^[a-z0-9]+([._-][a-z0-9]+)*$`)
+)
 
 // errNotINI quotes nothing, since a file that was named by mistake may hold secrets.
 var errNotINI = errors.New(`want an INI file of [Global] and [ServiceOverride "name"] sections; ` +
@@ -109,10 +112,19 @@ func parseOverride(section *ini.Section) (override, error) {
 	}
 	o.service, o.region, o.signingRegion = strings.ToLower(o.service), strings.ToLower(o.region), strings.ToLower(o.signingRegion)
 
+	for _, name := range []string{o.service, o.region, o.signingRegion} {
+		if name != "" && !awsName.MatchString(name) {
+			return o, fmt.Errorf("%+.40q is no name of a service or a region: want the likes of ec2 and us-east-1", name)
+		}
+	}
 	endpoint, err := url.Parse(o.url)
 	switch {
-	case o.service == "" || o.region == "" || o.url == "":
-		return o, errors.New("each of Service, Region and URL needs a value")
+	case o.service == "":
+		return o, errors.New("the key Service needs a value")
+	case o.region == "":
+		return o, errors.New("the key Region needs a value")
+	case o.url == "":
+		return o, errors.New("the key URL needs a value")
 	case err != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http") || endpoint.Host == "" || endpoint.User != nil:
 		return o, errors.New("URL is not of the form https://HOST[:PORT]")
 	case method != "" && !strings.EqualFold(method, "v4"):

@@ -68,6 +68,8 @@ func TestBadCloudConfigNamesTheCauseAndNoSecret(t *testing.T) {
 		{edited("Service = ec2", "Service"), "needs a value"},
 		{edited("https://", ""), "https://HOST"},
 		{edited("https://", "https://user:hunter2@"), "https://HOST"},
+		{edited("= ec2", "= ec2."), `"ec2." is no name`},
+		{edited("us-east-2", "\uff55s-east-2"), "is no name"},
 		{edited("v4", "v2"), "SigningMethod"},
 		{cleanConfig + "URL = https://other.example.com\n", "two values"},
 		{cleanConfig + cleanConfig, "both for ec2 in us-east-1"},

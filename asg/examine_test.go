@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -64,9 +65,12 @@ func TestExamineWithNamedGroups(t *testing.T) {
 	})
 }
 
-func TestExamineWarnsOfRepeatedDiscoveryFlags(t *testing.T) {
+func TestExamineWarnsOfFlagsThatMislead(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		w.restart(func(o *asg.Options) { o.Discovery = []string{"asg:tag=a,b=1", "asg:tag=b=2"} })
+		w.restart(func(o *asg.Options) {
+			o.Discovery, o.CloudConfig = []string{"asg:tag=a,b=1", "asg:tag=b=2"}, os.DevNull
+		})
+		wantFinding(t, w.troubles(), cloud.Warning, "no ServiceOverride")
 		wantFinding(t, w.troubles(), cloud.Warning, "all of asg:tag=a,b=2")
 	})
 }

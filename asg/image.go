@@ -40,7 +40,7 @@ func (c *catalogue) image(ctx context.Context, id string) (image, error) {
 		return image{}, fmt.Errorf("the image %s is %w: check the parameter, and allow ssm:GetParameters on it", id, cloud.ErrNotFound)
 	}
 	return c.images.get(ctx, id, func() (image, error) {
-		output, err := lookUp(ctx, c, describeImages, c.api.ec2.DescribeImages, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+		output, err := lookUp(ctx, c, describeImages, c.api.ec2.describeImages, &ec2.DescribeImagesInput{ImageIds: []string{id}})
 		if err == nil && len(output.Images) == 0 {
 			err = cloud.ErrNotFound
 		}

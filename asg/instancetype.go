@@ -43,7 +43,7 @@ func (c *catalogue) describeTypes(ctx context.Context, names []ec2types.Instance
 	var found []instanceType
 	for batch := range slices.Chunk(names, pageSize) {
 		for input := (&ec2.DescribeInstanceTypesInput{InstanceTypes: batch}); ; {
-			page, err := lookUp(ctx, c, describeTypes, c.api.ec2.DescribeInstanceTypes, input)
+			page, err := lookUp(ctx, c, describeTypes, c.api.ec2.describeTypes, input)
 			if err != nil {
 				return nil, err
 			}
@@ -127,7 +127,7 @@ func (c *catalogue) leastMatch(ctx context.Context, wanted *requirements, im ima
 	least, err := c.matches.get(ctx, string(key), func() (instanceType, error) {
 		var names []ec2types.InstanceType
 		for more := true; more; more = aws.ToString(input.NextToken) != "" {
-			page, err := lookUp(ctx, c, matchTypes, c.api.ec2.GetInstanceTypesFromInstanceRequirements, input)
+			page, err := lookUp(ctx, c, matchTypes, c.api.ec2.matchTypes, input)
 			if err != nil {
 				return instanceType{}, err
 			}

@@ -108,7 +108,7 @@ func (c *catalogue) describeTemplate(ctx context.Context, ref templateRef, resol
 	if resolveAlias {
 		input.ResolveAlias = &resolveAlias
 	}
-	output, err := lookUp(ctx, c, describeTemplates, c.api.ec2.DescribeLaunchTemplateVersions, input)
+	output, err := lookUp(ctx, c, describeTemplates, c.api.ec2.describeTemplates, input)
 	if err == nil && (len(output.LaunchTemplateVersions) == 0 || output.LaunchTemplateVersions[0].LaunchTemplateData == nil) {
 		err = cloud.ErrNotFound
 	}

@@ -21,7 +21,7 @@ func (c *catalogue) nodegroup(ctx context.Context, p blueprint) (*ekstypes.Nodeg
 		return nil, nil
 	}
 	input := &eks.DescribeNodegroupInput{ClusterName: &p.Cluster, NodegroupName: &p.Nodegroup}
-	output, err := lookUp(ctx, c, describeNodegroup, c.api.eks.DescribeNodegroup, input)
+	output, err := lookUp(ctx, c, describeNodegroup, c.api.eks.describeNodegroup, input)
 	if err != nil {
 		return nil, fmt.Errorf("the labels and taints of EKS node group %s in cluster %s: %w", p.Nodegroup, p.Cluster, err)
 	}
