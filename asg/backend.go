@@ -62,8 +62,8 @@ type backend struct {
 	// configFindings are about the flags and the cloud config.
 	configFindings []cloud.Finding
 
-	// listed is set once a List has succeeded.
-	listed       atomic.Bool
+	// swept is set by the first List that finds a group.
+	swept        atomic.Bool
 	histories    historyCache
 	terminations terminations
 	catalogue    *catalogue

@@ -72,14 +72,21 @@ func (h history) annotate(g *cloud.Group) {
 // quiet reports whether the group's description can be trusted to hold every
 // instance that AWS has begun to launch.
 func (h history) quiet(g *cloud.Group) bool {
-	since := cloudNow(g).Add(-quietFor)
-	return h.err == nil && !slices.ContainsFunc(h.launches, func(l launch) bool {
-		if !l.running() {
-			return l.ended.After(since)
-		}
-		return l.instanceID == "" || !slices.ContainsFunc(g.Machines, func(m cloud.Machine) bool {
+	listed := func(l launch) bool {
+		return l.instanceID != "" && slices.ContainsFunc(g.Machines, func(m cloud.Machine) bool {
 			return instanceID(m.ProviderID) == l.instanceID
 		})
+	}
+	return h.err == nil && !slices.ContainsFunc(h.launches, func(l launch) bool {
+		switch age := cloudNow(g).Sub(l.ended); {
+		case l.running():
+			return !listed(l)
+		case age < quietFor:
+			return true
+		default:
+			// The description may be stale where the activities are not.
+			return age < staleFor && l.failure == nil && !listed(l)
+		}
 	})
 }
 

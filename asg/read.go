@@ -24,7 +24,7 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 	groups := readable(readings)
 	b.histories.keepOnly(filter(groups, isShort))
 	unread := filter(groups, func(g *cloud.Group) bool { return isShort(g) && !b.histories.recentlyPolled(g.ID) })
-	if !b.listed.Swap(true) && b.sweepHistories(ctx, groups) {
+	if len(groups) > 0 && !b.swept.Swap(true) && b.sweepHistories(ctx, groups) {
 		unread = nil
 	}
 	b.readHistories(ctx, unread, forListing)

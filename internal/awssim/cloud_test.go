@@ -1,0 +1,86 @@
+package awssim_test
+
+// Other tests prove that scaleshim avoids certain harms. These prove that the
+// simulator would inflict them.
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/awssim"
+	"github.com/scaleshim/scaleshim/internal/sim"
+)
+
+const (
+	describe = "Action=DescribeAutoScalingGroups"
+	resizeTo = "Action=SetDesiredCapacity&AutoScalingGroupName=pool&DesiredCapacity="
+)
+
+func withGroup(t *testing.T, spec sim.GroupSpec, test func(t *testing.T, c *awssim.Cloud, call func(query string) string)) {
+	synctest.Test(t, func(t *testing.T) {
+		c := awssim.New()
+		spec.Name = "pool"
+		c.AddGroup(spec)
+		test(t, c, func(query string) string {
+			reply := httptest.NewRecorder()
+			c.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/?"+query, nil))
+			return reply.Body.String()
+		})
+	})
+}
+
+func TestALaunchThatCrossesAShrinkCostsTheOldestMachine(t *testing.T) {
+	spec := sim.GroupSpec{Max: 5, Desired: 3, Running: 2, Launch: sim.Launch{Delay: 5 * time.Second}}
+	withGroup(t, spec, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		call(resizeTo + "2")
+		time.Sleep(19 * time.Second)
+		if got := len(c.State("pool").Working()); got != 3 {
+			t.Errorf("%d machines work before the victim is chosen, want 3", got)
+		}
+		time.Sleep(time.Second)
+		if state := c.State("pool"); state.Machines[0].End != sim.ScaledIn || len(state.Working()) != 2 {
+			t.Errorf("got %+v", state)
+		}
+	})
+}
+
+func TestTerminatingTwiceDecrementsTwice(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5, Running: 3}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		id := c.State("pool").Machines[2].ProviderID
+		for range 2 {
+			call("Action=TerminateInstanceInAutoScalingGroup&ShouldDecrementDesiredCapacity=true&InstanceId=" + id[strings.LastIndex(id, "/")+1:])
+		}
+		time.Sleep(time.Minute)
+		if state := c.State("pool"); state.Desired != 1 || state.Machines[2].Decrements != 2 || state.Machines[0].End != sim.ScaledIn {
+			t.Errorf("got %+v", state)
+		}
+	})
+}
+
+func TestStaleReadsShowThePast(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		c.SetFaults(sim.Faults{StaleBy: 5 * time.Second})
+		call(resizeTo + "1")
+		if got := call(describe); !strings.Contains(got, "<DesiredCapacity>0<") || strings.Contains(got, "InstanceId") {
+			t.Errorf("at once: got %s", got)
+		}
+		time.Sleep(5 * time.Second)
+		if got := call(describe); !strings.Contains(got, "<DesiredCapacity>1<") || !strings.Contains(got, "InstanceId") {
+			t.Errorf("later: got %s", got)
+		}
+	})
+}
+
+func TestBoundsAreEnforced(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Min: 1, Max: 2, Running: 1}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		for size, want := range map[string]string{"0": "below min value", "3": "above max value"} {
+			if got := call(resizeTo + size); !strings.Contains(got, want) || c.State("pool").Desired != 1 {
+				t.Errorf("%s: got %s", size, got)
+			}
+		}
+	})
+}
