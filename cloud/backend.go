@@ -35,7 +35,8 @@ type Backend interface {
 
 	// Delete ends machines of a group that was just read, and returns once the
 	// cloud has accepted, with one result for each removal, in the same order.
-	// The retry rule is that of Resize.
+	// The retry rule is that of Resize. If the cloud accepts and then drops the
+	// request, the backend may send it once more, within 90 seconds.
 	Delete(ctx context.Context, group Group, removals []Removal) []RemovalResult
 
 	// Shape describes the machine that the group would launch next. It runs in
@@ -56,8 +57,8 @@ type Traits struct {
 	GPUTypes []string
 	// ListEvery is the pause between two calls of List.
 	ListEvery time.Duration
-	// PollEvery is the shortest time between the starts of two polls of a group
-	// that has capacity in flight.
+	// PollEvery is the usual time between the starts of two polls of a group that
+	// has capacity in flight. One may come early, to share a call with others.
 	PollEvery time.Duration
 	// StaleFor is how long after a write a read may still show the state before
 	// it. It is zero for a cloud whose reads follow its writes.

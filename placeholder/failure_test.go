@@ -27,7 +27,9 @@ func TestAFailureCondemnsOnlyTheRequestsBeforeIt(t *testing.T) {
 
 func TestAFailureOfTheSameSecondAsARequestIsOldIfItWasKnown(t *testing.T) {
 	w := newWorld(t)
-	w.change(func(g *cloud.Group) { g.Failure = &cloud.Failure{ID: "x", Code: "StockOut", Started: w.now.Add(time.Second)} })
+	w.change(func(g *cloud.Group) {
+		g.Failure = &cloud.Failure{ID: "x", Code: "StockOut", Started: w.now.Add(time.Second)}
+	})
 	ca := w.autoscaler()
 	ca.increase(1)
 	ca.want("#1")

@@ -1,6 +1,11 @@
 package placeholder
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
 
 // RepairWatch is how long a lowered size is guarded. AWS picks the victims of a
 // scale-in within about that time, and has no conditional write.
@@ -56,6 +61,15 @@ func (l *Ledger) Lowered(now time.Time, plan Resize, certain bool) {
 // Watching reports whether a lowering is still being guarded.
 func (l *Ledger) Watching(now time.Time) bool {
 	return now.Before(l.watch.until) && l.watch.room > 0
+}
+
+// WouldLearn reports whether a reading has news that bears on a repair: another
+// size, or a machine that the Ledger does not hold.
+func (l *Ledger) WouldLearn(read cloud.Group) bool {
+	return read.Desired != l.readDesired || slices.ContainsFunc(read.Machines, func(m cloud.Machine) bool {
+		known := l.machines[Key(m.ProviderID)]
+		return known == nil || known.UID != m.UID
+	})
 }
 
 // PlanRepair decides whether to raise the size again, before the cloud makes room

@@ -41,7 +41,7 @@ type Server struct {
 	options  Options
 	log      *slog.Logger
 	fleet    *fleet.Fleet
-	grpc     *grpc.Server
+	wire     []grpc.ServerOption
 	health   *health.Server
 	stopping atomic.Bool
 }
@@ -64,7 +64,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 
 	chain := newInterceptors(s.log)
 	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
-	grpcOptions := append(chain.serverOptions(),
+	s.wire = append(chain.serverOptions(),
 		grpc.StatsHandler(connections{s.fleet}),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
@@ -80,19 +80,13 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			return nil, err
 		}
 		collectors = append(collectors, keys)
-		grpcOptions = append(grpcOptions, grpc.Creds(credentials.NewTLS(keys.config())))
+		s.wire = append(s.wire, grpc.Creds(credentials.NewTLS(keys.config())))
 	}
 	for _, collector := range collectors {
 		if err := options.Registry.Register(collector); err != nil {
 			return nil, fmt.Errorf("registering metrics: %w", err)
 		}
 	}
-
-	s.grpc = grpc.NewServer(grpcOptions...)
-	externalgrpc.RegisterCloudProviderServer(s.grpc, &provider{fleet: s.fleet})
-	debug.RegisterDebugServer(s.grpc, &debugger{fleet: s.fleet})
-	healthpb.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
 	s.updateHealth()
 	return s, nil
 }
@@ -115,9 +109,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	running.Go(func() { s.fleet.Run(background) })
 	running.Go(func() { s.followHealth(background) })
 
+	services := grpc.NewServer(s.wire...)
+	externalgrpc.RegisterCloudProviderServer(services, &provider{fleet: s.fleet})
+	debug.RegisterDebugServer(services, &debugger{fleet: s.fleet})
+	healthpb.RegisterHealthServer(services, s.health)
+	reflection.Register(services)
 	failed := make(chan error, 1)
-	running.Go(func() { failed <- s.grpc.Serve(listener) })
-	defer s.drain()
+	running.Go(func() { failed <- services.Serve(listener) })
+	defer s.drain(services)
 	select {
 	case <-ctx.Done():
 		return nil
@@ -126,10 +125,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 }
 
-func (s *Server) drain() {
+func (s *Server) drain(services *grpc.Server) {
 	s.stopping.Store(true)
 	s.health.Shutdown()
-	impatient := time.AfterFunc(drainFor, s.grpc.Stop)
+	impatient := time.AfterFunc(drainFor, services.Stop)
 	defer impatient.Stop()
-	s.grpc.GracefulStop()
+	services.GracefulStop()
 }

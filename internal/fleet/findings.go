@@ -36,42 +36,47 @@ func (g *group) readOptions() {
 // It needs g.mu.
 func (g *group) findings() []cloud.Finding {
 	findings := slices.Concat(g.last.Findings, g.optionFindings, g.template.findings)
-	const remedy = "grant the permission or mend the setting that is named, or give the group cpu and memory resource tags"
-	switch t := &g.template; {
-	case t.due.IsZero():
-	case t.encoded == nil:
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Error,
-			Problem:  "there is no node template, so the group cannot grow from zero: " + t.whyMissing(),
-			Remedy:   remedy,
-		})
-	case t.err != nil && t.complete:
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Warning,
-			Problem:  "the node template is the last good one, since its lookup fails: " + brief(t.err),
-			Remedy:   "grant the permission or mend the setting that is named",
-		})
-	case t.err != nil:
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Warning,
-			Problem:  "the node template relies on resource tags, since its lookup fails: " + brief(t.err),
-			Remedy:   "grant the permission or mend the setting that is named",
-		})
+	if lookup, troubled := g.template.trouble(); troubled {
+		lookup.Problem += ": " + g.template.whyMissing()
+		findings = append(findings, lookup)
 	}
 	return findings
+}
+
+// trouble describes a lookup that failed or gave too little, all but its cause.
+func (t *template) trouble() (finding cloud.Finding, troubled bool) {
+	finding = cloud.Finding{Severity: cloud.Warning, Remedy: "grant the permission or mend the setting that is named"}
+	switch {
+	case t.due.IsZero(), t.encoded != nil && t.err == nil:
+		return finding, false
+	case t.encoded == nil:
+		finding.Severity, finding.Problem = cloud.Error, "there is no node template, so the group cannot grow from zero"
+		finding.Remedy += ", or give the group cpu and memory resource tags"
+	case t.complete:
+		finding.Problem = "the node template is the last good one, since its lookup fails"
+	default:
+		finding.Problem = "the node template relies on resource tags, since its lookup fails"
+	}
+	return finding, true
 }
 
 // logFindings logs each finding once, and again only if it goes and comes back.
 func (g *group) logFindings() {
 	g.mu.Lock()
-	findings, logged := g.findings(), g.logged
-	g.logged = nil
-	for _, finding := range findings {
-		g.logged = append(g.logged, finding.Problem)
+	findings, before := g.findings(), g.logged
+	problems := make([]string, len(findings))
+	for i, finding := range findings {
+		problems[i] = finding.Problem
 	}
+	if lookup, troubled := g.template.trouble(); troubled {
+		// Its cause holds a request ID, which differs each time.
+		problems[len(problems)-1] = lookup.Problem
+	}
+	g.logged = problems
 	g.mu.Unlock()
-	for _, finding := range findings {
-		if !slices.Contains(logged, finding.Problem) {
+
+	for i, finding := range findings {
+		if !slices.Contains(before, problems[i]) {
 			level := [...]slog.Level{cloud.Info: slog.LevelInfo, cloud.Warning: slog.LevelWarn, cloud.Error: slog.LevelError}
 			g.log.Log(context.Background(), level[finding.Severity], "finding",
 				"problem", fmt.Sprintf("%.2000s", finding.Problem), "remedy", finding.Remedy)

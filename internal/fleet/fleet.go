@@ -53,6 +53,7 @@ type Fleet struct {
 	// connections counts those opened, and client is the last to have looped.
 	connections atomic.Uint64
 	client      atomic.Pointer[Connection]
+	takeover    atomic.Pointer[takeover]
 	// readableAt is when the cloud last answered a read.
 	readableAt atomic.Pointer[time.Time]
 	ready      chan struct{}

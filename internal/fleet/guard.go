@@ -45,43 +45,34 @@ func (f *Fleet) watched() []*group {
 	})
 }
 
+// guard looks at the watched groups with the cheapest read there is, and hands
+// those that may have been crossed to their writer.
 func (f *Fleet) guard(ctx context.Context, watched []*group) {
-	// A reading of ours puts a slower poll out of date, so for a group that is being
-	// polled it has to bring the failures too.
-	unread := make(map[cloud.Purpose][]*group)
-	for _, g := range watched {
-		g.mu.Lock()
-		purpose := cloud.Check
-		if _, inFlight := g.ledger.InFlight(); inFlight {
-			purpose = cloud.Grow
-		}
-		if time.Since(g.readAt) >= f.traits.PollEvery/2 {
-			unread[purpose] = append(unread[purpose], g)
-		}
-		g.mu.Unlock()
-	}
 	var running sync.WaitGroup
-	for purpose, groups := range unread {
-		for batch := range slices.Chunk(groups, guardBatch) {
-			running.Go(func() { f.read(ctx, purpose, freshTimeout, batch) })
-		}
+	defer running.Wait()
+	for batch := range slices.Chunk(watched, guardBatch) {
+		running.Go(func() {
+			// The ledger is not told, since that would put a slower poll out of date.
+			_, readings := f.read(ctx, cloud.Check, freshTimeout, batch)
+			for i, reading := range readings {
+				if g := batch[i]; g.mayBeCrossed(reading) {
+					running.Go(func() {
+						g.takeTurn(ctx, nil)
+						defer g.endTurn()
+						// The read does the repair. If it fails, the next round tries again.
+						_, _ = g.freshRead(ctx, cloud.Check)
+					})
+				}
+			}
+		})
 	}
-	running.Wait()
+}
 
-	for _, g := range watched {
-		g.mu.Lock()
-		_, needed := g.ledger.PlanRepair(time.Now())
-		g.mu.Unlock()
-		if needed {
-			running.Go(func() {
-				g.takeTurn(ctx, nil)
-				defer g.endTurn()
-				// The read does the repair. If it fails, the next round tries again.
-				_, _ = g.freshRead(ctx, cloud.Check)
-			})
-		}
-	}
-	running.Wait()
+func (g *group) mayBeCrossed(reading cloud.Reading) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, needed := g.ledger.PlanRepair(time.Now())
+	return needed || (reading.Err == nil && g.ledger.WouldLearn(reading.Group))
 }
 
 // repair raises a lowered size again if the reading calls for it, and reports

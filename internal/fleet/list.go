@@ -42,10 +42,12 @@ func (f *Fleet) listLoop(ctx context.Context) {
 }
 
 func (f *Fleet) list(ctx context.Context) error {
+	f.awaitTakeover(ctx)
 	listCtx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	ticket := f.tickets.Add(1)
 	readings, err := f.backend.List(listCtx)
+	f.awaitTakeover(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -45,7 +45,10 @@ func (f *Fleet) pollLoop(ctx context.Context) {
 			continue
 		}
 		running.Go(func() {
-			f.read(ctx, cloud.Poll, pollTimeout, batch)
+			ticket, readings := f.read(ctx, cloud.Poll, pollTimeout, batch)
+			for i, reading := range readings {
+				batch[i].observe(ticket, reading, cloud.Poll)
+			}
 			for _, g := range batch {
 				g.mu.Lock()
 				g.polling = false
@@ -78,11 +81,11 @@ func (f *Fleet) duePolls(now time.Time) (batch []*group, pause time.Duration) {
 		return nil, pause
 	}
 	// Groups that are nearly due come along, so that they fall into step and share
-	// calls. Their next turn counts from when this one was due.
+	// calls.
 	for _, c := range candidates[:min(pollBatch, len(candidates))] {
 		if !c.due.After(now) || len(batch) > 0 && c.due.Sub(now) < f.traits.PollEvery/2 {
 			c.mu.Lock()
-			c.polledAt, c.polling, c.recheck = later(now, c.due), true, false
+			c.polledAt, c.polling, c.recheck = now, true, false
 			c.mu.Unlock()
 			batch = append(batch, c.group)
 		}
@@ -105,27 +108,18 @@ func (g *group) nextPoll(now time.Time) (due time.Time, wanted bool) {
 	return g.polledAt.Add(pause), pause < traits.ListEvery || g.recheck
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// read reads groups in the background, and takes in what is not out of date.
-func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, timeout time.Duration, groups []*group) {
+// read reads groups in the background. It returns nothing once ctx has ended.
+func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, timeout time.Duration, groups []*group) (ticket uint64, readings []cloud.Reading) {
 	ids := make([]string, len(groups))
 	for i, g := range groups {
 		ids[i] = g.id
 	}
 	readCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ticket := f.tickets.Add(1)
-	readings := f.backend.Read(readCtx, purpose, ids)
+	ticket = f.tickets.Add(1)
+	readings = f.backend.Read(readCtx, purpose, ids)
 	if ctx.Err() != nil {
-		return
+		return ticket, nil
 	}
-	for i, reading := range readings {
-		groups[i].observe(ticket, reading, purpose)
-	}
+	return ticket, readings
 }

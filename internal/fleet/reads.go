@@ -84,7 +84,9 @@ func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.sighted.Store(true)
+	if !c.sighted.Swap(true) {
+		c.noteFirstListing()
+	}
 	caller := c.caller()
 	g.mu.Lock()
 	defer g.unlock()

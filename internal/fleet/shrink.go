@@ -74,13 +74,6 @@ func (f *Fleet) shrinkLoop(ctx context.Context) {
 	}
 }
 
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
 func (g *group) nextLowering() (due time.Time, wanted bool) {
 	g.mu.Lock()
 	lowering := g.lowering

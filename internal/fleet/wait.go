@@ -28,3 +28,17 @@ func sleep(ctx context.Context, d time.Duration, wake signal) bool {
 	}
 	return ctx.Err() == nil
 }
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
