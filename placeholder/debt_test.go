@@ -65,3 +65,14 @@ func TestDeletingAnUnregisteredMachineWithoutAnErrorOwesABackoff(t *testing.T) {
 	w.wantErr(ca.remove(invented("a")), nil)
 	w.wantErr(ca.tryIncrease(1), placeholder.ErrOwedBackoff)
 }
+
+func TestAnIncreaseIsRefusedIfItWouldBeChargedWithAnOldError(t *testing.T) {
+	w := newWorld(t, desired(1))
+	ca := w.autoscaler()
+	ca.want("#1")
+	ca.run(provisionTime) // Its listing stays cached.
+	w.wantErr(ca.tryIncrease(1), placeholder.ErrOwedBackoff)
+	w.wantSizes(1, 1)
+	ca.want("#1!LaunchTimeout")
+	ca.increase(1)
+}

@@ -53,6 +53,10 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 
 	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller}
 	plan.adoption = l.adoptable(now, caller)
+	if reason := l.untold(now, caller, plan.adoption); reason != nil {
+		l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
+		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
+	}
 	plan.Adopted = plan.adoption.count()
 	plan.added = max(0, delta-plan.Adopted)
 	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).attached))

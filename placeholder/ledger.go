@@ -83,7 +83,11 @@ func New(config Config) *Ledger {
 // Target is the size that the autoscaler is told. Whenever it is above the live
 // machines, placeholders make up the difference (rule 1).
 func (l *Ledger) Target() int {
-	return min(l.size(), l.live()) + len(l.slots)
+	if len(l.slots) == 0 {
+		return min(l.size(), l.live())
+	}
+	// Even a surge counts now: with nothing upcoming, the autoscaler ignores errors.
+	return l.live() + len(l.slots)
 }
 
 // size is the number of machines that the cloud means to have. Azure has reported

@@ -26,8 +26,7 @@ type action struct {
 	do   func(w *world, group string, n time.Duration)
 }
 
-// actions has the simplest first, since shrinking tends that way. Some are listed
-// twice to come up more often.
+// actions lists some more than once, so that they come up more often.
 var actions = []action{
 	{"wait", func(*world, string, time.Duration) {}},
 	{"add pods", addPods}, {"add pods", addPods}, {"add pods", addPods}, {"add pods", addPods},

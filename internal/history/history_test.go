@@ -3,10 +3,9 @@ package history
 import (
 	"encoding/json"
 	"flag"
-	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,14 +15,11 @@ import (
 	"github.com/scaleshim/scaleshim/internal/camodel"
 )
 
-// defaultChecks is a number of histories that takes well under a minute.
-const defaultChecks = 300
-
 var strict = flag.Bool("history.strict", false, "fail on a lost race or update, to see its history")
 
 func TestMain(m *testing.M) {
-	// The command line, which is parsed later, still has the last word.
-	for name, value := range map[string]string{"rapid.checks": strconv.Itoa(defaultChecks), "rapid.nofailfile": "true"} {
+	// These take well under a minute. The command line is parsed later, and overrides them.
+	for name, value := range map[string]string{"rapid.checks": "300", "rapid.steps": "20", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -46,39 +42,24 @@ type step struct {
 	N, Then       int
 }
 
-var histories = rapid.Custom(func(t *rapid.T) history {
-	h := history{
-		Cloud:      rapid.SampledFrom(cloudNames).Draw(t, "cloud"),
-		Autoscaler: rapid.SampledFrom(camodel.Behaviours).Draw(t, "autoscaler"),
-		Minimum:    rapid.IntRange(0, 2).Draw(t, "minimum"),
-	}
-	h.Running = rapid.IntRange(h.Minimum, 4).Draw(t, "running")
-	h.Steps = rapid.SliceOfN(steps, 8, 30).Draw(t, "steps")
+func draw(t *rapid.T) history {
+	// rapid favours small numbers, so each one only seeds an even choice. A step is
+	// then also a single value, which is quick to shrink away.
+	salt := rapid.Uint64().Draw(t, "salt")
+	dice := rand.New(rand.NewPCG(salt, 0))
+	h := history{Cloud: pick(dice, cloudNames...), Autoscaler: pick(dice, camodel.Behaviours...), Minimum: pick(dice, 0, 0, 1, 2)}
+	h.Running = h.Minimum + dice.IntN(3)
+	t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
+		dice := rand.New(rand.NewPCG(salt, rapid.Uint64().Draw(t, "step")))
+		h.Steps = append(h.Steps, step{
+			Action: pick(dice, actions...).name, Group: pick(dice, first, first, first, second), N: pick(dice, 1, 2, 3, 4),
+			Then: pick(dice, 0, 100, 700, 2500, 6000, 11000, 25000, 70000),
+		})
+	}})
 	return h
-})
-
-var steps = rapid.Custom(func(t *rapid.T) step {
-	return step{
-		Action: actions[evenly(t, len(actions))].name,
-		Group:  []string{first, first, first, second}[evenly(t, 4)],
-		N:      1 + evenly(t, 4),
-		Then:   []int{0, 100, 700, 2500, 6000, 11000, 25000, 70000}[evenly(t, 8)],
-	}
-})
-
-// evenly draws a number below n. rapid's own ranges favour their low end, where
-// most actions would seldom be tried.
-func evenly(t *rapid.T, n int) int {
-	const bits = 8
-	drawn := 0
-	for range bits {
-		drawn *= 2
-		if rapid.Bool().Draw(t, "bit") {
-			drawn++
-		}
-	}
-	return drawn * n >> bits
 }
+
+func pick[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
 
 // GoString is the form that a failure prints and testdata holds.
 func (h history) GoString() string {
@@ -92,7 +73,7 @@ func (h history) GoString() string {
 func TestHistories(t *testing.T) {
 	var total tally
 	rapid.Check(t, func(t *rapid.T) {
-		h := histories.Draw(t, "history")
+		h := draw(t)
 		rapid.SyncTest(t, func(t *rapid.T) { total.add(run(t, h)) })
 	})
 	t.Logf("%+v", total)
@@ -111,7 +92,7 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			}
 			var h history
 			if err := json.Unmarshal(text, &h); err != nil {
-				t.Fatal(fmt.Errorf("%s: %w", path, err))
+				t.Fatal(err)
 			}
 			synctest.Test(t, func(t *testing.T) { run(t, h) })
 		})
