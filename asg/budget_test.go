@@ -151,7 +151,7 @@ func TestAHundredMachinesAreDeletedWithinOneRPC(t *testing.T) {
 		}
 		w.SetFaults(slowCloud)
 		started := time.Now()
-		calls := w.callsDuring(func() { c.must(c.deleteUnregistered(pool, ids...)) })
+		calls := w.callsDuring(func() { c.must(c.deleteUnregistered(ids...)) })
 		if state := w.State(pool); time.Since(started) > rpcDeadline/2 || calls[terminate] != 100 || state.Desired != 1 || len(state.Working()) != 1 {
 			t.Errorf("%v and %v left the size %d and %d machines", time.Since(started), calls, state.Desired, len(state.Working()))
 		}
@@ -166,7 +166,7 @@ func TestAHundredPlaceholdersGoInOneWrite(t *testing.T) {
 		c.must(c.increase(pool, 100))
 		time.Sleep(10 * time.Second)
 		calls := w.callsDuring(func() {
-			c.must(c.deleteUnregistered(pool, c.placeholders(pool)...))
+			c.must(c.deleteUnregistered(c.placeholders(pool)...))
 			time.Sleep(rpcDeadline)
 		})
 		if w.wantSize(pool, 1, 1); calls[setDesired] != 1 {

@@ -83,9 +83,9 @@ func (c client) increase(id string, delta int32) error {
 	return err
 }
 
-// deleteUnregistered names instances in the way the autoscaler does when they have no Node.
-func (c client) deleteUnregistered(id string, instances ...string) error {
-	request := &pb.NodeGroupDeleteNodesRequest{Id: id}
+// deleteUnregistered names the pool's instances in the way the autoscaler does when they have no Node.
+func (c client) deleteUnregistered(instances ...string) error {
+	request := &pb.NodeGroupDeleteNodesRequest{Id: pool}
 	for _, instance := range instances {
 		request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{
 			ProviderID: instance, Name: instance,

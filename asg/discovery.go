@@ -45,13 +45,13 @@ func parseDiscovery(specs []string) (discovery, []cloud.Finding, error) {
 }
 
 func parseDiscoverySpec(spec string) (discovery, error) {
-	invalid := func(cause string) (discovery, error) {
-		return nil, fmt.Errorf("--node-group-auto-discovery=%q: %s; want asg:tag=KEY1,KEY2=VALUE", spec, cause)
+	invalid := func(cause string) error {
+		return fmt.Errorf("--node-group-auto-discovery=%q: %s; want asg:tag=KEY1,KEY2=VALUE", spec, cause)
 	}
 	kind, rest, _ := strings.Cut(spec, ":")
 	selector, list, _ := strings.Cut(rest, "=")
 	if !strings.EqualFold(strings.TrimSpace(kind), "asg") || !strings.EqualFold(strings.TrimSpace(selector), "tag") {
-		return invalid("it does not start with asg:tag=")
+		return nil, invalid("it does not start with asg:tag=")
 	}
 	var tags discovery
 	for item := range strings.SplitSeq(list, ",") {
@@ -60,7 +60,7 @@ func parseDiscoverySpec(spec string) (discovery, error) {
 		// An empty item is most likely a variable that was not set, and to skip it
 		// would be to match other clusters' groups.
 		if tag.key == "" {
-			return invalid("a tag has no key")
+			return nil, invalid("a tag has no key")
 		}
 		tags = append(tags, tag)
 	}

@@ -49,7 +49,7 @@ func TestFieldOneFailureInALargeScaleUpCancelsOnlyItsOwnSlot(t *testing.T) {
 		if c.hasFailure(pool) {
 			t.Error("slots are condemned while their launches run")
 		}
-		c.must(c.deleteUnregistered(pool, c.placeholders(pool)[0]))
+		c.must(c.deleteUnregistered(c.placeholders(pool)[0]))
 		time.Sleep(20 * time.Second)
 		if w.wantSize(pool, 94, 62); c.target(pool) != 93 {
 			t.Errorf("the target is %d, want 93", c.target(pool))
@@ -65,7 +65,7 @@ func TestFieldRepeatedDeletesOfATerminatingInstanceDecrementOnce(t *testing.T) {
 		w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 10, Running: 5}, func(s *awssim.Settings) { s.TerminatingFor = time.Hour })
 		c, doomed := w.serve(), w.State(pool).Machines[0].ProviderID
 		for range 90 {
-			c.must(c.deleteUnregistered(pool, doomed))
+			c.must(c.deleteUnregistered(doomed))
 			time.Sleep(10 * time.Second)
 		}
 		if !slices.ContainsFunc(c.instances(pool), func(i *pb.Instance) bool {

@@ -221,3 +221,17 @@ func TestTimesAreOnTheCloudsClock(t *testing.T) {
 		})
 	}
 }
+
+func TestReadsAreTriedAsOftenAsConfigured(t *testing.T) {
+	for configured, want := range map[int]int{0: 3, 5: 5} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.restart(func(o *asg.Options) { o.SDK.RetryMaxAttempts = configured })
+			w.SetFaults(sim.Faults{Throttles: 100})
+			started := time.Now()
+			_, err := w.backend.List(t.Context())
+			if !errors.Is(err, cloud.ErrThrottled) || w.Calls()[describeGroups] != want || time.Since(started) > rpcDeadline {
+				t.Errorf("got %v after %v and %v, want %d attempts within an RPC", err, w.Calls(), time.Since(started), want)
+			}
+		})
+	}
+}
