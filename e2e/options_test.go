@@ -74,12 +74,3 @@ func bootNotReady(w *world, cloud sim.Cloud) (machines int) {
 	})
 	return machines
 }
-
-func count(events []camodel.Event, kind camodel.Kind) (n int) {
-	for _, event := range events {
-		if event.Kind == kind {
-			n++
-		}
-	}
-	return n
-}

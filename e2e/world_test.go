@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -143,4 +144,24 @@ func (w *world) readLog(autoscaler *cluster.Process) {
 			w.events = append(w.events, event)
 		}
 	}
+}
+
+// awaitEvents waits until there have been n events of a kind in all.
+func (w *world) awaitEvents(kind camodel.Kind, n int) {
+	w.t.Helper()
+	w.leader.autoscaler.Await(w.t, func() error {
+		if got := count(w.Events(), kind); got < n {
+			return fmt.Errorf("it has logged %d of the %d events awaited", got, n)
+		}
+		return nil
+	})
+}
+
+func count(events []camodel.Event, kind camodel.Kind) (n int) {
+	for _, event := range events {
+		if event.Kind == kind {
+			n++
+		}
+	}
+	return n
 }
