@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
 // Read implements cloud.Backend.
 func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	r := reader{backend: b, purpose: purpose, ticket: b.tickets.Add(1)}
-	r.listSets = sync.OnceValues(func() ([]setResource, error) { return b.client.listSets(ctx, r.urgent()) })
+	r := reader{backend: b, purpose: purpose, ticket: b.tickets.Add(1), listed: make(chan struct{})}
 	return readEach(len(ids), func(i int) cloud.Reading {
 		group, err := r.read(ctx, ids[i])
 		return reading(ids[i], group, err)
@@ -24,9 +23,24 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 // reader is one call of Read.
 type reader struct {
 	*backend
-	purpose  cloud.Purpose
-	ticket   uint64
-	listSets func() ([]setResource, error)
+	purpose cloud.Purpose
+	ticket  uint64
+
+	// The sets share one listing, whose outcome is final once listed is closed.
+	listing atomic.Bool
+	listed  chan struct{}
+	all     []setResource
+	listErr error
+}
+
+// listSets is not a sync.Once, whose waiters would stop the clock of testing/synctest.
+func (r *reader) listSets(ctx context.Context) ([]setResource, error) {
+	if r.listing.CompareAndSwap(false, true) {
+		r.all, r.listErr = r.client.listSets(ctx, r.urgent())
+		close(r.listed)
+	}
+	<-r.listed
+	return r.all, r.listErr
 }
 
 func (r *reader) urgent() bool { return r.purpose == cloud.Check || r.purpose == cloud.Grow }
@@ -61,7 +75,7 @@ func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error)
 	if r.client.pacer.held(call{api: getSetAPI, set: set.name}) <= patience && set.gets.Allow() {
 		return r.client.getSet(ctx, set.name, r.urgent())
 	}
-	all, err := r.listSets()
+	all, err := r.listSets(ctx)
 	if err != nil {
 		return nil, err
 	}
