@@ -1,0 +1,109 @@
+# Cluster Autoscaler with scaleshim, for AWS Auto Scaling groups.
+# Fill in each YOUR_ value, and apply it with common.yaml: see docs/deployment.md.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cluster-autoscaler
+  namespace: kube-system
+  annotations:
+    # IRSA. With EKS Pod Identity, drop the annotation.
+    eks.amazonaws.com/role-arn: YOUR_ROLE_ARN
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cluster-autoscaler
+  namespace: kube-system
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: cluster-autoscaler}
+  template:
+    metadata:
+      labels:
+        app: cluster-autoscaler
+        app.kubernetes.io/name: cluster-autoscaler
+      annotations:
+        # Only scaleshim calls the cloud.
+        eks.amazonaws.com/skip-containers: cluster-autoscaler
+    spec:
+      serviceAccountName: cluster-autoscaler
+      priorityClassName: system-cluster-critical
+      nodeSelector: {kubernetes.io/os: linux}
+      # Once the autoscaler has exited, scaleshim may need 10 s for open calls, 30 s
+      # for a write, 60 s to watch a lowered size and 30 s to repair it.
+      terminationGracePeriodSeconds: 150
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: scaleshim
+          # A native sidecar: it starts before the autoscaler and stops after it.
+          restartPolicy: Always
+          image: YOUR_IMAGE
+          args:
+            - serve
+            - --cloud-provider=aws
+            - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/YOUR_CLUSTER
+            - --address=127.0.0.1:8086
+            - --metrics-address=:8087
+          env:
+            - {name: AWS_REGION, value: YOUR_REGION}
+          ports:
+            - {name: shim-metrics, containerPort: 8087}
+          # Holds the autoscaler back until the cloud has been read, which can take
+          # minutes for a large fleet.
+          startupProbe:
+            httpGet: {path: /readyz, port: shim-metrics}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: shim-metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: shim-metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 50m, memory: 48Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      containers:
+        - name: cluster-autoscaler
+          # Use the release that matches the cluster's minor version.
+          image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
+          command:
+            - /cluster-autoscaler
+            - --cloud-provider=externalgrpc
+            - --cloud-config=/etc/externalgrpc/client.yaml
+            - --balance-similar-node-groups
+            # The in-tree provider ignores these without being told.
+            - --balancing-ignore-label=alpha.eksctl.io/instance-id
+            - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
+            - --balancing-ignore-label=eks.amazonaws.com/nodegroup
+            - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
+            - --balancing-ignore-label=lifecycle
+            - --balancing-ignore-label=topology.ebs.csi.aws.com/zone
+            - --balancing-ignore-label=topology.k8s.aws/zone-id
+          ports:
+            - {name: metrics, containerPort: 8085}
+          livenessProbe:
+            httpGet: {path: /health-check, port: metrics}
+            timeoutSeconds: 5
+          # It caches every pod and node, so its memory grows with the cluster.
+          resources:
+            requests: {cpu: 100m, memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
+      volumes:
+        - name: externalgrpc
+          configMap: {name: cluster-autoscaler-externalgrpc}
