@@ -1,0 +1,67 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func execute(t *testing.T, args ...string) (string, error) {
+	var out bytes.Buffer
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetOut(&out)
+	root.SetErr(&out)
+	err := root.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+// Each of these is refused before a backend exists.
+func TestABadCommandLineNamesItsFault(t *testing.T) {
+	const valid = "serve --cloud-provider=aws --nodes=0:1:a "
+	for line, fault := range map[string]string{
+		"serve":                              "--cloud-provider is required",
+		"doctor":                             "--cloud-provider is required",
+		"serve --cloud-provider=gce":         "one of aws, azure",
+		"serve --cloud-provider=AWS":         "no group to serve",
+		valid + "--call-budget=-1":           "above zero",
+		valid + "--call-budget=NaN":          "above zero",
+		valid + "--address=:8086":            "not a loopback address",
+		valid + "--tls-cert=c":               "needs all of",
+		valid + "--partial-fill-wait=-1s":    "cannot be negative",
+		valid + "--registration-timeout=-1s": "cannot be negative",
+		valid + "--log-format=xml":           "one of text, json",
+		valid + "--scan-interval=10s":        "see scaleshim serve --help",
+		valid + "stray":                      "unknown command",
+		"demo --address=:0":                  "not a loopback address",
+		"status -o yaml":                     "one of table, json",
+		"status --tls-ca=ca":                 "needs all of",
+	} {
+		if _, err := execute(t, strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), fault) {
+			t.Errorf("%q gives %v, want %q", line, err, fault)
+		}
+	}
+}
+
+func TestFlagValuesAreCompleted(t *testing.T) {
+	if out, err := execute(t, "__complete", "serve", "--cloud-provider", ""); err != nil || !strings.HasPrefix(out, "aws\nazure\n") {
+		t.Errorf("got %q (%v)", out, err)
+	}
+}
+
+func TestEveryFlagIsInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../docs/flags.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, command := range newRoot().Commands() {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !bytes.Contains(page, []byte("`--"+flag.Name)) {
+				t.Errorf("%s --%s is not", command.Name(), flag.Name)
+			}
+		})
+	}
+}

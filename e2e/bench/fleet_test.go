@@ -1,0 +1,102 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/armsim"
+	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+const nodesPerGroup = 50
+
+var slowCloud = sim.Faults{Latency: 100 * time.Millisecond}
+
+// fleet is a simulated cloud, and the binary once it has been started.
+type fleet struct {
+	pb.CloudProviderClient
+	b      *testing.B
+	binary string
+	cloud  rig.Rig
+	groups []string
+	shim   *cluster.Shim
+}
+
+func onEachCloud(b *testing.B, measure func(*testing.B, *fleet)) {
+	binary := cluster.BuildShim(b)
+	for _, name := range rig.Clouds {
+		b.Run(name, func(b *testing.B) {
+			f := &fleet{b: b, binary: binary, cloud: rig.NewAWS()}
+			if name == "azure" {
+				f.cloud = rig.NewAzureWith(armsim.Options{FullSize: true, RollBack: true})
+			}
+			measure(b, f)
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func (f *fleet) addGroups(n int, spec sim.GroupSpec) {
+	for range n {
+		spec.Name, spec.Max = fmt.Sprintf("group-%04d", len(f.groups)), 4*nodesPerGroup
+		f.cloud.AddGroup(spec)
+		f.groups = append(f.groups, spec.Name)
+	}
+}
+
+// start runs the binary with its default flags, and returns how long it took to be
+// ready with every template.
+func (f *fleet) start() time.Duration {
+	endpoint, err := f.cloud.Listen(f.b.TempDir())
+	check(f.b, err)
+	f.b.Cleanup(endpoint.Close)
+	started := time.Now()
+	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, endpoint.Args...)
+	f.CloudProviderClient = dial(f.b, f.shim.Address)
+	for _, group := range f.groups {
+		f.shim.Await(f.b, func() error {
+			_, err := f.NodeGroupTemplateNodeInfo(f.b.Context(), &pb.NodeGroupTemplateNodeInfoRequest{Id: group})
+			return err
+		})
+	}
+	return time.Since(started)
+}
+
+func (f *fleet) scrape() {
+	reply, err := http.Get("http://" + f.shim.MetricsAddress + "/metrics")
+	check(f.b, err)
+	check(f.b, reply.Body.Close())
+}
+
+func (f *fleet) instances(group string) []*pb.Instance {
+	listing, err := f.NodeGroupNodes(f.b.Context(), &pb.NodeGroupNodesRequest{Id: group})
+	check(f.b, err)
+	return listing.GetInstances()
+}
+
+func dial(b *testing.B, address string) pb.CloudProviderClient {
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	check(b, err)
+	b.Cleanup(func() { _ = conn.Close() })
+	return pb.NewCloudProviderClient(conn)
+}
+
+func check(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func quantile[T float64 | time.Duration](samples []T, q float64) T {
+	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)-1))]
+}

@@ -1,0 +1,127 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+// listedEvery loops of ten seconds, the autoscaler lists an idle group.
+const listedEvery = 12
+
+// loop is the calls of one autoscaler loop, in series.
+type loop struct {
+	groups []string
+	nodes  map[string][]*pb.ExternalGrpcNode
+}
+
+func (f *fleet) loop() loop {
+	// A node of a managed cluster has about this many of each.
+	labels, annotations := map[string]string{}, map[string]string{}
+	for i := range 20 {
+		labels[fmt.Sprint("node.example.com/label-", i)] = "a-usual-value"
+	}
+	for i := range 5 {
+		annotations[fmt.Sprint("node.example.com/annotation-", i)] = `{"some.csi.driver":"an-identifier-of-the-machine"}`
+	}
+	l := loop{groups: f.groups, nodes: map[string][]*pb.ExternalGrpcNode{}}
+	for _, group := range f.groups {
+		for i, m := range f.cloud.State(group).Working() {
+			l.nodes[group] = append(l.nodes[group],
+				&pb.ExternalGrpcNode{Name: fmt.Sprint(group, "-", i), ProviderID: m.ProviderID, Labels: labels, Annotations: annotations})
+		}
+	}
+	return l
+}
+
+// play returns how long each call took.
+func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Duration) {
+	ctx, last := b.Context(), time.Now()
+	done := func(_ fmt.Stringer, err error) {
+		check(b, err)
+		now := time.Now()
+		took, last = append(took, now.Sub(last)), now
+	}
+	defaults := &pb.NodeGroupAutoscalingOptions{
+		ScaleDownUtilizationThreshold: 0.5, ScaleDownGpuUtilizationThreshold: 0.5, MaxNodeProvisionDuration: durationpb.New(15 * time.Minute),
+		ScaleDownUnneededDuration: durationpb.New(10 * time.Minute), ScaleDownUnreadyDuration: durationpb.New(20 * time.Minute),
+	}
+	done(client.Refresh(ctx, &pb.RefreshRequest{}))
+	done(client.NodeGroups(ctx, &pb.NodeGroupsRequest{}))
+	for i, group := range l.groups {
+		for range 3 {
+			done(client.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group}))
+		}
+		if i%listedEvery == 0 {
+			done(client.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group}))
+		}
+		for _, node := range l.nodes[group] {
+			done(client.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))
+			for range 2 {
+				done(client.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: group, Defaults: defaults}))
+			}
+		}
+	}
+	return took
+}
+
+func mean(took []time.Duration) float64 {
+	var sum time.Duration
+	for _, d := range took {
+		sum += d
+	}
+	return sum.Seconds() / float64(len(took))
+}
+
+// BenchmarkLoop plays each loop on the three servers in turn, so that a drift in the
+// machine's speed hits them alike, and reports medians.
+func BenchmarkLoop(b *testing.B) {
+	for _, size := range []struct{ groups, rounds int }{{100, 25}, {1000, 3}} {
+		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
+			onEachCloud(b, func(b *testing.B, f *fleet) {
+				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})
+				f.start()
+				l, plain, tuned := f.loop(), startNothing(b, "default"), startNothing(b, "tuned")
+				var perCall, toPlain, toTuned []float64
+				calls := 0
+				for range size.rounds {
+					ours := l.play(b, f)
+					calls, perCall = len(ours), append(perCall, mean(ours))
+					toPlain = append(toPlain, mean(ours)/mean(l.play(b, plain)))
+					toTuned = append(toTuned, mean(ours)/mean(l.play(b, tuned)))
+					f.scrape()
+				}
+				b.ReportMetric(float64(calls), "calls/loop")
+				b.ReportMetric(quantile(perCall, 0.5)*1e6, "µs/call")
+				b.ReportMetric(quantile(toPlain, 0.5), "x-nothing")
+				b.ReportMetric(quantile(toTuned, 0.5), "x-tuned-nothing")
+				b.ReportMetric(f.shim.PeakMiB(b), "peak-MiB")
+			})
+		})
+	}
+}
+
+// BenchmarkReadsWhileTheCloudHangs has writes to ten groups stuck meanwhile.
+func BenchmarkReadsWhileTheCloudHangs(b *testing.B) {
+	onEachCloud(b, func(b *testing.B, f *fleet) {
+		f.addGroups(100, sim.GroupSpec{Running: nodesPerGroup})
+		f.start()
+		l := f.loop()
+		var idle, hung []time.Duration
+		for range 5 {
+			idle = append(idle, l.play(b, f)...)
+			f.cloud.SetFaults(sim.Faults{Hang: true})
+			wait := f.increaseAll(f.groups[:10])
+			hung = append(hung, l.play(b, f)...)
+			f.cloud.SetFaults(sim.Faults{})
+			wait()
+		}
+		b.ReportMetric(quantile(idle, 0.99).Seconds()*1e6, "idle-p99-µs")
+		b.ReportMetric(quantile(hung, 0.99).Seconds()*1e6, "hung-p99-µs")
+	})
+}

@@ -1,0 +1,88 @@
+package binary
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/testcert"
+	"github.com/scaleshim/scaleshim/proto/debug"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+func testDemo(t *testing.T, m machine) {
+	m.Env = []string{"AWS_EC2_METADATA_DISABLED=true"}
+	m.want(t, []string{"demo", "--exit", "--address=127.0.0.1:0", "--cloud-provider=" + m.name}, 0,
+		"is simulated", m.stockOutCode(), "preferred: desired size 0, 0 machines", "fallback: desired size 2, 2 machines")
+}
+
+func testServeAndStatus(t *testing.T, m machine) {
+	const hostile = "InsufficientInstanceCapacity - no room \u009b2J\u007f\u202e"
+	m.cloud.AddGroup(sim.GroupSpec{Name: "pool", Max: 3, Running: 1, Launch: sim.Launch{Outcome: sim.StockOut, Message: hostile}})
+	shim := cluster.StartShim(t, m.binary, m.Env, append(m.Args, "--log-format=json")...)
+	_, err := dial(t, shim.Address).NodeGroupIncreaseSize(t.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: "pool", Delta: 2})
+	check(t, err)
+	shim.AwaitLog(t, "capacity failed")
+
+	status := []string{"status", "--address=" + shim.Address}
+	table := m.want(t, append(status, "pool"), 0, "PLACEHOLDERS", m.stockOutCode()+" (", "TIME LEFT", "no room", "at its maximum size")
+	document := m.want(t, append(status, "-o", "json"), 0)
+	var parsed debug.StatusResponse
+	check(t, protojson.Unmarshal([]byte(document), &parsed))
+	if group := parsed.GetGroups()[0]; group.GetTarget() != 3 || !strings.HasSuffix(group.GetLastFailure().GetMessage(), "\u009b2J\u007f\u202e") {
+		t.Errorf("the JSON holds %v", group)
+	}
+	if i := strings.IndexFunc(table+document, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }); i >= 0 {
+		t.Errorf("an unprintable character is at %d of %q", i, table+document)
+	}
+	m.want(t, append(status, "nope"), 1, "no such node group")
+	m.want(t, []string{"__complete", "status", "--address=" + shim.Address, ""}, 0, "pool\n")
+
+	if ended := shim.Terminate(t); !ended.Success() {
+		t.Errorf("SIGTERM ends it with %v", ended)
+	}
+	for line := range strings.Lines(shim.Log()) {
+		if !json.Valid([]byte(line)) || strings.Contains(line, armsim.ClientSecret) {
+			t.Errorf("the log has the line %s", line)
+		}
+	}
+	m.want(t, status, 1, "asking the scaleshim at "+shim.Address)
+}
+
+func testMutualTLS(t *testing.T, m machine) {
+	m.cloud.AddGroup(sim.GroupSpec{Name: "pool", Max: 3})
+	authority := testcert.NewAuthority(t)
+	own, caller, foreign := authority.Issue(t), authority.Issue(t), testcert.NewAuthority(t).Issue(t)
+	shim := cluster.StartShim(t, m.binary, m.Env, append(m.Args, "--tls-cert="+own.Cert, "--tls-key="+own.Key, "--tls-client-ca="+authority.Cert)...)
+	as := func(id testcert.Identity) []string {
+		return []string{"status", "--address=" + shim.Address, "--tls-ca=" + authority.Cert, "--tls-cert=" + id.Cert, "--tls-key=" + id.Key}
+	}
+	m.want(t, as(caller), 0, "pool")
+	m.want(t, as(foreign), 1)
+	m.want(t, as(caller)[:2], 1)
+}
+
+func testDoctor(t *testing.T, m machine) {
+	doctor := slices.Clip(append([]string{"doctor"}, m.Args...))
+	m.want(t, doctor, 1, "no group was found", "To mend it")
+
+	m.cloud.AddGroup(sim.GroupSpec{
+		Name: "pool", Max: 5, Running: 1, Desired: 3, Launch: sim.Launch{Outcome: sim.Silent}, Labels: map[string]string{"team": "a", "bad": "two words"},
+	})
+	m.want(t, doctor, 0, "Group pool", "cpu=2", "team=a", `"two words"`, "desired size is 3, above its 1 machines", "Errors: 0")
+	m.want(t, append(doctor, "--nodes=0:1:absent"), 1, "absent is left out")
+	m.want(t, append(doctor, "--address=:8086"), 1, "not a loopback address")
+	if state := m.cloud.State("pool"); len(state.Writes) > 0 || len(state.Working()) != 1 {
+		t.Errorf("doctor changed the cloud: %+v", state)
+	}
+
+	m.cloud.SetFaults(sim.Faults{Hang: true})
+	m.want(t, append(doctor, "--timeout=1s"), 1, "the groups cannot be read")
+}
