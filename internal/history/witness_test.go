@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -40,6 +41,8 @@ type increase struct {
 // witness notes what the checks need to know, from every goroutine of a run.
 type witness struct {
 	world *world
+	// groupsFrom is the shim that last told the autoscaler the groups.
+	groupsFrom atomic.Pointer[process]
 
 	mu     sync.Mutex
 	broken []string
@@ -164,7 +167,10 @@ func (v *witness) call(call camodel.Call) {
 		listing, _ := call.Response.(*pb.NodeGroupNodesResponse)
 		v.listed(request.GetId(), p, listing.GetInstances())
 		v.wantLoopToGoOn(p, call)
-	case *pb.RefreshRequest, *pb.NodeGroupsRequest, *pb.NodeGroupTargetSizeRequest:
+	case *pb.NodeGroupsRequest:
+		v.groupsFrom.Store(p)
+		v.wantLoopToGoOn(p, call)
+	case *pb.RefreshRequest, *pb.NodeGroupTargetSizeRequest:
 		v.wantLoopToGoOn(p, call)
 	}
 }
@@ -173,6 +179,9 @@ func (v *witness) call(call camodel.Call) {
 func (v *witness) wantLoopToGoOn(p *process, call camodel.Call) {
 	if call.Err == nil || !p.serving() || status.Code(call.Err) == codes.Canceled {
 		return
+	}
+	if status.Code(call.Err) == codes.NotFound && v.groupsFrom.Load() != p {
+		return // The group is one that only an earlier shim could read.
 	}
 	for _, excuse := range []error{fleet.ErrNotReady, fleet.ErrBlind, errRefused} {
 		if strings.Contains(call.Err.Error(), excuse.Error()) {
