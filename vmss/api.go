@@ -29,10 +29,10 @@ const (
 
 var (
 	listSetsAPI     = api{name: "ListScaleSets", permission: provider + "virtualMachineScaleSets/read", limit: listSetsLimit}
-	getSetAPI       = api{name: "GetScaleSet", permission: provider + "virtualMachineScaleSets/read", limit: getSetsLimit}
+	getSetAPI       = api{name: "GetScaleSet", permission: provider + "virtualMachineScaleSets/read"}
 	listSetVMsAPI   = api{name: "ListScaleSetVMs", permission: provider + "virtualMachineScaleSets/virtualMachines/read", limit: listSetsLimit}
 	listVMsAPI      = api{name: "ListVMs", permission: provider + "virtualMachines/read", limit: listVMsLimit}
-	getOperationAPI = api{name: "GetOperation", permission: provider + "locations/operations/read", limit: getOperationsLimit}
+	getOperationAPI = api{name: "GetOperation", permission: provider + "locations/operations/read"}
 	listSKUsAPI     = api{name: "ListSKUs", permission: provider + "skus/read"}
 	updateSetAPI    = api{name: "UpdateScaleSet", permission: provider + "virtualMachineScaleSets/write", write: true}
 	deleteVMsAPI    = api{name: "DeleteInstances", permission: provider + "virtualMachineScaleSets/delete/action", write: true}
@@ -84,33 +84,43 @@ func into[T any](value *T) func(io.Reader) error {
 	}
 }
 
-func (c *client) listSets(ctx context.Context, urgent bool) ([]setResource, error) {
-	sets, date, err := listAll[setResource](ctx, c, call{api: listSetsAPI, urgent: urgent}, c.groupURL("virtualMachineScaleSets", url.Values{}))
+func (c *client) listSets(ctx context.Context) ([]setResource, error) {
+	ticket := c.tickets.Add(1)
+	sets, date, err := listAll[setResource](ctx, c, call{api: listSetsAPI}, c.groupURL("virtualMachineScaleSets", url.Values{}))
 	if err != nil {
 		return nil, fmt.Errorf("listing the scale sets of resource group %q: %w", c.resourceGroup, err)
 	}
 	for i := range sets {
-		sets[i].date = date
+		sets[i].ticket, sets[i].date = ticket, date
 	}
 	return sets, nil
 }
 
-func (c *client) getSet(ctx context.Context, name string, urgent bool) (*setResource, error) {
+func (c *client) getSet(ctx context.Context, name string) (*setResource, error) {
 	var set setResource
-	date, err := c.get(ctx, call{getSetAPI, name, urgent}, c.groupURL(setPath(name), url.Values{}), into(&set))
+	ticket := c.tickets.Add(1)
+	date, err := c.get(ctx, call{getSetAPI, name}, c.groupURL(setPath(name), url.Values{}), into(&set))
 	if err != nil {
 		return nil, fmt.Errorf("reading scale set %q: %w", name, err)
 	}
-	set.date = date
+	set.ticket, set.date = ticket, date
 	return &set, nil
 }
 
-func (c *client) listVMs(ctx context.Context, set *setResource, urgent bool) (vms []vmResource, err error) {
+// vmListing is the call that lists a set's VMs.
+func vmListing(set *setResource) call {
 	if set.flexible() {
-		vms, err = c.listFlexibleVMs(ctx, set, urgent)
+		return call{listVMsAPI, set.Name}
+	}
+	return call{listSetVMsAPI, set.Name}
+}
+
+func (c *client) listVMs(ctx context.Context, set *setResource) (vms []vmResource, err error) {
+	if set.flexible() {
+		vms, err = c.listFlexibleVMs(ctx, set)
 	} else {
 		target := c.groupURL(setPath(set.Name)+"/virtualMachines", url.Values{"$expand": {"instanceView"}})
-		vms, _, err = listAll[vmResource](ctx, c, call{listSetVMsAPI, set.Name, urgent}, target)
+		vms, _, err = listAll[vmResource](ctx, c, vmListing(set), target)
 	}
 	if err == nil && slices.ContainsFunc(vms, func(vm vmResource) bool { return vm.ID == "" }) {
 		err = errors.New("a VM in Azure's reply has no ID")
@@ -123,8 +133,8 @@ func (c *client) listVMs(ctx context.Context, set *setResource, urgent bool) (vm
 
 // listFlexibleVMs lists a second time if the expanded listing has only the
 // instance views, as it is reported to.
-func (c *client) listFlexibleVMs(ctx context.Context, set *setResource, urgent bool) ([]vmResource, error) {
-	what, filter := call{listVMsAPI, set.Name, urgent}, []string{"'virtualMachineScaleSet/id' eq '" + set.ID + "'"}
+func (c *client) listFlexibleVMs(ctx context.Context, set *setResource) ([]vmResource, error) {
+	what, filter := vmListing(set), []string{"'virtualMachineScaleSet/id' eq '" + set.ID + "'"}
 	vms, _, err := listAll[vmResource](ctx, c, what, c.groupURL("virtualMachines", url.Values{"$filter": filter, "$expand": {"instanceView"}}))
 	if slices.ContainsFunc(vms, func(vm vmResource) bool { return vm.Properties.VMID == "" || vm.Properties.Set.ID == "" }) {
 		views := make(map[string]*instanceView, len(vms))
@@ -140,18 +150,17 @@ func (c *client) listFlexibleVMs(ctx context.Context, set *setResource, urgent b
 	return slices.DeleteFunc(vms, func(vm vmResource) bool { return !strings.EqualFold(vm.Properties.Set.ID, set.ID) }), err
 }
 
-func (c *client) getOperation(ctx context.Context, set, link string, urgent bool) (status operationStatus, err error) {
+func (c *client) getOperation(ctx context.Context, set, link string) (status operationStatus, err error) {
 	target, err := c.follow(link)
 	if err == nil {
-		_, err = c.get(ctx, call{getOperationAPI, set, urgent}, target, into(&status))
+		_, err = c.get(ctx, call{getOperationAPI, set}, target, into(&status))
 	}
 	return status, err
 }
 
-// listSKUs is urgent, because readiness waits for templates.
 func (c *client) listSKUs(ctx context.Context, location string) ([]size, error) {
 	target := c.url("/providers/"+provider+"skus", skusVersion, url.Values{"$filter": {"location eq '" + location + "'"}})
-	sizes, _, err := listAll[size](ctx, c, call{api: listSKUsAPI, urgent: true}, target)
+	sizes, _, err := listAll[size](ctx, c, call{api: listSKUsAPI}, target)
 	if err != nil {
 		return nil, fmt.Errorf("listing the VM sizes of %s: %w", location, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -40,6 +41,8 @@ type client struct {
 	sets                        *armcompute.VirtualMachineScaleSetsClient
 	pacer                       *pacer
 	observe                     func(cloud.Call)
+	// tickets order reads and writes, where a clock could show a tie.
+	tickets atomic.Uint64
 }
 
 // call is one use of an api.
@@ -47,8 +50,6 @@ type call struct {
 	api api
 	// set is the scale set that the call is about, if any.
 	set string
-	// urgent calls go ahead of the call budget.
-	urgent bool
 }
 
 func newClient(ctx context.Context, config config, options Options) (*client, error) {

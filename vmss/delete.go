@@ -85,7 +85,7 @@ func (d *deletion) dropGone(machines []cloud.Machine) {
 // run returns the result of the removals that are still pending afterwards.
 func (d *deletion) run(ctx context.Context) (err error) {
 	d.dropGone(d.read.Machines)
-	what := call{deleteVMsAPI, d.set.name, true}
+	what := call{deleteVMsAPI, d.set.name}
 	for range deleteAttempts {
 		if err := d.client.pacer.admit(ctx, what); err != nil {
 			return err
@@ -142,7 +142,7 @@ func (d *deletion) mend(ctx context.Context, what call, err error) bool {
 	}
 	// One VM that has gone since the read spoils the batch, and Azure does not
 	// promise that the others were left alone.
-	vms, err := d.client.listVMs(ctx, d.set.snapshot().resource, true)
+	vms, err := d.client.listVMs(ctx, d.set.snapshot().resource)
 	if err != nil {
 		return false
 	}
@@ -186,7 +186,7 @@ func (set *scaleSet) claimCanceled(s snapshot) (removals []cloud.Removal) {
 	defer set.mu.Unlock()
 	claimed := make(map[identity]bool)
 	for _, op := range set.deletes {
-		if !op.mayResend() || op.ticket > s.ticket || s.resource.busy() {
+		if !op.mayResend() || op.ticket > s.resource.ticket || s.resource.busy() {
 			continue
 		}
 		op.resent = true

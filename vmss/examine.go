@@ -24,7 +24,7 @@ func (b *backend) Examine(ctx context.Context) []cloud.Finding {
 	findings := []cloud.Finding{{Problem: fmt.Sprintf("signed in as %s, for resource group %q of subscription %s at %s",
 		c.credential.who, c.resourceGroup, c.subscription, c.environment.resourceManager)}}
 
-	sets, err := c.listSets(ctx, true)
+	sets, err := c.listSets(ctx)
 	findings = append(findings, b.verdict(listSetsAPI, err))
 	if err != nil {
 		return findings
@@ -48,12 +48,8 @@ func (b *backend) examineSets(ctx context.Context, sets []setResource) (findings
 		if _, meant, _ := b.discovery.match(set.Name, set.Tags); !meant {
 			continue
 		}
-		listing := listSetVMsAPI
-		if set.flexible() {
-			listing = listVMsAPI
-		}
-		try(listing, func() error {
-			_, err := b.client.listVMs(ctx, &set, true)
+		try(vmListing(&set).api, func() error {
+			_, err := b.client.listVMs(ctx, &set)
 			return err
 		})
 		try(listSKUsAPI, func() error {

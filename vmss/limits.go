@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -23,6 +24,8 @@ const (
 	// principal's reads. Saving up for overallBurst lets 100 sets be read at once.
 	defaultCallsPerSecond = 12.5
 	overallBurst          = 16 * time.Second
+	// maxCallsPerSecond is more than the limits on listings let polling use.
+	maxCallsPerSecond = 1000
 
 	// patience is the longest Retry-After that a call sits out, well inside the
 	// autoscaler's five seconds. Under a longer one, calls fail without being sent.
@@ -39,10 +42,9 @@ type limit struct{ perMinute, burst int }
 var (
 	// For a subscription in a region. None is published for listing the VMs of a
 	// Uniform set, which recorded replies charge to the bucket for listing sets.
-	listSetsLimit      = limit{360, 1080}
-	listVMsLimit       = limit{300, 900}
-	getSetsLimit       = limit{800, 2400}
-	getOperationsLimit = limit{5000, 15000}
+	// Every reading has a listing, so the wider limits on its other calls hold too.
+	listSetsLimit = limit{360, 1080}
+	listVMsLimit  = limit{300, 900}
 
 	// For one set or one operation.
 	getSetLimit       = limit{12, 36}
@@ -58,11 +60,16 @@ func (l limit) half() *rate.Limiter { return rate.NewLimiter(rate.Limit(l.halfPe
 // rather than the subscription.
 var resourceExhausted = regexp.MustCompile(`Resource;0\b`)
 
-// pacer decides when a call may be sent.
+// pacer decides when calls may be sent. A reading waits for the budget once, before
+// its first call, and then runs to its end. If each call waited, readings on a
+// tight budget would time out half done, and the rest would mix old with new.
 type pacer struct {
 	perSecond float64
-	overall   *budget.Budget
-	buckets   map[limit]*budget.Budget
+	overall   *account
+	accounts  map[limit]*account
+	// queue lets one poll at a time wait for the budget, so that each makes up for
+	// what the last one overdrew.
+	queue chan struct{}
 
 	mu sync.Mutex
 	// holds are the times until which Azure has asked not to be called.
@@ -72,36 +79,74 @@ type pacer struct {
 // holdKey has no set if the whole subscription is throttled.
 type holdKey struct{ api, set string }
 
+// account is a budget from which calls can be paid for in advance.
+type account struct {
+	budget  *budget.Budget
+	prepaid atomic.Int64
+}
+
+func (a *account) prepay(ctx context.Context) error {
+	if a.budget.Wait(ctx) != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("%w: the call budget has no room in time", cloud.ErrThrottled))
+	}
+	a.prepaid.Add(1)
+	return nil
+}
+
+func (a *account) charge() {
+	if a.prepaid.Add(-1) < 0 {
+		a.prepaid.Add(1)
+		a.budget.Spend()
+	}
+}
+
 func newPacer(perSecond float64) *pacer {
-	perSecond = min(cmp.Or(perSecond, defaultCallsPerSecond), getOperationsLimit.halfPerSecond())
+	perSecond = min(cmp.Or(perSecond, defaultCallsPerSecond), maxCallsPerSecond)
 	p := &pacer{
 		perSecond: perSecond,
-		overall:   budget.New(perSecond, int(perSecond*overallBurst.Seconds())),
-		buckets:   make(map[limit]*budget.Budget),
+		overall:   &account{budget: budget.New(perSecond, int(perSecond*overallBurst.Seconds()))},
+		accounts:  make(map[limit]*account),
+		queue:     make(chan struct{}, 1),
 		holds:     make(map[holdKey]time.Time),
 	}
-	for _, l := range []limit{listSetsLimit, listVMsLimit, getSetsLimit, getOperationsLimit} {
-		p.buckets[l] = budget.New(l.halfPerSecond(), l.burst/2)
+	for _, l := range []limit{listSetsLimit, listVMsLimit} {
+		p.accounts[l] = &account{budget: budget.New(l.halfPerSecond(), l.burst/2)}
 	}
 	return p
 }
 
-// admit returns nil once the call may be sent.
+// await returns once the budget has room for a reading that depends on the listing.
+func (p *pacer) await(ctx context.Context, listing call) error {
+	if err := p.sitOut(ctx, listing); err != nil {
+		return err
+	}
+	if err := p.accounts[listing.api.limit].prepay(ctx); err != nil {
+		return err
+	}
+	return p.overall.prepay(ctx)
+}
+
+// awaitInTurn is await for polls, of which there may be many.
+func (p *pacer) awaitInTurn(ctx context.Context, listing call) error {
+	select {
+	case p.queue <- struct{}{}:
+		defer func() { <-p.queue }()
+		return p.await(ctx, listing)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// admit charges for a call, and returns nil once Azure would take it.
 func (p *pacer) admit(ctx context.Context, c call) error {
 	if err := p.sitOut(ctx, c); err != nil {
 		return err
 	}
-	for _, b := range []*budget.Budget{p.buckets[c.api.limit], p.overall} {
-		switch {
-		case b == nil:
-		case c.urgent:
-			b.Spend()
-		case b.Wait(ctx) != nil:
-			return cmp.Or(ctx.Err(), fmt.Errorf("%w: the call budget has no room in time", cloud.ErrThrottled))
-		}
+	if own := p.accounts[c.api.limit]; own != nil {
+		own.charge()
 	}
-	// Azure may have throttled another call while this one waited.
-	return p.sitOut(ctx, c)
+	p.overall.charge()
+	return nil
 }
 
 func (p *pacer) sitOut(ctx context.Context, c call) error {

@@ -7,9 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -23,57 +22,71 @@ const (
 
 // listed is a set that List is going to serve.
 type listed struct {
-	set  *scaleSet
-	next snapshot
-	// cached says that next has its VMs already.
-	cached bool
+	set      *scaleSet
+	resource *setResource
+	bounds   bounds
+	// cached says that the VMs that were listed at listedAt will do.
+	cached   bool
+	listedAt time.Time
 }
 
 // List implements cloud.Backend.
 func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
-	ticket := b.tickets.Add(1)
-	resources, err := b.client.listSets(ctx, false)
+	if err := b.client.pacer.await(ctx, call{api: listSetsAPI}); err != nil {
+		return nil, fmt.Errorf("waiting to list the scale sets: %w", err)
+	}
+	resources, err := b.client.listSets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sets, leftOut := b.discover(ticket, resources)
+	sets, leftOut := b.discover(resources)
 	b.expireOldest(sets)
-	readings := readEach(len(sets), func(i int) cloud.Reading {
-		set, next := sets[i].set, sets[i].next
-		if sets[i].cached {
-			return cloud.Reading{Group: set.take(next)}
+	errs := make([]error, len(sets))
+	inParallel(len(sets), func(i int) { errs[i] = b.update(ctx, sets[i]) })
+
+	readings := make([]cloud.Reading, len(sets))
+	for i, l := range sets {
+		if readings[i] = failed(l.set.name, errs[i]); errs[i] == nil {
+			// A poll may have seen more while the other sets were being read.
+			readings[i].Group = l.set.describe(l.set.snapshot())
 		}
-		b.followOperations(ctx, set, false)
-		group, err := b.complete(ctx, set, next, cloud.Poll)
-		return reading(set.name, group, err)
-	})
+	}
 	return append(readings, leftOut...), nil
 }
 
-func readEach(n int, read func(i int) cloud.Reading) []cloud.Reading {
-	readings := make([]cloud.Reading, n)
-	var running errgroup.Group
-	running.SetLimit(readers)
-	for i := range n {
-		running.Go(func() error {
-			readings[i] = read(i)
-			return nil
-		})
+func (b *backend) update(ctx context.Context, l listed) error {
+	if l.cached {
+		l.set.confirm(l.resource, l.bounds)
+		return nil
 	}
-	_ = running.Wait() // Each reading carries its own error.
-	return readings
+	if err := b.awaitBudget(ctx, cloud.Poll, l.resource); err != nil {
+		return err
+	}
+	b.followOperations(ctx, l.set, false)
+	_, err := b.complete(ctx, l.set, snapshot{resource: l.resource, bounds: l.bounds}, cloud.Poll)
+	return err
 }
 
-func reading(id string, group cloud.Group, err error) cloud.Reading {
-	if err != nil {
-		return cloud.Reading{Group: cloud.Group{ID: id}, Err: err}
+func inParallel(n int, work func(i int)) {
+	var running sync.WaitGroup
+	free := make(chan struct{}, readers)
+	for i := range n {
+		free <- struct{}{}
+		running.Go(func() {
+			work(i)
+			<-free
+		})
 	}
-	return cloud.Reading{Group: group}
+	running.Wait()
+}
+
+func failed(id string, err error) cloud.Reading {
+	return cloud.Reading{Group: cloud.Group{ID: id}, Err: err}
 }
 
 // discover picks the sets to serve, forgets all others, and explains those that
 // the user asked for in vain.
-func (b *backend) discover(ticket uint64, resources []setResource) (sets []listed, leftOut []cloud.Reading) {
+func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cloud.Reading) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	before := b.sets
@@ -90,16 +103,15 @@ func (b *backend) discover(ticket uint64, resources []setResource) (sets []liste
 		}
 		b.sets[key] = set
 		if err := cmp.Or(err, resource.checkCapacity()); err != nil {
-			leftOut = append(leftOut, reading(set.name, cloud.Group{}, err))
+			leftOut = append(leftOut, failed(set.name, err))
 			continue
 		}
-		next, cached := set.unchanged(&resource)
-		next.ticket, next.resource, next.bounds = ticket, &resource, bounds
-		sets = append(sets, listed{set, next, cached})
+		last, cached := set.unchanged(&resource)
+		sets = append(sets, listed{set, &resource, bounds, cached, last.listed})
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.discovery.named)) {
 		if name := b.discovery.named[key].Name; b.sets[key] == nil {
-			leftOut = append(leftOut, reading(name, cloud.Group{}, fmt.Errorf(
+			leftOut = append(leftOut, failed(name, fmt.Errorf(
 				"scale set %q is %w in resource group %q: correct --nodes or resourceGroup (on AKS, the MC_ group)",
 				name, cloud.ErrNotFound, b.config.resourceGroup)))
 		}
@@ -112,11 +124,11 @@ func (b *backend) discover(ticket uint64, resources []setResource) (sets []liste
 func (b *backend) expireOldest(sets []listed) {
 	var due []*listed
 	for i := range sets {
-		if sets[i].cached && time.Since(sets[i].next.listed) >= relistEvery {
+		if sets[i].cached && time.Since(sets[i].listedAt) >= relistEvery {
 			due = append(due, &sets[i])
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *listed) int { return a.next.listed.Compare(b.next.listed) })
+	slices.SortStableFunc(due, func(a, b *listed) int { return a.listedAt.Compare(b.listedAt) })
 	room := max(1, int(min(b.client.pacer.perSecond, listSetsLimit.halfPerSecond())*listEvery.Seconds()/2))
 	for _, set := range due[:min(room, len(due))] {
 		set.cached = false

@@ -42,7 +42,7 @@ type operation struct {
 // newOperation takes the headers of the write's reply, or nil if it was lost.
 func (b *backend) newOperation(read cloud.Group, header http.Header) *operation {
 	return &operation{
-		ticket: b.tickets.Add(1), accepted: time.Now(), polls: getOperationLimit.half(),
+		ticket: b.client.tickets.Add(1), accepted: time.Now(), polls: getOperationLimit.half(),
 		link: header.Get("Azure-AsyncOperation"), started: later(read.Now, dateOf(header)),
 	}
 }
@@ -59,7 +59,7 @@ func later(a, b time.Time) time.Time {
 // operation that cannot be polled stays open, and the reading goes on without it.
 func (b *backend) followOperations(ctx context.Context, set *scaleSet, urgent bool) {
 	for _, poll := range set.duePolls(urgent) {
-		status, err := b.client.getOperation(ctx, set.name, poll.link, urgent)
+		status, err := b.client.getOperation(ctx, set.name, poll.link)
 		set.polled(poll.op, status, err)
 	}
 }
@@ -125,7 +125,7 @@ func (set *scaleSet) end(op *operation, failure *cloud.Failure) {
 
 // inferOutcomes learns from a reading what polling cannot tell. It needs set.mu.
 func (set *scaleSet) inferOutcomes(s snapshot) {
-	over := func(op *operation) bool { return op.link == "" && op.ticket < s.ticket && !s.resource.busy() }
+	over := func(op *operation) bool { return op.link == "" && op.ticket < s.resource.ticket && !s.resource.busy() }
 	set.deletes = slices.DeleteFunc(set.deletes, func(op *operation) bool { return over(op) && !op.mayResend() })
 	if s.capacity() > set.failedSize {
 		set.failure = nil // Another writer has made a later attempt.

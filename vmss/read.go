@@ -13,18 +13,21 @@ import (
 
 // Read implements cloud.Backend.
 func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	r := reader{backend: b, purpose: purpose, ticket: b.tickets.Add(1), listed: make(chan struct{})}
-	return readEach(len(ids), func(i int) cloud.Reading {
+	r := reader{backend: b, purpose: purpose, listed: make(chan struct{})}
+	readings := make([]cloud.Reading, len(ids))
+	inParallel(len(ids), func(i int) {
 		group, err := r.read(ctx, ids[i])
-		return reading(ids[i], group, err)
+		if readings[i] = failed(ids[i], err); err == nil {
+			readings[i].Group = group
+		}
 	})
+	return readings
 }
 
 // reader is one call of Read.
 type reader struct {
 	*backend
 	purpose cloud.Purpose
-	ticket  uint64
 
 	// The sets share one listing, whose outcome is final once listed is closed.
 	listing atomic.Bool
@@ -36,14 +39,27 @@ type reader struct {
 // listSets is not a sync.Once, whose waiters would stop the clock of testing/synctest.
 func (r *reader) listSets(ctx context.Context) ([]setResource, error) {
 	if r.listing.CompareAndSwap(false, true) {
-		r.all, r.listErr = r.client.listSets(ctx, r.urgent())
+		r.all, r.listErr = r.client.listSets(ctx)
 		close(r.listed)
 	}
 	<-r.listed
 	return r.all, r.listErr
 }
 
-func (r *reader) urgent() bool { return r.purpose == cloud.Check || r.purpose == cloud.Grow }
+// awaitBudget lets a reading that precedes a lowering go ahead of the polls, which
+// can afford to wait longer.
+func (b *backend) awaitBudget(ctx context.Context, purpose cloud.Purpose, set *setResource) (err error) {
+	switch purpose {
+	case cloud.Poll:
+		err = b.client.pacer.awaitInTurn(ctx, vmListing(set))
+	case cloud.Shrink:
+		err = b.client.pacer.await(ctx, vmListing(set))
+	}
+	if err != nil {
+		return fmt.Errorf("waiting to read scale set %q: %w", set.Name, err)
+	}
+	return nil
+}
 
 // read polls operations first, so that a failure is never reported without what it
 // did to the set.
@@ -52,8 +68,11 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if err != nil {
 		return cloud.Group{}, err
 	}
+	if err := r.awaitBudget(ctx, r.purpose, cmp.Or(set.snapshot().resource, &setResource{Name: id})); err != nil {
+		return cloud.Group{}, err
+	}
 	if r.purpose != cloud.Check {
-		r.followOperations(ctx, set, r.urgent())
+		r.followOperations(ctx, set, r.purpose == cloud.Grow)
 	}
 	resource, err := r.fetch(ctx, set)
 	if err != nil {
@@ -66,14 +85,23 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if !meant {
 		return cloud.Group{}, fmt.Errorf("scale set %q no longer matches --node-group-auto-discovery: %w", id, cloud.ErrNotFound)
 	}
-	return r.complete(ctx, set, snapshot{ticket: r.ticket, resource: resource, bounds: bounds}, r.purpose)
+	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds}, r.purpose)
+	if err != nil {
+		return cloud.Group{}, err
+	}
+	if r.purpose == cloud.Poll {
+		s = set.snapshot() // The shared listing may be older than another reader's.
+	}
+	group := set.describe(s)
+	group.Shrinkable = r.purpose == cloud.Shrink && set.mayLower(s) && r.stoodStill(ctx, set, resource)
+	return group, nil
 }
 
 // fetch takes the set from a listing once its own small limit is used up, as it is
 // by a long scale-up or a run of deletes.
 func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error) {
 	if r.client.pacer.held(call{api: getSetAPI, set: set.name}) <= patience && set.gets.Allow() {
-		return r.client.getSet(ctx, set.name, r.urgent())
+		return r.client.getSet(ctx, set.name)
 	}
 	all, err := r.listSets(ctx)
 	if err != nil {
@@ -87,18 +115,17 @@ func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error)
 }
 
 // complete lists the VMs of a set that has just been read.
-func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot, purpose cloud.Purpose) (cloud.Group, error) {
-	vms, err := b.client.listVMs(ctx, next.resource, purpose != cloud.Poll)
+func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot, purpose cloud.Purpose) (snapshot, error) {
+	vms, err := b.client.listVMs(ctx, next.resource)
 	if err != nil {
-		return cloud.Group{}, err
+		return next, err
 	}
 	next = set.listing(next, vms)
 	if purpose == cloud.Poll {
 		b.resendCanceled(ctx, set, next)
 	}
-	group := set.take(next)
-	group.Shrinkable = purpose == cloud.Shrink && set.mayLower(next) && b.stoodStill(ctx, set, next.resource)
-	return group, nil
+	set.remember(next)
+	return next, nil
 }
 
 // stoodStill reads the set again, to see that it did not change while its VMs were
@@ -107,6 +134,6 @@ func (b *backend) stoodStill(ctx context.Context, set *scaleSet, before *setReso
 	if !set.gets.Allow() {
 		return false
 	}
-	after, err := b.client.getSet(ctx, set.name, true)
+	after, err := b.client.getSet(ctx, set.name)
 	return err == nil && after.checkCapacity() == nil && after.revision() == before.revision()
 }

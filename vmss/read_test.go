@@ -251,3 +251,17 @@ func TestFindingsOfASet(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowListIsNoOlderThanTheLastRead(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.start(poolOf(0, slowLaunch), sim.GroupSpec{Name: "slow", Max: 9})
+		w.grow(2)
+		w.SetDesired("slow", 1)
+		w.meddle("slow/virtualMachines$", func(out http.ResponseWriter, r *http.Request) {
+			time.Sleep(launchTakes)
+			equal(t, "machines in the Read", len(w.read(cloud.Poll).Machines), 2)
+			w.ServeHTTP(out, r)
+		})
+		equal(t, "machines in the List", len(w.list()[0].Group.Machines), 2)
+	})
+}

@@ -42,8 +42,9 @@ type setResource struct {
 		Profile                             vmProfile `json:"virtualMachineProfile"`
 	}
 
-	// date is Azure's clock at the reply.
-	date time.Time
+	// ticket was drawn before the request, and date is Azure's clock at the reply.
+	ticket uint64
+	date   time.Time
 }
 
 func (s *setResource) flexible() bool {

@@ -34,8 +34,6 @@ func newScaleSet(name string) *scaleSet {
 
 // snapshot is a set and its VMs. It is never modified.
 type snapshot struct {
-	// ticket was drawn before the set was read.
-	ticket   uint64
 	resource *setResource
 	bounds   bounds
 	machines []cloud.Machine
@@ -72,14 +70,16 @@ func (set *scaleSet) listing(next snapshot, vms []vmResource) snapshot {
 	return next
 }
 
-// unchanged returns the last snapshot if there is no sign that its VMs are out of
-// date for the set as it is now.
+// unchanged returns the last snapshot if its VMs will do for the set as it is now:
+// nothing is under way, or a poll has just listed them.
 func (set *scaleSet) unchanged(now *setResource) (last snapshot, ok bool) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	last = set.last
-	return last, last.resource != nil && last.resource.revision() == now.revision() &&
-		set.atRest(last) && last.count(isLive) == last.capacity()
+	if last.resource == nil || last.resource.revision() != now.revision() || len(set.deletes) > 0 {
+		return last, false
+	}
+	return last, time.Since(last.listed) < listEvery || set.atRest(last) && last.count(isLive) == last.capacity()
 }
 
 // atRest reports whether nothing is known to be changing. It needs set.mu.
@@ -96,15 +96,34 @@ func (set *scaleSet) mayLower(s snapshot) bool {
 	return !s.resource.flexible() && s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
 }
 
-// take remembers a snapshot, unless a later one has overtaken it, and returns the
-// group that it shows.
-func (set *scaleSet) take(s snapshot) cloud.Group {
+// remember keeps a snapshot, unless a later one has overtaken it.
+func (set *scaleSet) remember(s snapshot) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	if s.ticket >= set.last.ticket {
+	set.rememberLocked(s)
+}
+
+func (set *scaleSet) rememberLocked(s snapshot) {
+	if set.last.resource == nil || s.resource.ticket >= set.last.resource.ticket {
 		set.last = s
 		set.inferOutcomes(s)
 	}
+}
+
+// confirm takes in a new reading of the set alone, and keeps the VMs that it has.
+func (set *scaleSet) confirm(resource *setResource, bounds bounds) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if s := set.last; s.resource.revision() == resource.revision() {
+		s.resource, s.bounds = resource, bounds
+		set.rememberLocked(s)
+	}
+}
+
+// describe returns the group that a snapshot shows.
+func (set *scaleSet) describe(s snapshot) cloud.Group {
+	set.mu.Lock()
+	defer set.mu.Unlock()
 	group := s.group(set.growth != nil)
 	group.ID, group.Failure = set.name, set.failure
 	return group

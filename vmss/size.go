@@ -21,9 +21,7 @@ var (
 	// constrainedCores matches the 4 in Standard_E16-4s_v3.
 	constrainedCores = regexp.MustCompile(`(?i)^Standard_[a-z]+\d+-(\d+)`)
 	// amdSize matches the families that have AMD's GPUs.
-	amdSize = regexp.MustCompile(`(?i)^Standard_(NV\d+ah?s_v4|NG\d|N.*_(MI\d+X?|V\d{3}[a-z]?)_v\d)`)
-	// nvidiaV100 is the one NVIDIA model whose name is like an AMD one's.
-	nvidiaV100 = regexp.MustCompile(`(?i)_V100_`)
+	amdSize = regexp.MustCompile(`(?i)^Standard_(NV\d+ah?s_v4|NG\d|N.*_(MI\d+X?|V710)_v\d)`)
 )
 
 // size is an entry of the Resource SKUs API. It has no name unless it is a VM size.
@@ -86,7 +84,7 @@ func deviceOf(name string) string {
 		return ""
 	case strings.HasPrefix(lower, "standard_np"):
 		return xilinxFPGA
-	case amdSize.MatchString(name) && !nvidiaV100.MatchString(name):
+	case amdSize.MatchString(name):
 		return amdGPU
 	}
 	return nvidiaGPU

@@ -12,7 +12,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -51,8 +50,6 @@ type backend struct {
 	discovery discovery
 	client    *client
 	catalogue *catalogue
-	// tickets order reads and writes, where a clock could show a tie.
-	tickets atomic.Uint64
 
 	mu sync.Mutex
 	// sets holds the groups being served, by lower-case name.

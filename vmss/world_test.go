@@ -211,3 +211,12 @@ func wantFinding(t *testing.T, findings []cloud.Finding, severity cloud.Severity
 	}
 	t.Errorf("no finding of severity %d says %q and has a remedy: %+v", severity, words, findings)
 }
+
+// raceNextWrite acts between the backend's next size write being sent and applied.
+func (w *world) raceNextWrite(act func()) {
+	w.meddle("PATCH", func(out http.ResponseWriter, r *http.Request) {
+		w.meddler.Store(nil)
+		act()
+		w.ServeHTTP(out, r)
+	})
+}

@@ -1,0 +1,190 @@
+package vmss_test
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+const latency = 100 * time.Millisecond
+
+func fleetOf(groups, running int, launch sim.Launch) (specs []sim.GroupSpec) {
+	for i := range groups {
+		specs = append(specs, sim.GroupSpec{Name: fmt.Sprint("set-", i), Max: 100, Running: running, Launch: launch})
+	}
+	return specs
+}
+
+func atMost[T int | time.Duration](t *testing.T, what string, got, limit T) {
+	t.Helper()
+	if t.Logf("%s: %v", what, got); got > limit {
+		t.Errorf("%s: got %v, want at most %v", what, got, limit)
+	}
+}
+
+func total(calls map[string]int) (n int) {
+	for count := range maps.Values(calls) {
+		n += count
+	}
+	return n
+}
+
+func TestAHundredSetsAreReadyInThreeSeconds(t *testing.T) {
+	inBothModes(t, func(t *testing.T, w *world) {
+		w.SetFaults(sim.Faults{Latency: latency})
+		started := time.Now()
+		a := w.serve(fleetOf(100, 1, sim.Launch{})...)
+		atMost(t, "virtual time until ready", time.Since(started), 3*time.Second)
+		_, err := a.conn.NodeGroupTemplateNodeInfo(a.rpc(), &pb.NodeGroupTemplateNodeInfoRequest{Id: "set-99"})
+		a.must(err)
+		equal(t, "listings of the catalogue", w.Calls()["ListSKUs"], 1)
+	})
+}
+
+func TestIdleCalls(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.SetFaults(sim.Faults{Latency: latency})
+		a := w.serve(fleetOf(100, 1, sim.Launch{})...)
+		calls := w.callsDuring(func() { a.wait(20 * time.Minute) })
+		atMost(t, "listings of sets in 20 minutes", calls["ListScaleSets"], 40)
+		atMost(t, "listings of VMs in 20 minutes", calls["ListScaleSetVMs"], 400)
+		equal(t, "every set's VMs were listed three times", calls["ListScaleSetVMs"] >= 300, true)
+		equal(t, "other calls", total(calls)-calls["ListScaleSets"]-calls["ListScaleSetVMs"], 0)
+	})
+}
+
+func TestOnlyASetThatChangedHasItsVMsListed(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.start(append(fleetOf(5, 1, sim.Launch{}), poolOf(2, sim.Launch{}))...)
+		w.Evict(w.vm(0))
+		calls := w.callsDuring(func() { equal(t, "machines", len(w.list()[5].Group.Machines), 1) })
+		equal(t, "listings of VMs", calls["ListScaleSetVMs"], 1)
+	})
+}
+
+func TestAFailureShowsWithinTenSecondsWhileTenSetsScale(t *testing.T) {
+	for name, options := range map[string]armsim.Options{
+		"uniform":  {RollBack: true, FrontDoor: true},
+		"flexible": {Flexible: true, ViewOnly: true, FrontDoor: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, options, func(t *testing.T, w *world) {
+				w.SetFaults(sim.Faults{Latency: latency})
+				a := w.serve(fleetOf(10, 1, sim.Launch{})...)
+				fails := map[string]time.Time{}
+				for i := range 10 {
+					name, delay := fmt.Sprint("set-", i), time.Duration(3+i*31)*time.Second
+					w.SetLaunch(name, sim.Launch{Outcome: sim.StockOut, Delay: delay})
+					a.must(a.increase(name, 1))
+					fails[name] = time.Now().Add(delay)
+				}
+				var slowest time.Duration
+				for ; len(fails) > 0 && slowest < time.Minute; time.Sleep(time.Second) {
+					for name, at := range fails {
+						if slowest = max(slowest, time.Since(at)); len(a.failed(name)) > 0 {
+							delete(fails, name)
+						}
+					}
+				}
+				atMost(t, "virtual time until a failure shows", slowest, 10*time.Second)
+				equal(t, "calls over Azure's limits", w.OverLimit(), 0)
+			})
+		})
+	}
+}
+
+func TestAHundredSetsScalingKeepToTheBudget(t *testing.T) {
+	for name, c := range map[string]struct{ flag, perSecond float64 }{"by default": {0, 12.5}, "by flag": {2, 2}, "very little": {0.5, 0.5}} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, armsim.Options{Stall: true, FrontDoor: true}, func(t *testing.T, w *world) {
+				w.options.CallsPerSecond = c.flag
+				started := time.Now()
+				w.SetFaults(sim.Faults{Latency: latency})
+				a := w.serve(fleetOf(100, 0, sim.Launch{Outcome: sim.Silent})...)
+				a.wait(time.Minute)
+				for i := range 100 {
+					a.must(a.increase(fmt.Sprint("set-", i), 1))
+				}
+				a.wait(3 * time.Minute)
+				calls := w.callsDuring(func() { a.wait(3 * time.Minute) })
+				// Readings that were admitted before the period may end in it.
+				const stragglers = 10
+				atMost(t, "calls in three minutes", total(calls), int(180*c.perSecond)+stragglers)
+				atMost(t, "listings since the start", w.Calls()["ListScaleSets"]+w.Calls()["ListScaleSetVMs"], 540+int(3*time.Since(started).Seconds()))
+				atMost(t, "calls for each finished reading", total(calls)/calls["ListScaleSetVMs"], 3)
+				equal(t, "calls over Azure's limits", w.OverLimit(), 0)
+			})
+		})
+	}
+}
+
+func TestAHundredDeletesFitInOneTimeout(t *testing.T) {
+	for name, together := range map[string]bool{"at once": true, "one after another": false} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, armsim.Options{FrontDoor: true}, func(t *testing.T, w *world) {
+				a := w.serve(poolOf(101, sim.Launch{}))
+				w.SetFaults(sim.Faults{Latency: latency})
+				started := time.Now()
+				var running sync.WaitGroup
+				for _, m := range w.State(pool).Machines[1:] {
+					running.Go(func() { equal(t, "error", a.delete(realNode(m.ProviderID)), nil) })
+					if !together {
+						running.Wait()
+					}
+				}
+				running.Wait()
+				if together {
+					atMost(t, "virtual time", time.Since(started), time.Second)
+					atMost(t, "requests", w.Calls()["DeleteInstances"], 2)
+				}
+				a.wait(3 * time.Minute)
+				equal(t, "target, working", [2]int{a.target(), w.working()}, [2]int{1, 1})
+				atMost(t, "delete requests", w.Calls()["DeleteInstances"], 100)
+				equal(t, "calls over Azure's limits", w.OverLimit(), 0)
+			})
+		})
+	}
+}
+
+func TestRetryAfterIsObeyedAndHoldsUpNoRPC(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		a := w.serve(poolOf(2, sim.Launch{}))
+		w.Throttle(4*time.Minute, "ListScaleSetVMs")
+		started := time.Now()
+		calls := w.callsDuring(func() {
+			for range 3 {
+				wantError(t, a.increase(pool, 1), nil, "throttled")
+			}
+			equal(t, "target", a.target(), 2)
+			equal(t, "virtual time in RPCs", time.Since(started), 0)
+			w.SetDesired(pool, 3)
+			a.wait(4*time.Minute - time.Second)
+		})
+		equal(t, "calls of the throttled kind", calls["ListScaleSetVMs"], 1)
+		a.wait(40 * time.Second)
+		equal(t, "target", a.target(), 3)
+	})
+}
+
+func TestOneSetsWriteLimitSparesTheOthers(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		other := w.start(poolOf(0, sim.Launch{}), sim.GroupSpec{Name: "other", Max: 1})[1].Group
+		for range 12 {
+			w.grow(1)
+		}
+		for range 3 {
+			wantError(t, w.backend.Resize(t.Context(), w.read(cloud.Grow), 13), cloud.ErrThrottled)
+		}
+		equal(t, "requests that Azure had to reject", w.OverLimit(), 1)
+		equal(t, "error of the other set", w.backend.Resize(t.Context(), other, 1), nil)
+		time.Sleep(16 * time.Second)
+		w.grow(1)
+	})
+}
