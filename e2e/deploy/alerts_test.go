@@ -1,0 +1,59 @@
+package deploy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+)
+
+const alertTests = "testdata/alerts_test.yaml"
+
+type alertRule struct {
+	Alert, Expr string
+	Annotations struct{ Summary string }
+}
+
+// ruleFile cuts the rules out of their PrometheusRule, as docs/metrics.md says to.
+func ruleFile(t *testing.T) string {
+	t.Helper()
+	_, rules, _ := strings.Cut(filledIn(t, "monitoring/alerts.yaml"), "\nspec:\n")
+	return rules
+}
+
+func alertRules(t *testing.T) []alertRule {
+	t.Helper()
+	var file struct{ Groups []struct{ Rules []alertRule } }
+	check(t, yaml.Unmarshal([]byte(ruleFile(t)), &file))
+	if len(file.Groups) != 1 {
+		t.Fatalf("there are %d groups of rules, want 1", len(file.Groups))
+	}
+	return file.Groups[0].Rules
+}
+
+func TestAlertsPassPromtool(t *testing.T) {
+	cluster.RequirePrograms(t, "promtool")
+	dir := t.TempDir()
+	t.Log(run(t, "", "promtool", "check", "rules", write(t, filepath.Join(dir, "alerts.yaml"), ruleFile(t))))
+	t.Log(run(t, "", "promtool", "test", "rules", write(t, filepath.Join(dir, "tests.yaml"), read(t, alertTests))))
+}
+
+func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
+	var names []string
+	tests := read(t, alertTests)
+	for _, rule := range alertRules(t) {
+		names = append(names, rule.Alert)
+		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n        exp_alerts:\n") {
+			t.Errorf("no test in %s makes %s fire", alertTests, rule.Alert)
+		}
+	}
+	slices.Sort(names)
+	if diff := cmp.Diff(rowNames(section(t, metricsPage(t), "Alerts")), names); diff != "" {
+		t.Errorf("-docs/metrics.md +shipped:\n%s", diff)
+	}
+}

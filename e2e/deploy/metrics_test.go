@@ -1,0 +1,167 @@
+package deploy
+
+import (
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/testcert"
+	"github.com/scaleshim/scaleshim/proto/externalgrpc"
+)
+
+// metric is a family, less its name. Labels are sorted.
+type metric struct {
+	Type   string
+	Labels []string
+}
+
+var (
+	metricRow = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge|histogram) \\|([^|]*)\\|")
+	word      = regexp.MustCompile(`\w+`)
+)
+
+func metricsPage(t *testing.T) string {
+	t.Helper()
+	return read(t, repoPath("docs/metrics.md"))
+}
+
+// section returns what lies under a second-level heading.
+func section(t *testing.T, page, heading string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(page, "\n## "+heading+"\n")
+	if !found {
+		t.Fatalf("the page has no section %q", heading)
+	}
+	text, _, _ := strings.Cut(rest, "\n## ")
+	return text
+}
+
+// rowNames returns the code that begins each row of the text's tables, sorted.
+func rowNames(text string) []string {
+	var names []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(text, -1) {
+		names = append(names, row[1])
+	}
+	slices.Sort(names)
+	return names
+}
+
+func TestMetrics(t *testing.T) {
+	served := everyMetric(t)
+
+	t.Run("are as documented", func(t *testing.T) {
+		documented := map[string]metric{}
+		for _, row := range metricRow.FindAllStringSubmatch(metricsPage(t), -1) {
+			documented[row[1]] = metric{row[2], slices.Sorted(slices.Values(word.FindAllString(row[3], -1)))}
+		}
+		if diff := cmp.Diff(documented, served); diff != "" {
+			t.Errorf("-docs/metrics.md +served:\n%s", diff)
+		}
+	})
+
+	t.Run("include all that the alerts name", func(t *testing.T) {
+		for _, rule := range alertRules(t) {
+			var labels []string
+			for _, name := range regexp.MustCompile(`\b(scaleshim|grpc)_\w+`).FindAllString(rule.Expr, -1) {
+				if _, ok := served[name]; !ok {
+					t.Errorf("%s reads %s, which is not served", rule.Alert, name)
+				}
+				labels = append(labels, served[name].Labels...)
+			}
+			for _, use := range regexp.MustCompile(`\$labels\.(\w+)|(\w+)!?=~?"`).FindAllStringSubmatch(rule.Expr+rule.Annotations.Summary, -1) {
+				if label := use[1] + use[2]; !slices.Contains(labels, label) {
+					t.Errorf("%s uses the label %s, and its metrics have only %v", rule.Alert, label, labels)
+				}
+			}
+		}
+	})
+}
+
+// everyMetric scrapes the real binary, after the events without which some families
+// have no series: a write, a failure and a registration.
+func everyMetric(t *testing.T) map[string]metric {
+	binary, in := cluster.BuildShim(t), plainInstall(t, "aws")
+	const soldOut = "sold-out"
+	shim := in.startSidecar(t, binary, []sim.GroupSpec{
+		{Name: workers, Max: 5}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
+	})
+	conn, err := grpc.NewClient(shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	check(t, err)
+	defer conn.Close()
+	client, ctx := externalgrpc.NewCloudProviderClient(conn), t.Context()
+
+	_, err = client.Refresh(ctx, &externalgrpc.RefreshRequest{})
+	check(t, err)
+	for _, group := range []string{workers, soldOut} {
+		_, err = client.NodeGroupIncreaseSize(ctx, &externalgrpc.NodeGroupIncreaseSizeRequest{Id: group, Delta: 1})
+		check(t, err)
+	}
+	shim.Await(t, func() error {
+		_, text := shim.get(t, "/metrics")
+		return want("booting machines", strings.Count(text, `state="booting"} 1`), 1)
+	})
+	machine := shim.cloud.State(workers).Working()[0]
+	_, err = client.NodeGroupForNode(ctx, &externalgrpc.NodeGroupForNodeRequest{
+		Node: &externalgrpc.ExternalGrpcNode{Name: nodeName(machine), ProviderID: machine.ProviderID},
+	})
+	check(t, err)
+	shim.AwaitLog(t, "capacity failed")
+
+	served := shim.scrape(t)
+	maps.Copy(served, in.startSidecar(t, binary, oneEmptyGroup, newSecret(t, testcert.NewAuthority(t)).flags()...).scrape(t))
+	return served
+}
+
+// scrape leaves out the client library's own families.
+func (s sidecar) scrape(t *testing.T) map[string]metric {
+	t.Helper()
+	_, text := s.get(t, "/metrics")
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
+	check(t, err)
+	served := map[string]metric{}
+	for name, family := range families {
+		if strings.HasPrefix(name, "go_") || strings.HasPrefix(name, "process_") {
+			continue
+		}
+		var labels []string
+		for _, label := range family.GetMetric()[0].GetLabel() {
+			labels = append(labels, label.GetName())
+		}
+		slices.Sort(labels)
+		served[name] = metric{strings.ToLower(family.GetType().String()), labels}
+	}
+	return served
+}
+
+func TestLogLinesAreAsDocumented(t *testing.T) {
+	call := regexp.MustCompile(`\blog\.(?:(?:Debug|Info|Warn|Error)\(|Log\([^"\n]*)"([^"]+)"`)
+	// The middleware writes this one.
+	logged := []string{"finished call"}
+	for _, dir := range []string{"cmd/scaleshim", "server", "internal/fleet"} {
+		check(t, filepath.WalkDir(repoPath(dir), func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+				for _, match := range call.FindAllStringSubmatch(read(t, path), -1) {
+					logged = append(logged, match[1])
+				}
+			}
+			return err
+		}))
+	}
+	slices.Sort(logged)
+	if diff := cmp.Diff(rowNames(section(t, metricsPage(t), "The log")), slices.Compact(logged)); diff != "" {
+		t.Errorf("-docs/metrics.md +source:\n%s", diff)
+	}
+}

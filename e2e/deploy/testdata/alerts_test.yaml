@@ -1,0 +1,194 @@
+# For promtool test rules. alerts.yaml is cut from deploy/monitoring/alerts.yaml.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a short gap in the scrapes is not an outage
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_build_info{version="v1"}', values: 1x10 stale _x5 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 17m, alertname: ScaleshimAbsent, exp_alerts: []}
+      - eval_time: 45m
+        alertname: ScaleshimAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No scaleshim answers scrapes. If none runs, nothing scales.
+
+  - name: a start is not an outage
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_refresh_ok{pod="a"}', values: 0x2 1x10 0x20}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ScaleshimCannotReadCloud, exp_alerts: []}
+      - eval_time: 25m
+        alertname: ScaleshimCannotReadCloud
+        exp_alerts:
+          - exp_labels: {severity: critical, pod: a}
+            exp_annotations:
+              summary: scaleshim cannot read the cloud, so its autoscaler scales nothing.
+
+  - name: a stale group is named, unless the whole cloud is unreadable
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_refresh_ok{pod="a"}', values: 1x30}
+      - {series: 'scaleshim_refresh_ok{pod="b"}', values: 0x30}
+      - {series: 'scaleshim_group_snapshot_age_seconds{pod="a", group="sick"}', values: 0+60x30}
+      - {series: 'scaleshim_group_snapshot_age_seconds{pod="a", group="well"}', values: 59x30}
+      - {series: 'scaleshim_group_snapshot_age_seconds{pod="b", group="sick"}', values: 0+60x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimGroupStale, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ScaleshimGroupStale
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a, group: sick}
+            exp_annotations:
+              summary: Group sick cannot be read, and is served from an old state.
+
+  - name: a group may be left out while it is being deleted
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_groups_left_out', values: 1x10 0x10 2x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimGroupsLeftOut, exp_alerts: []}
+      - eval_time: 40m
+        alertname: ScaleshimGroupsLeftOut
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: scaleshim leaves out 2 of the groups that it was told to serve.
+
+  - name: a template may take a while
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_has_template{group="slow"}', values: 0x3 1x20}
+      - {series: 'scaleshim_group_has_template{group="denied"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: ScaleshimGroupWithoutTemplate, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ScaleshimGroupWithoutTemplate
+        exp_alerts:
+          - exp_labels: {severity: warning, group: denied}
+            exp_annotations:
+              summary: Group denied has no node template, and cannot grow from zero.
+
+  - name: the first failure counts, as does a later one, and a missed scrape does not
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_failures_total{group="g", code="LaunchTimeout"}', values: _x10 1x40 stale 1x60 2x20}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: ScaleshimCapacityFailed
+        exp_alerts:
+          - exp_labels: {severity: info, group: g, code: LaunchTimeout}
+            exp_annotations:
+              summary: Group g did not deliver a node (LaunchTimeout).
+      - {eval_time: 81m, alertname: ScaleshimCapacityFailed, exp_alerts: []}
+      - eval_time: 120m
+        alertname: ScaleshimCapacityFailed
+        exp_alerts:
+          - exp_labels: {severity: info, group: g, code: LaunchTimeout}
+            exp_annotations:
+              summary: Group g did not deliver a node (LaunchTimeout).
+
+  - name: only writes that went wrong count, from the first
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_writes_total{group="g", kind="delete", outcome="ok"}', values: 1+1x90}
+      - {series: 'scaleshim_group_writes_total{group="g", kind="delete", outcome="failed"}', values: _x10 1x60 2x20}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: ScaleshimWriteFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, group: g, kind: delete, outcome: failed}
+            exp_annotations:
+              summary: A write (delete) to group g had the outcome "failed".
+      - {eval_time: 60m, alertname: ScaleshimWriteFailed, exp_alerts: []}
+      - eval_time: 80m
+        alertname: ScaleshimWriteFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, group: g, kind: delete, outcome: failed}
+            exp_annotations:
+              summary: A write (delete) to group g had the outcome "failed".
+
+  - name: written-off capacity matters once it stays
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_written_off{group="brief"}', values: 1x5 0x70}
+      - {series: 'scaleshim_group_written_off{group="stuck"}', values: 2x70}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ScaleshimCapacityWrittenOff, exp_alerts: []}
+      - eval_time: 65m
+        alertname: ScaleshimCapacityWrittenOff
+        exp_alerts:
+          - exp_labels: {severity: info, group: stuck}
+            exp_annotations:
+              summary: The cloud's size for group stuck holds capacity that the autoscaler gave up on.
+
+  - name: one repair is worth a look
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_repairs_total{group="g"}', values: 0x10 1x50}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: ScaleshimSizeRepaired
+        exp_alerts:
+          - exp_labels: {severity: warning, group: g}
+            exp_annotations:
+              summary: A launch crossed the lowering of group g. Check that it lost no node.
+      - {eval_time: 50m, alertname: ScaleshimSizeRepaired, exp_alerts: []}
+
+  - name: throttles count as a share of each pod's calls
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_cloud_calls_total{pod="a", operation="ListVMs", outcome="ok"}', values: 0+30x30}
+      - {series: 'scaleshim_cloud_calls_total{pod="a", operation="ListSKUs", outcome="throttled"}', values: 0+10x30}
+      - {series: 'scaleshim_cloud_calls_total{pod="b", operation="ListVMs", outcome="ok"}', values: 0+30x30}
+      - {series: 'scaleshim_cloud_calls_total{pod="b", operation="ListVMs", outcome="throttled"}', values: 0+1x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimThrottled, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ScaleshimThrottled
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a}
+            exp_annotations:
+              summary: The cloud throttles 25% of scaleshim's calls.
+
+  - name: one panic is enough
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_panics_total', values: 0x10 1x50}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimPanicked, exp_alerts: []}
+      - eval_time: 12m
+        alertname: ScaleshimPanicked
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A call to scaleshim ended in a panic. Its log has the stack.
+
+  - name: a file may be broken for the moment of a rotation
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_tls_files_ok', values: 1 0 1x10 0x20}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ScaleshimTLSFileBroken, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ScaleshimTLSFileBroken
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A TLS file is broken. scaleshim uses its old contents, and could not start again.
+
+  - name: a certificate that has a week and half an hour left at the start
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_tls_certificate_expiry_timestamp_seconds', values: 606600x60}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: ScaleshimCertificateExpiring, exp_alerts: []}
+      - eval_time: 45m
+        alertname: ScaleshimCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: scaleshim's certificate has less than a week left.
