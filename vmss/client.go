@@ -123,7 +123,7 @@ func (c *client) getOnce(ctx context.Context, what call, target string, decode f
 	}
 	request.Raw().Header.Set("Accept", "application/json")
 	runtime.SkipBodyDownload(request)
-	reply, err := c.pipeline.Do(request)
+	reply, err := c.pipeline.Do(request) //nolint:bodyclose // Drain closes it.
 	if err != nil {
 		return time.Time{}, withoutURL(err)
 	}

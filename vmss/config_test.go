@@ -2,9 +2,11 @@ package vmss_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -178,19 +180,13 @@ func TestClouds(t *testing.T) {
 				w.start(poolOf(0, sim.Launch{}))
 				w.grow(1)
 				audience, _, _ := strings.Cut(w.SignIns()[0].Scope, "/.default")
-				equal(t, "hosts", only(t, authorities)+" "+audience+" "+only(t, endpoints), c.want)
+				equal(t, "hosts", members(authorities)+" "+audience+" "+members(endpoints), c.want)
 			})
 		})
 	}
 }
 
-func only(t *testing.T, set map[string]bool) (member string) {
-	t.Helper()
-	equal(t, fmt.Sprint("size of ", set), len(set), 1)
-	for member = range set {
-	}
-	return member
-}
+func members(set map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(set)), ",") }
 
 func TestAMissingSubscriptionIsAskedOfTheVM(t *testing.T) {
 	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {

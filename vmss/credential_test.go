@@ -61,6 +61,29 @@ func TestManagedIdentity(t *testing.T) {
 	}
 }
 
+func TestSystemAssignedIdentity(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.configure(edited(armsim.ClientID, "msi", armsim.ClientSecret, "msi", "false", "true"))
+		equal(t, "error", w.start(poolOf(1, sim.Launch{}))[0].Err, nil)
+		for _, signIn := range w.SignIns() {
+			equal(t, "proof and identity", signIn.Proof+signIn.Identity, "managed identity")
+		}
+	})
+}
+
+func TestADFSIsAskedInPlaceOfTheTenant(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.configure(edited(`"vmType"`, `"identitySystem": "ADFS", "vmType"`))
+		asked := false
+		w.meddle("/adfs/.well-known/", func(out http.ResponseWriter, r *http.Request) {
+			asked, r.URL.Path = true, "/"+armsim.TenantID+"/v2.0/.well-known/openid-configuration"
+			w.ServeHTTP(out, r)
+		})
+		equal(t, "proof", w.signIn().Proof, "secret")
+		equal(t, "AD FS was asked", asked, true)
+	})
+}
+
 func TestClientCertificate(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {

@@ -97,7 +97,7 @@ func TestFieldARunningVMThatShowsFailedIsLeftAlone(t *testing.T) {
 
 // https://github.com/Azure/AKS/issues/5488
 func TestFieldAFailedVMGoesEvenAtTheMinimum(t *testing.T) {
-	inBothModes(t, func(t *testing.T, w *world) {
+	inBothModes(t, func(_ *testing.T, w *world) {
 		a := w.serve(sim.GroupSpec{Name: pool, Min: 2, Max: 5, Running: 1, Desired: 2, Launch: sim.Launch{Outcome: sim.StockOut}})
 		for range 3 {
 			a.instances(pool)

@@ -148,7 +148,8 @@ func (set *scaleSet) resize(now time.Time, size int, end sim.End) *operation {
 	if !set.flexible || !set.sim.options.DeltaWrites {
 		change = set.shortfall(size)
 		op.rollBack = 0 // what had failed is part of the shortfall
-		for ; change < 0 && set.cancelLaunch(); change++ {
+		for change < 0 && set.cancelLaunch() {
+			change++
 		}
 		if size >= set.capacity {
 			set.revive(now)
