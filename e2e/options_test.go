@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/internal/awssim"
@@ -28,7 +27,7 @@ func TestOptionTagAndNotReadyBoot(t *testing.T) {
 		{name: "no tag"},
 		{name: "tag", option: "scaledownutilizationthreshold", value: "0.4", buysMore: affected},
 		{name: "tag ignored", option: "scaledownutilizationthreshold", value: "0.4", shimFlags: []string{"--ignore-option-tags"}},
-		{name: "shorter provision time", option: "maxnodeprovisiontime", value: (scenario.Brisk.Provision - time.Second).String()},
+		{name: "shorter provision time", option: "maxnodeprovisiontime", value: (patient.Provision / 2).String()},
 	} {
 		clusters.run(test.name, func(t *testing.T, c *cluster.Cluster) {
 			cloud := rig.NewAWS()
@@ -37,7 +36,7 @@ func TestOptionTagAndNotReadyBoot(t *testing.T) {
 					group.Tags[awssim.TemplatePrefix+"autoscaling-options/"+test.option] = test.value
 				}
 			})
-			w := newWorld(t, c, shim, cloud, false, test.shimFlags...)
+			w := newWorld(t, c, shim, cloud, patient, false, test.shimFlags...)
 			machines := bootNotReady(w, cloud)
 			aborted := count(w.Events(), camodel.LoopAborted)
 			t.Logf("machines bought for one pod: %d; loops that scaled nothing in any group: %d", machines, aborted)

@@ -23,11 +23,12 @@ func TestScenarios(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
+				timing := s.Pace(scenario.Brisk)
 				s.Play(t, scenario.Stage{
-					World:      newWorld(t, c, shim, cloud, s.ScalesDown),
+					World:      newWorld(t, c, shim, cloud, timing, s.ScalesDown),
 					Cloud:      cloud,
 					CloudName:  cloudName,
-					Timing:     scenario.Brisk,
+					Timing:     timing,
 					SpareLoops: spareLoops,
 				})
 			})

@@ -16,6 +16,9 @@ import (
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
+// patient is for tests in which nothing is meant to time out.
+var patient = scenario.Timing{Provision: scenario.Defaults.Provision, Scan: scenario.Brisk.Scan}
+
 // world is a scenario.World made of real processes.
 type world struct {
 	t       *testing.T
@@ -38,7 +41,7 @@ type replica struct {
 }
 
 // newWorld empties the cluster and serves the simulated cloud.
-func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig, scalesDown bool, shimFlags ...string) *world {
+func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig, timing scenario.Timing, scalesDown bool, shimFlags ...string) *world {
 	endpoint, err := cloud.Listen(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -49,14 +52,14 @@ func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig
 
 	unneeded := 24 * time.Hour
 	if scalesDown {
-		unneeded = scenario.Brisk.Unneeded
+		unneeded = timing.Unneeded
 	}
 	return &world{
 		t: t, cluster: c, shimBinary: shimBinary, shimEnv: endpoint.Env, shimArgs: slices.Concat(endpoint.Args, shimFlags),
 		autoscalerArgs: []string{
 			"--expander=priority",
-			"--scan-interval=" + scenario.Brisk.Scan.String(),
-			"--max-node-provision-time=" + scenario.Brisk.Provision.String(),
+			"--scan-interval=" + timing.Scan.String(),
+			"--max-node-provision-time=" + timing.Provision.String(),
 			"--scale-down-unneeded-time=" + unneeded.String(),
 			"--scale-down-delay-after-add=" + unneeded.String(),
 		},

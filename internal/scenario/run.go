@@ -137,13 +137,13 @@ func (r *run) tendMachine(group, name string, machine sim.Machine, plan boot) {
 // nodeName names the nth machine of a group, whether or not it ever joins.
 func nodeName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n+1) }
 
-// await ticks until done. Its limit only ends a run that is stuck: how soon a
-// thing must happen is asserted in loops.
+// await ticks until done, unless the run has failed already. Its limit only ends a
+// run that is stuck: how soon a thing must happen is asserted in loops.
 func (r *run) await(what string, done func() bool) {
 	r.t.Helper()
 	limit := time.Now().Add(2*r.m + 2*time.Minute)
 	for r.tend(); !done(); r.tend() {
-		if time.Now().After(limit) {
+		if r.t.Failed() || time.Now().After(limit) {
 			r.t.Fatalf("gave up waiting until %s", what)
 		}
 		time.Sleep(r.Timing.Scan / 2)

@@ -30,7 +30,21 @@ type Scenario struct {
 	// Timing.Unneeded. In the other scenarios it must leave them.
 	ScalesDown bool
 
-	play func(*run)
+	// restarts says that machines boot for as long as a new autoscaler takes to start.
+	restarts bool
+	play     func(*run)
+}
+
+// slowestRestart is what a busy machine may need to start an autoscaler.
+const slowestRestart = 2 * time.Minute
+
+// Pace returns the timing that the scenario's World and Stage are to use. Machines
+// that a slow restart left older than Provision would rightly not be adopted.
+func (s Scenario) Pace(timing Timing) Timing {
+	if s.restarts {
+		timing.Provision = max(timing.Provision, slowestRestart)
+	}
+	return timing
 }
 
 // World is a cluster, an autoscaler and a shim in front of the simulated cloud.
@@ -74,7 +88,7 @@ var (
 	// Defaults has the autoscaler's default timers.
 	Defaults = Timing{Provision: 15 * time.Minute, Scan: 10 * time.Second, Unneeded: 10 * time.Minute, Boot: 90 * time.Second}
 	// Brisk suits real time. Provision still leaves room for Azure to report a
-	// failure, and for an autoscaler to restart, on a busy machine.
+	// failure on a busy machine.
 	Brisk = Timing{Provision: 30 * time.Second, Scan: time.Second, Unneeded: 5 * time.Second, Boot: 15 * time.Second}
 )
 

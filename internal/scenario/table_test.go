@@ -79,6 +79,7 @@ func newStage(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, ti
 	if where.cloud == "azure" {
 		cloud = rig.NewAzureWith(where.azure)
 	}
+	timing = s.Pace(timing)
 	world := newModelWorld(t, cloud, behaviour, timing, s.ScalesDown)
 	return scenario.Stage{
 		World:     world,
