@@ -42,9 +42,9 @@ func (s apiServer) flags(args ...string) []string {
 	return append([]string{"--kubeconfig=" + s.Kubeconfig, "--cache-dir=" + s.cacheDir, "--warnings-as-errors"}, args...)
 }
 
-func (s apiServer) kubectl(t *testing.T, input string, args ...string) string {
+func (s apiServer) kubectl(t *testing.T, input string, args ...string) {
 	t.Helper()
-	return run(t, input, "kubectl", s.flags(args...)...)
+	run(t, input, "kubectl", s.flags(args...)...)
 }
 
 var applyStrictly = []string{"apply", "--validate=strict", "--filename=-"}
