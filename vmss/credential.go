@@ -109,7 +109,7 @@ func certificate(c config, options azcore.ClientOptions) (azcore.TokenCredential
 	chain, key, err := azidentity.ParseCertificates(data, password)
 	if err != nil {
 		return nil, fmt.Errorf("aadClientCertPath %s: %w; want a certificate and its RSA key, "+
-			"as unencrypted PEM, or as PKCS #12 with aadClientCertPassword", c.certPath, err)
+			"as unencrypted PEM, or as legacy PKCS #12 (openssl pkcs12 -export -legacy) with aadClientCertPassword", c.certPath, err)
 	}
 	return azidentity.NewClientCertificateCredential(c.tenantID, c.clientID, chain, key,
 		&azidentity.ClientCertificateCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true, SendCertificateChain: true})
