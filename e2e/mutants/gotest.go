@@ -7,13 +7,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/scaleshim/scaleshim/internal/scenario"
 )
 
 // failures runs the scenarios under one test name, and returns those that fail.
-func failures(logName, test string, env []string, args ...string) ([]string, error) {
-	cmd := exec.Command("go", slices.Concat([]string{"test", "-count=1", "-timeout=60m", "-v", "-run=" + test}, args)...)
+// If only is empty, it runs them all.
+func failures(logName, test string, only, env []string, args ...string) ([]string, error) {
+	pattern, want := test, len(scenario.All)
+	if len(only) > 0 {
+		// No scenario's name has a character that is special in a pattern.
+		pattern, want = test+"/^("+strings.Join(only, "|")+")$", len(only)
+	}
+	cmd := exec.Command("go", slices.Concat([]string{"test", "-count=1", "-timeout=60m", "-v", "-run=" + pattern}, args)...)
 	cmd.Env = append(os.Environ(), env...)
 	// The exit status says nothing here, since failures are expected.
 	out, runErr := cmd.CombinedOutput()
@@ -23,8 +30,8 @@ func failures(logName, test string, env []string, args ...string) ([]string, err
 		}
 	}
 	failed, played := readVerdicts(out, test)
-	if played != len(scenario.All) {
-		return nil, fmt.Errorf("%s played %d of %d scenarios (%v). Its output ends:\n%s", test, played, len(scenario.All), runErr, out[max(0, len(out)-2000):])
+	if played != want {
+		return nil, fmt.Errorf("%s played %d of %d scenarios (%v). Its output ends:\n%s", test, played, want, runErr, out[max(0, len(out)-2000):])
 	}
 	return failed, nil
 }

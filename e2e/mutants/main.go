@@ -76,7 +76,7 @@ func try(m mutant) (onModel, onReal []string, err error) {
 		return nil, nil, err
 	}
 
-	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, "-overlay="+overlay, "./internal/scenario")
+	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./internal/scenario")
 	if err != nil || *modelOnly {
 		return onModel, nil, err
 	}
@@ -84,8 +84,34 @@ func try(m mutant) (onModel, onReal []string, err error) {
 	if out, err := exec.Command("go", "build", "-overlay="+overlay, "-o", shim, "./cmd/scaleshim").CombinedOutput(); err != nil {
 		return nil, nil, fmt.Errorf("building the shim: %w\n%s", err, out)
 	}
-	onReal, err = failures(fmt.Sprintf("rule-%d-real", m.rule), "TestScenarios/"+*cloud, []string{"SCALESHIM_BIN=" + shim}, "./e2e")
+	onReal, err = confirm(onModel, func(round int, only []string) ([]string, error) {
+		if round > 0 {
+			log.Printf("rule %d: playing again what passed on the real autoscaler only: %s", m.rule, list(only))
+		}
+		logName := fmt.Sprintf("rule-%d-real-%d", m.rule, round)
+		return failures(logName, "TestScenarios/"+*cloud, only, []string{"SCALESHIM_BIN=" + shim}, "./e2e")
+	})
 	return onModel, onReal, err
+}
+
+// replays is how often a scenario that fails only on the model is played again.
+// Without rule 4, a real autoscaler still backs off by luck if a loop starts in the
+// moment between its request's timeout and its instances' own.
+const replays = 2
+
+// confirm plays every scenario, and then those of onModel that have not failed yet.
+func confirm(onModel []string, play func(round int, only []string) ([]string, error)) (onReal []string, err error) {
+	var only []string
+	for round := 0; round == 0 || round <= replays && len(only) > 0; round++ {
+		failed, err := play(round, only)
+		if err != nil {
+			return nil, err
+		}
+		onReal = append(onReal, failed...)
+		only = slices.DeleteFunc(slices.Clone(onModel), func(name string) bool { return slices.Contains(onReal, name) })
+	}
+	slices.Sort(onReal)
+	return onReal, nil
 }
 
 func list(scenarios []string) string {

@@ -39,3 +39,17 @@ func TestReadVerdicts(t *testing.T) {
 		t.Errorf("got %v of %d, want %v of 3", failed, played, want)
 	}
 }
+
+func TestConfirmReplaysOnlyWhatPassedAndGivesUp(t *testing.T) {
+	var asked []string
+	onReal, err := confirm([]string{"always", "lucky", "never"}, func(round int, only []string) ([]string, error) {
+		asked = append(asked, strings.Join(only, " "))
+		return [][]string{{"always", "surprise"}, {"lucky"}, nil}[round], nil
+	})
+	if want := []string{"always", "lucky", "surprise"}; err != nil || !slices.Equal(onReal, want) {
+		t.Errorf("got %v (%v), want %v", onReal, err, want)
+	}
+	if want := []string{"", "lucky never", "never"}; !slices.Equal(asked, want) {
+		t.Errorf("played %q, want %q", asked, want)
+	}
+}

@@ -17,7 +17,7 @@ import (
 )
 
 // startLimit is far above a normal start, for the sake of busy machines.
-const startLimit = 3 * time.Minute
+const startLimit = 6 * time.Minute
 
 // Process is a program that is killed when its test ends.
 type Process struct {
