@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,7 +32,8 @@ func failures(logName, test string, only, env []string, args ...string) ([]strin
 	}
 	failed, played := readVerdicts(out, test)
 	if played != want {
-		return nil, fmt.Errorf("%s played %d of %d scenarios (%v). Its output ends:\n%s", test, played, want, runErr, out[max(0, len(out)-2000):])
+		tail := out[max(0, len(out)-2000):]
+		return nil, errors.Join(fmt.Errorf("%s played %d of %d scenarios. Its output ends:\n%s", test, played, want, tail), runErr)
 	}
 	return failed, nil
 }
