@@ -57,7 +57,7 @@ func stockOut(working int) func(*run) {
 		r.wantTold(r.facts().message)
 		r.settle()
 		r.awaitSize(working)
-		r.wantAskedOnce(First)
+		r.wantAskedOnce(working + 2)
 		r.wantMachines(working + 2)
 	}
 }
@@ -69,7 +69,7 @@ func silentStockOut(r *run) {
 	r.settle()
 	r.neverAppear(2)
 	r.awaitSize(1)
-	r.wantAskedOnce(First)
+	r.wantAskedOnce(3)
 	r.wantMachines(3)
 }
 
@@ -81,7 +81,7 @@ func neverRegisters(working int) func(*run) {
 		r.wantFallbackAtM(r.awaitWrite())
 		r.settle()
 		r.awaitSize(working)
-		r.wantAskedOnce(First)
+		r.wantAskedOnce(working + 1)
 		r.wantDeleted(nodeName(First, working))
 		r.wantMachines(working + 2)
 	}
@@ -274,7 +274,8 @@ func shrinkRace(launch sim.Launch) func(*run) {
 		r.begin(sim.GroupSpec{Running: 2, Launch: launch})
 		r.Cloud.RaceNextShrink(First)
 		r.addPods(1)
-		r.awaitAsked(Second)
+		// Second may never be asked: the late machine can be in time for the pod.
+		r.await(First+" is backed off", func() bool { return len(r.events(camodel.BackedOff, First)) > 0 })
 		// Azure's stock-outs leave nothing to lower: the VM goes by ID, or Azure
 		// rolls back by itself.
 		if r.CloudName == "aws" || launch == silent && !r.KeepsSize {

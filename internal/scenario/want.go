@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -74,10 +75,17 @@ func (r *run) wantTold(text string) {
 	})
 }
 
-func (r *run) wantAskedOnce(group string) {
+// wantAskedOnce asserts that First was asked once for each machine, up to a size.
+// That may take two requests, if a slow scheduler spreads the pods over two loops.
+func (r *run) wantAskedOnce(size int) {
 	r.t.Helper()
-	if asked := len(r.events(camodel.Asked, group)); asked != 1 {
-		r.t.Errorf("%s was asked %d times, want once", group, asked)
+	previous := 0
+	for _, event := range r.events(camodel.Asked, First) {
+		asked, err := strconv.Atoi(event.Text)
+		if err != nil || asked <= previous || asked > size {
+			r.t.Errorf("%s was asked for a size of %s after %d, want each machine up to %d asked for once", First, event.Text, previous, size)
+		}
+		previous = asked
 	}
 }
 
