@@ -66,7 +66,7 @@ func (h *harness) wantCPUs(want int64) {
 }
 
 func TestATemplateFollowsChangesAndSurvivesAFailedLookup(t *testing.T) {
-	on(t, "aws", func(t *testing.T, h *harness) {
+	on(t, "aws", func(_ *testing.T, h *harness) {
 		backend := &edited{Backend: h.backend(), shape: cpus(1)}
 		h.startWith(backend, server.Options{})
 		refresh := backend.Traits().ListEvery + time.Second
