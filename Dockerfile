@@ -6,9 +6,10 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 ARG VERSION
+# docs/performance.md has the reason for the tag.
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/scaleshim ./cmd/scaleshim
+    go build -tags grpcnotrace -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/scaleshim ./cmd/scaleshim
 
 FROM scratch
 ARG VERSION

@@ -6,8 +6,9 @@ FUZZTIME ?= 30s
 
 .PHONY: build test race lint generate verify e2e mutants soak fuzz bench
 
+# docs/performance.md has the reason for the tag.
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/scaleshim ./cmd/scaleshim
+	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -o bin/scaleshim ./cmd/scaleshim
 
 test:
 	go test ./...

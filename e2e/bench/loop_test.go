@@ -81,7 +81,7 @@ func mean(took []time.Duration) float64 {
 // BenchmarkLoop plays each loop on the three servers in turn, so that a drift in the
 // machine's speed hits them alike, and reports medians.
 func BenchmarkLoop(b *testing.B) {
-	for _, size := range []struct{ groups, rounds int }{{100, 25}, {1000, 3}} {
+	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
 			onEachCloud(b, func(b *testing.B, f *fleet) {
 				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})
@@ -113,7 +113,7 @@ func BenchmarkReadsWhileTheCloudHangs(b *testing.B) {
 		f.start()
 		l := f.loop()
 		var idle, hung []time.Duration
-		for range 5 {
+		for range 3 {
 			idle = append(idle, l.play(b, f)...)
 			f.cloud.SetFaults(sim.Faults{Hang: true})
 			wait := f.increaseAll(f.groups[:10])

@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// BuildShim returns the binary that SCALESHIM_BIN names, or else builds one that
-// lasts until the test ends.
+// BuildShim returns the binary that SCALESHIM_BIN names, or else builds one, with
+// the image's tags, that lasts until the test ends.
 func BuildShim(t testing.TB) string {
 	t.Helper()
 	if path := os.Getenv("SCALESHIM_BIN"); path != "" {
 		return path
 	}
 	path := filepath.Join(t.TempDir(), "scaleshim")
-	if out, err := exec.Command("go", "build", "-o", path, "github.com/scaleshim/scaleshim/cmd/scaleshim").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-tags=grpcnotrace", "-o", path, "github.com/scaleshim/scaleshim/cmd/scaleshim").CombinedOutput(); err != nil {
 		t.Fatalf("building scaleshim: %v\n%s", err, out)
 	}
 	return path
