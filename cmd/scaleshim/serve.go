@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,8 +20,13 @@ import (
 	"github.com/scaleshim/scaleshim/server"
 )
 
-// httpTimeout frees the metrics port, which is open to all, of stalled callers.
-const httpTimeout = 30 * time.Second
+const (
+	// httpTimeout frees the metrics port, which is open to all, of stalled callers.
+	httpTimeout = 30 * time.Second
+	// gcPercent is half of Go's default. Peak memory is set by the garbage of one
+	// listing of the cloud, and the live heap is small enough to collect often.
+	gcPercent = 50
+)
 
 func newServe() *cobra.Command {
 	var flags serveFlags
@@ -54,6 +61,9 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	}
 	defer listener.Close()
 
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), buildInfo())
 	// The backend is still needed after a signal, to guard a lowered size.
