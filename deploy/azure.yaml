@@ -70,7 +70,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 50m, memory: 64Mi}
+            requests: {cpu: 50m, memory: 48Mi}
             limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false

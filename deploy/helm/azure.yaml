@@ -63,7 +63,7 @@ initContainers:
       timeoutSeconds: 5
       failureThreshold: 6
     resources:
-      requests: {cpu: 50m, memory: 64Mi}
+      requests: {cpu: 50m, memory: 48Mi}
       limits: {memory: 256Mi}
     securityContext:
       allowPrivilegeEscalation: false
