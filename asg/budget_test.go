@@ -134,7 +134,7 @@ func TestAStuckGroupIsPolledLessAndLess(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Min: 2, Max: 5, Desired: 2, Launch: stockOut})
 		w.serve()
-		time.Sleep(30 * time.Minute)
+		time.Sleep(30*time.Minute + 30*time.Second) // The count must not begin in the middle of a listing.
 		if calls := w.callsDuring(func() { time.Sleep(10 * time.Minute) }); autoScalingCalls(calls) > 20 {
 			t.Errorf("got %v in ten minutes, want two calls a minute", calls)
 		}

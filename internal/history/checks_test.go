@@ -90,6 +90,11 @@ func (w *world) wantTargetToFall(group string, atMost int, calls func(pb.CloudPr
 // awaitConvergence first lets every launch land and every shrink race be decided.
 func (w *world) awaitConvergence() {
 	w.pass(slowestLaunch)
+	// An autoscaler clears its predecessor's taints once, and only from Nodes whose
+	// group it can learn then. If the shim was not ready, it takes another restart.
+	if slices.ContainsFunc(w.cluster.Nodes(), w.witness.leftTainted) {
+		w.startAutoscaler()
+	}
 	unsettled := ""
 	for deadline := time.Now().Add(convergesWithin); time.Now().Before(deadline); w.pass(10 * time.Second) {
 		if unsettled = w.unsettled(); unsettled == "" {

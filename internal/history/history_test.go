@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -24,6 +25,9 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	// A history is goroutines taking turns, which is quicker on one thread, and nearer
+	// to repeatable.
+	runtime.GOMAXPROCS(1)
 	m.Run()
 }
 

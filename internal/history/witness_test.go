@@ -50,8 +50,10 @@ type witness struct {
 	// and named has the machines whose real Node somebody asked to delete.
 	registered map[string]time.Time
 	named      map[string]bool
-	deleted    *pb.NodeGroupDeleteNodesRequest
-	deletedBy  *process
+	// unmapped has the real Nodes that an autoscaler asked about in vain.
+	unmapped  map[string]bool
+	deleted   *pb.NodeGroupDeleteNodesRequest
+	deletedBy *process
 
 	shown map[string]shown
 	// innocent has the group of each slot that was bought after its last stock-out,
@@ -68,7 +70,8 @@ type witness struct {
 
 func newWitness(w *world) *witness {
 	return &witness{
-		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, shown: map[string]shown{},
+		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
+		shown:    map[string]shown{},
 		innocent: map[string]string{}, inStockSince: map[string]time.Time{}, unseen: map[string][]time.Time{},
 	}
 }
@@ -128,6 +131,11 @@ func (v *witness) lastDelete(by *process) (request *pb.NodeGroupDeleteNodesReque
 	return request
 }
 
+func (v *witness) leftTainted(node camodel.Node) (left bool) {
+	v.locked(func() { left = node.Tainted && v.unmapped[node.ProviderID] })
+	return left
+}
+
 func (v *witness) event(event camodel.Event) {
 	switch event.Kind {
 	case camodel.LoopStarted:
@@ -146,6 +154,9 @@ func (v *witness) call(call camodel.Call) {
 	case *pb.NodeGroupForNodeRequest:
 		if node := request.GetNode(); node.GetName() != node.GetProviderID() {
 			v.locked(func() {
+				if reply, _ := call.Response.(*pb.NodeGroupForNodeResponse); reply.GetNodeGroup().GetId() == "" {
+					v.unmapped[node.GetProviderID()] = true
+				}
 				if v.registered[node.GetProviderID()].IsZero() {
 					v.registered[node.GetProviderID()] = call.Started
 				}
