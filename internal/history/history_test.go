@@ -19,8 +19,9 @@ import (
 var strict = flag.Bool("history.strict", false, "fail on a lost race or update, to see its history")
 
 func TestMain(m *testing.M) {
-	// These take well under a minute. The command line is parsed later, and overrides them.
-	for name, value := range map[string]string{"rapid.checks": "300", "rapid.steps": "20", "rapid.nofailfile": "true"} {
+	// By default the same histories run each time, in under a minute. The command
+	// line overrides this, and a seed of 0 asks for new ones.
+	for name, value := range map[string]string{"rapid.checks": "300", "rapid.seed": "1", "rapid.steps": "20", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
