@@ -164,12 +164,14 @@ func (w *world) audit() tally {
 				v.breach("%s had registered, and was deleted although nobody named its Node", m.ProviderID)
 			case m.End == sim.ScaledIn && w.lostRace(group, truth, m.Ended):
 				counts.LostRaces++
+			case m.End == sim.ScaledIn && w.deletedLate(truth, m.Ended):
+				counts.LateDeletes++
 			case m.End == sim.ScaledIn:
 				v.breach("%s had registered, and the cloud ended it after a write of ours", m.ProviderID)
 			}
 		}
 	}
-	if *strict && counts.LostRaces+counts.LostUpdates > 0 {
+	if *strict && counts.LostRaces+counts.LostUpdates+counts.LateDeletes > 0 {
 		v.breach("harm that is otherwise only counted: %+v", counts)
 	}
 	return counts
@@ -212,6 +214,16 @@ func (w *world) lostRace(group string, truth sim.State, ended time.Time) bool {
 		// After another writer, the size is no longer ours to repair.
 		overwritten := slices.ContainsFunc(w.witness.unseen[group], func(at time.Time) bool { return span{write.At, ended}.overlaps(at, at) })
 		return crossed && (overwritten || w.hindered(write.At, ended))
+	})
+}
+
+// deletedLate reports whether a machine's end follows a delete that lowered the size
+// for another, which AWS had just begun to replace and a faulty API still showed.
+func (w *world) deletedLate(truth sim.State, ended time.Time) bool {
+	return w.onAWS() && slices.ContainsFunc(truth.Machines, func(m sim.Machine) bool {
+		unseen := span{m.Ended, m.Ended.Add(blindSpot)}
+		return m.End == sim.Reclaimed && m.Decrements > 0 && w.witness.named[m.ProviderID] &&
+			w.hindered(unseen.from, unseen.to) && unseen.overlaps(ended.Add(-placeholder.RepairWatch), ended)
 	})
 }
 

@@ -114,6 +114,9 @@ type tally struct {
 	// LostUpdates are increases that overwrote a larger size, written so shortly
 	// before that no read could show it.
 	LostUpdates int
+	// LateDeletes are machines that AWS ended because a delete lowered the size for
+	// one that it was replacing already.
+	LateDeletes int
 }
 
 func (t *tally) add(other tally) {
@@ -125,4 +128,5 @@ func (t *tally) add(other tally) {
 	t.Repairs += other.Repairs
 	t.LostRaces += other.LostRaces
 	t.LostUpdates += other.LostUpdates
+	t.LateDeletes += other.LateDeletes
 }
