@@ -39,7 +39,7 @@ mutants:
 	go run ./e2e/mutants
 
 soak:
-	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/history -rapid.checks=$(SOAK) -rapid.seed=0
+	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=$(SOAK) -rapid.seed=0
 
 fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/budget"
-	"github.com/scaleshim/scaleshim/internal/groupspec"
+	"github.com/scaleshim/scaleshim/internal/backend/budget"
+	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 )
 
 const (

@@ -3,8 +3,8 @@ package asg_test
 import (
 	"testing"
 
-	"github.com/scaleshim/scaleshim/internal/rig"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 // BenchmarkList includes the simulator's own work. A listing is what sets the

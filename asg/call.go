@@ -3,7 +3,7 @@ package asg
 import (
 	"context"
 
-	"github.com/scaleshim/scaleshim/internal/budget"
+	"github.com/scaleshim/scaleshim/internal/backend/budget"
 )
 
 // action is an API operation, under the name that IAM has for it.

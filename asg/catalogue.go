@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/budget"
+	"github.com/scaleshim/scaleshim/internal/backend/budget"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/asg"
-	"github.com/scaleshim/scaleshim/internal/awssim"
-	"github.com/scaleshim/scaleshim/internal/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/groupspec"
+	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 )
 
 // convert turns AWS's description of a group into a reading, less what only the

@@ -11,9 +11,9 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/awssim"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/awssim"
-	"github.com/scaleshim/scaleshim/internal/rig"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 // The operations that tests count or deny.

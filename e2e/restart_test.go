@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/camodel"
-	"github.com/scaleshim/scaleshim/internal/rig"
-	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/e2e/scenario"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 // This pins a limit of adoption, and its remedy. From 1.36, a restarted autoscaler

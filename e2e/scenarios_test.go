@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/rig"
-	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/e2e/scenario"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 func TestScenarios(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/scaleshim/scaleshim/internal/pemfile"
-	"github.com/scaleshim/scaleshim/internal/testcert"
+	"github.com/scaleshim/scaleshim/internal/sim/testcert"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 )

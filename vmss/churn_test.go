@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/groupspec"
+	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 )
 
 // unset is a bound that nothing has given.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 )
 
 func (w *world) tag(pairs ...string) {

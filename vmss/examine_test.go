@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 )
 
 func TestExamineNamesTheIdentityAndNeverWrites(t *testing.T) {

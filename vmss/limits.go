@@ -16,7 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/budget"
+	"github.com/scaleshim/scaleshim/internal/backend/budget"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/shimtest"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 )

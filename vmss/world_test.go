@@ -13,9 +13,9 @@ import (
 	"testing/synctest"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/armsim"
-	"github.com/scaleshim/scaleshim/internal/rig"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/vmss"
 )
 

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/scaleshim/scaleshim/internal/demo"
-	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/demo"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/doctor"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/doctor"
 	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/server"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 
-	"github.com/scaleshim/scaleshim/internal/callmetrics"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/callmetrics"
 	"github.com/scaleshim/scaleshim/server"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scaleshim/scaleshim/internal/statusview"
-	"github.com/scaleshim/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/statusview"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 )
 
 const watchEvery = 2 * time.Second

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/internal/pemfile"
-	"github.com/scaleshim/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 

@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/rig"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 const release = "cluster-autoscaler"

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/scaleshim/scaleshim/asg"
-	"github.com/scaleshim/scaleshim/internal/shimtest"
+	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	"github.com/scaleshim/scaleshim/server"
 )
 

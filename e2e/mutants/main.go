@@ -76,7 +76,7 @@ func try(m mutant) (onModel, onReal []string, err error) {
 		return nil, nil, err
 	}
 
-	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./internal/scenario")
+	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./e2e/scenario")
 	if err != nil || *modelOnly {
 		return onModel, nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/scaleshim/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 )
 
 func TestOrdinaryTextIsKept(t *testing.T) {

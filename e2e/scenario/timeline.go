@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 )
 
 // maxText keeps a cloud's message to a line or two.

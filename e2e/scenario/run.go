@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 )
 
 // quickBoot is how long a machine of Second takes to join.

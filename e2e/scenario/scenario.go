@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/armsim"
-	"github.com/scaleshim/scaleshim/internal/camodel"
-	"github.com/scaleshim/scaleshim/internal/rig"
-	"github.com/scaleshim/scaleshim/internal/scenario"
+	"github.com/scaleshim/scaleshim/e2e/scenario"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 // setting is a simulated cloud, in one reading of its behaviour.

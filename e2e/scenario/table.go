@@ -3,8 +3,8 @@ package scenario
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 )
 
 // All is the table. The longest come first, which shortens a parallel run.

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 )
 
 // String is the report as it is printed.

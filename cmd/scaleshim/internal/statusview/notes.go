@@ -3,7 +3,7 @@ package statusview
 import (
 	"fmt"
 
-	"github.com/scaleshim/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
