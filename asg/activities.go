@@ -127,22 +127,24 @@ func (b *backend) scanActivities(
 	ctx context.Context, input *autoscaling.DescribeScalingActivitiesInput, visit func(*types.Activity) (enough bool),
 ) (complete bool, err error) {
 	input.MaxRecords = aws.Int32(pageSize)
-	for pages := range maxPages {
-		if pages > 0 {
-			b.budget.Spend()
-		}
-		page, err := call(ctx, describeActivities, b.budget, b.api.autoscaling.DescribeScalingActivities, input)
+	listing := autoscaling.NewDescribeScalingActivitiesPaginator(b.api.autoscaling, input)
+	token := func(page *autoscaling.DescribeScalingActivitiesOutput) *string { return page.NextToken }
+	prepaid := func(context.Context) error { return nil }
+	read := 0
+	for page, err := range pages(ctx, describeActivities, b.budget, prepaid, listing, token) {
 		if err != nil {
 			return false, err
 		}
 		for i := range page.Activities {
 			complete = visit(&page.Activities[i]) || complete
 		}
-		if input.NextToken = page.NextToken; complete || aws.ToString(input.NextToken) == "" {
-			return true, nil
+		complete = complete || !listing.HasMorePages()
+		if read++; complete || read == maxPages {
+			break
 		}
+		b.budget.Spend()
 	}
-	return false, nil
+	return complete, nil
 }
 
 // isPast reports whether this activity and all that follow it are from before t.

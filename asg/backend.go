@@ -103,13 +103,14 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 		})
 	}
 	api := newClients(config, overrides, options)
+	calls := budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32)))
 	return &backend{
 		api:            api,
-		budget:         budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32))),
+		budget:         calls,
 		named:          named,
 		discovery:      discovery,
 		configFindings: findings,
-		catalogue:      newCatalogue(api),
+		catalogue:      newCatalogue(api, calls),
 	}, nil
 }
 

@@ -2,6 +2,8 @@ package asg
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
 
@@ -12,29 +14,27 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-// blueprint is all that a group's description says about its next machine. Its JSON
-// is the group's ShapeKey, so the key changes exactly when the blueprint does, and
-// Shape needs no memory of the read.
+// blueprint is all that a group's description says about its next machine.
 type blueprint struct {
-	Zone   string `json:",omitempty"`
-	ZoneID string `json:",omitempty"`
+	Zone   string
+	ZoneID string
 
-	Configuration string      `json:",omitempty"`
-	Template      templateRef `json:",omitzero"`
+	Configuration string
+	Template      templateRef
 	// These come from a mixed instances policy, and override the template.
-	InstanceType string        `json:",omitempty"`
-	Requirements *requirements `json:",omitempty"`
-	Image        string        `json:",omitempty"`
+	InstanceType string
+	Requirements *requirements
+	Image        string
 
 	// Cluster and Nodegroup are both set for an EKS managed node group.
-	Cluster   string `json:",omitempty"`
-	Nodegroup string `json:",omitempty"`
+	Cluster   string
+	Nodegroup string
 }
 
 // templateRef has an ID or a name: EC2 refuses a request with both.
 type templateRef struct {
-	ID      string `json:",omitempty"`
-	Name    string `json:",omitempty"`
+	ID      string
+	Name    string
 	Version string
 }
 
@@ -97,12 +97,9 @@ func toRequirements[T types.InstanceRequirements | ec2types.InstanceRequirements
 	return to
 }
 
-func (p blueprint) key() string {
-	text, _ := json.Marshal(p) // It fails only on a NaN, and Shape then reports the empty key.
-	return string(text)
-}
-
-func parseBlueprint(key string) (p blueprint, err error) {
-	err = json.Unmarshal([]byte(key), &p)
-	return p, err
+// Key implements cloud.Blueprint, with a digest of every field.
+func (p blueprint) Key() string {
+	digest := sha256.New()
+	_ = json.NewEncoder(digest).Encode(p) // It fails only on a NaN, which AWS does not accept.
+	return hex.EncodeToString(digest.Sum(nil))
 }

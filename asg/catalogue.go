@@ -3,6 +3,7 @@ package asg
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/backend/budget"
@@ -33,9 +34,10 @@ type catalogue struct {
 	matches        memo[string, instanceType]
 }
 
-func newCatalogue(api *clients) *catalogue {
-	c := &catalogue{api: api, budgets: map[action]*budget.Budget{}}
-	for _, a := range []action{describeConfigurations, describeTemplates, describeImages, describeTypes, matchTypes, describeNodegroup} {
+// newCatalogue takes the budget of Auto Scaling's calls, which share one limit.
+func newCatalogue(api *clients, autoScaling *budget.Budget) *catalogue {
+	c := &catalogue{api: api, budgets: map[action]*budget.Budget{describeConfigurations: autoScaling}}
+	for _, a := range []action{describeTemplates, describeImages, describeTypes, matchTypes, describeNodegroup} {
 		c.budgets[a] = budget.New(lookupsPerSecond, lookupBurst)
 	}
 	c.configurations.keepFor, c.templates.keepFor = settingsFor, settingsFor
@@ -43,13 +45,30 @@ func newCatalogue(api *clients) *catalogue {
 	return c
 }
 
+// gate admits a lookup to its own budget.
+func (c *catalogue) gate(a action) gate {
+	return func(ctx context.Context) error {
+		if err := c.budgets[a].Wait(ctx); err != nil {
+			return fmt.Errorf("%s: waiting for the call budget: %w", a, err)
+		}
+		return nil
+	}
+}
+
 // lookUp makes a call within its own budget.
 func lookUp[In, Out, Option any](
 	ctx context.Context, c *catalogue, a action, operation func(context.Context, In, ...Option) (Out, error), input In,
 ) (Out, error) {
-	if err := c.budgets[a].Wait(ctx); err != nil {
+	if err := c.gate(a)(ctx); err != nil {
 		var none Out
-		return none, fmt.Errorf("%s: waiting for the call budget: %w", a, err)
+		return none, err
 	}
 	return call(ctx, a, c.budgets[a], operation, input)
+}
+
+// lookUpPages is lookUp for a listing.
+func lookUpPages[Page, Option any](
+	ctx context.Context, c *catalogue, a action, p paginator[Page, Option], token func(Page) *string,
+) iter.Seq2[Page, error] {
+	return pages(ctx, a, c.budgets[a], c.gate(a), p, token)
 }

@@ -47,6 +47,20 @@ type ec2Operations struct {
 	matchTypes        operation[ec2.GetInstanceTypesFromInstanceRequirementsInput, ec2.GetInstanceTypesFromInstanceRequirementsOutput, ec2.Options]
 }
 
+// DescribeInstanceTypes lets the SDK's paginator run without a client.
+func (o ec2Operations) DescribeInstanceTypes(
+	ctx context.Context, input *ec2.DescribeInstanceTypesInput, options ...func(*ec2.Options),
+) (*ec2.DescribeInstanceTypesOutput, error) {
+	return o.describeTypes(ctx, input, options...)
+}
+
+// GetInstanceTypesFromInstanceRequirements does likewise.
+func (o ec2Operations) GetInstanceTypesFromInstanceRequirements(
+	ctx context.Context, input *ec2.GetInstanceTypesFromInstanceRequirementsInput, options ...func(*ec2.Options),
+) (*ec2.GetInstanceTypesFromInstanceRequirementsOutput, error) {
+	return o.matchTypes(ctx, input, options...)
+}
+
 type eksOperations struct {
 	describeNodegroup operation[eks.DescribeNodegroupInput, eks.DescribeNodegroupOutput, eks.Options]
 }

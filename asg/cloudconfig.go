@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/ini.v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // override is a ServiceOverride section: another endpoint for a service in a region.
@@ -38,11 +37,11 @@ func readCloudConfig(path string) (overrides, error) {
 	if path == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config: %w", err)
 	}
-	all, err := parseCloudConfig(text)
+	all, err := parseCloudConfig(data)
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config=%s: %w", path, err)
 	}
@@ -51,16 +50,16 @@ func readCloudConfig(path string) (overrides, error) {
 
 // parseCloudConfig is strict about what it does not know: a misspelt override that
 // was skipped would send calls to the public endpoint.
-func parseCloudConfig(text []byte) (overrides, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+func parseCloudConfig(data []byte) (overrides, error) {
+	data, err := text.Decode(data)
 	if err != nil {
 		return nil, errNotINI
 	}
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)))
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(data)))
 	file, err := ini.LoadSources(ini.LoadOptions{
 		InsensitiveKeys: true, AllowBooleanKeys: true, AllowShadows: true, AllowNonUniqueSections: true,
 		KeyValueDelimiters: "=",
-	}, text)
+	}, data)
 	if err != nil {
 		return nil, errNotINI
 	}

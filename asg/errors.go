@@ -15,6 +15,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // maxText bounds any text of AWS's that we keep, in bytes.
@@ -90,7 +91,7 @@ func (e *callError) sortAnswer(api smithy.APIError, err error) {
 	case slices.Contains(deniedCodes, e.code):
 		e.kind, e.detail = cloud.ErrDenied, fmt.Sprintf("allow %s in the IAM policy (%s)", e.action, e.detail)
 	case slices.Contains(credentialCodes, e.code):
-		e.kind, e.detail = errCredentials, clip(e.code)+"; "+credentialsRemedy
+		e.kind, e.detail = errCredentials, text.Clip(e.code, maxText)+"; "+credentialsRemedy
 	case e.code == "ResourceContention":
 		e.kind = cloud.ErrConflict
 	case e.action.write && !e.refused:
@@ -141,15 +142,15 @@ func summarize(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		message, _, _ := strings.Cut(api.ErrorMessage(), "\n")
 		message, _, _ = strings.Cut(message, " Encoded authorization failure message")
-		return clip(api.ErrorCode() + ": " + message)
+		return text.Clip(api.ErrorCode()+": "+message, maxText)
 	}
 	if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
-		return clip(send.Err.Error())
+		return text.Clip(send.Err.Error(), maxText)
 	}
 	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
 		err = operation.Err
 	}
-	return clip(err.Error())
+	return text.Clip(err.Error(), maxText)
 }
 
 // lasting reports whether asking again would get the same answer.
@@ -163,11 +164,6 @@ func wasRefused(err error) bool {
 	return ok && e.refused
 }
 
-// clip copies, so that a long text does not stay in memory for the sake of its start.
-func clip(text string) string {
-	return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxText)]), "")
-}
-
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }

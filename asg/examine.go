@@ -130,7 +130,7 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 			})},
 	}
 	for _, g := range groups {
-		if p, err := parseBlueprint(g.ShapeKey); err == nil && p.Nodegroup != "" {
+		if p, ok := g.Blueprint.(blueprint); ok && p.Nodegroup != "" {
 			return append(probes, probe{describeNodegroup, cloud.Warning, "managed node groups lack their labels and taints",
 				func(ctx context.Context) error {
 					_, err := c.nodegroup(ctx, p)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // convert turns AWS's description of a group into a reading, less what only the
@@ -30,14 +31,14 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		ID:       name,
 		Machines: machines(described.Instances),
 		Now:      now,
-		// Resize needs the weight to turn machines back into units.
-		Version: strconv.Itoa(weight),
+		Weight:   weight,
 		// Auto Scaling itself ends whatever is above the desired size.
 		Surging:  true,
 		Tags:     decodeTags(described.Tags),
 		Findings: settingFindings(described, weight),
 	}
-	g.ShapeKey = newBlueprint(described, g.Tags).key()
+	g.Blueprint = newBlueprint(described, g.Tags)
+	g.ShapeKey = g.Blueprint.Key()
 	setSizes(&g, described, weight)
 	if i := slices.IndexFunc(b.named, func(spec groupspec.Spec) bool { return spec.Name == name }); i >= 0 {
 		narrowBounds(&g, b.named[i])
@@ -87,7 +88,7 @@ func uniformWeight(described *types.AutoScalingGroup) (int, error) {
 	weight, err := strconv.Atoi(weights[0])
 	if len(weights) > 1 || err != nil || weight < 1 {
 		return 0, fmt.Errorf("%w: its instances have the weights %s; give them all one weight, or split the group",
-			cloud.ErrUnsupported, clip(strings.Join(weights, ", ")))
+			cloud.ErrUnsupported, text.Clip(strings.Join(weights, ", "), maxText))
 	}
 	return weight, nil
 }
@@ -125,31 +126,6 @@ func isSuspended(described *types.AutoScalingGroup, process string) bool {
 	return slices.ContainsFunc(described.SuspendedProcesses, func(p types.SuspendedProcess) bool {
 		return aws.ToString(p.ProcessName) == process
 	})
-}
-
-func settingFindings(described *types.AutoScalingGroup, weight int) []cloud.Finding {
-	var findings []cloud.Finding
-	add := func(severity cloud.Severity, problem, remedy string) {
-		findings = append(findings, cloud.Finding{Severity: severity, Problem: problem, Remedy: remedy})
-	}
-	const resume = "if that is not meant, run: aws autoscaling resume-processes --auto-scaling-group-name %q --scaling-processes %s"
-	name := aws.ToString(described.AutoScalingGroupName)
-	if isSuspended(described, "Launch") {
-		add(cloud.Warning, "the Launch process is suspended, so the group cannot grow; AWS does this itself after a day of failed launches",
-			fmt.Sprintf(resume, name, "Launch"))
-	}
-	if isSuspended(described, "Terminate") {
-		add(cloud.Warning, "the Terminate process is suspended, so AWS removes neither unhealthy nor surplus instances",
-			fmt.Sprintf(resume, name, "Terminate"))
-	}
-	if len(described.AvailabilityZones) > 1 && !isSuspended(described, "AZRebalance") {
-		add(cloud.Info, "the group spans zones, so after a scale-down AWS may replace working nodes to even them out",
-			"suspend its AZRebalance process, or use one group for each zone")
-	}
-	if weight > 1 {
-		add(cloud.Info, fmt.Sprintf("each instance weighs %d units; sizes here and in --nodes count instances", weight), "")
-	}
-	return findings
 }
 
 // gap is how many machines the group is short of.

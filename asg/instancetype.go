@@ -42,16 +42,14 @@ func (c *catalogue) instanceType(ctx context.Context, name string) (instanceType
 func (c *catalogue) describeTypes(ctx context.Context, names []ec2types.InstanceType) ([]instanceType, error) {
 	var found []instanceType
 	for batch := range slices.Chunk(names, pageSize) {
-		for input := (&ec2.DescribeInstanceTypesInput{InstanceTypes: batch}); ; {
-			page, err := lookUp(ctx, c, describeTypes, c.api.ec2.describeTypes, input)
+		listing := ec2.NewDescribeInstanceTypesPaginator(c.api.ec2, &ec2.DescribeInstanceTypesInput{InstanceTypes: batch})
+		token := func(page *ec2.DescribeInstanceTypesOutput) *string { return page.NextToken }
+		for page, err := range lookUpPages(ctx, c, describeTypes, listing, token) {
 			if err != nil {
 				return nil, err
 			}
 			for i := range page.InstanceTypes {
 				found = append(found, newInstanceType(&page.InstanceTypes[i]))
-			}
-			if input.NextToken = page.NextToken; aws.ToString(input.NextToken) == "" {
-				break
 			}
 		}
 	}
@@ -126,15 +124,15 @@ func (c *catalogue) leastMatch(ctx context.Context, wanted *requirements, im ima
 	}
 	least, err := c.matches.get(ctx, string(key), func() (instanceType, error) {
 		var names []ec2types.InstanceType
-		for more := true; more; more = aws.ToString(input.NextToken) != "" {
-			page, err := lookUp(ctx, c, matchTypes, c.api.ec2.matchTypes, input)
+		listing := ec2.NewGetInstanceTypesFromInstanceRequirementsPaginator(c.api.ec2, input)
+		token := func(page *ec2.GetInstanceTypesFromInstanceRequirementsOutput) *string { return page.NextToken }
+		for page, err := range lookUpPages(ctx, c, matchTypes, listing, token) {
 			if err != nil {
 				return instanceType{}, err
 			}
 			for _, match := range page.InstanceTypes {
 				names = append(names, ec2types.InstanceType(aws.ToString(match.InstanceType)))
 			}
-			input.NextToken = page.NextToken
 		}
 		found, err := c.describeTypes(ctx, names)
 		if err != nil {

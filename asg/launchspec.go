@@ -46,8 +46,9 @@ func (c *catalogue) launchSpec(ctx context.Context, p blueprint) (spec launchSpe
 
 func (c *catalogue) readConfiguration(ctx context.Context, name string) (launchSpec, error) {
 	input := &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}}
-	for {
-		page, err := lookUp(ctx, c, describeConfigurations, c.api.autoscaling.DescribeLaunchConfigurations, input)
+	listing := autoscaling.NewDescribeLaunchConfigurationsPaginator(c.api.autoscaling, input)
+	token := func(page *autoscaling.DescribeLaunchConfigurationsOutput) *string { return page.NextToken }
+	for page, err := range lookUpPages(ctx, c, describeConfigurations, listing, token) {
 		if err != nil {
 			return launchSpec{}, err
 		}
@@ -61,10 +62,8 @@ func (c *catalogue) readConfiguration(ctx context.Context, name string) (launchS
 			}
 			return spec, nil
 		}
-		if input.NextToken = page.NextToken; aws.ToString(input.NextToken) == "" {
-			return launchSpec{}, fmt.Errorf("launch configuration %q: %w", name, cloud.ErrNotFound)
-		}
 	}
+	return launchSpec{}, fmt.Errorf("launch configuration %q: %w", name, cloud.ErrNotFound)
 }
 
 func (c *catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSpec, error) {

@@ -103,11 +103,9 @@ func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]c
 	}
 	var readings []cloud.Reading
 	seen := map[string]bool{} // Pages can overlap while groups come and go.
-	for {
-		if err := admit(ctx); err != nil {
-			return readings, err
-		}
-		page, err := call(ctx, describeGroups, b.budget, b.api.autoscaling.DescribeAutoScalingGroups, input)
+	listing := autoscaling.NewDescribeAutoScalingGroupsPaginator(b.api.autoscaling, input)
+	token := func(page *autoscaling.DescribeAutoScalingGroupsOutput) *string { return page.NextToken }
+	for page, err := range pages(ctx, describeGroups, b.budget, admit, listing, token) {
 		if err != nil {
 			return readings, err
 		}
@@ -120,10 +118,8 @@ func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]c
 				readings = append(readings, b.convert(described, now))
 			}
 		}
-		if input.NextToken = page.NextToken; aws.ToString(input.NextToken) == "" {
-			return readings, nil
-		}
 	}
+	return readings, nil
 }
 
 func failedReading(name string, err error) cloud.Reading {

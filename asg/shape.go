@@ -3,6 +3,7 @@ package asg
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,9 +15,9 @@ import (
 
 // Shape implements cloud.Backend.
 func (b *backend) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, error) {
-	p, err := parseBlueprint(group.ShapeKey)
-	if err != nil {
-		return cloud.Shape{}, groupError(group.ID, fmt.Errorf("it must be read before its shape is looked up: %w", err))
+	p, wasRead := group.Blueprint.(blueprint)
+	if !wasRead {
+		return cloud.Shape{}, groupError(group.ID, errors.New("it must be read before its shape is looked up"))
 	}
 	var (
 		managed    *ekstypes.Nodegroup

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -30,8 +29,8 @@ func sendOnce(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} }
 
 // Resize implements cloud.Backend.
 func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error {
-	weight, err := strconv.Atoi(group.Version)
-	if err != nil || weight < 1 {
+	weight := group.Weight
+	if weight < 1 {
 		return groupError(group.ID, errors.New("it must be read before it is resized"))
 	}
 	if size < 0 || size > math.MaxInt32/weight {
@@ -105,9 +104,7 @@ func persist(ctx context.Context, attempts int, write func() error) error {
 		if attempt == attempts || (!errors.Is(err, cloud.ErrThrottled) && !errors.Is(err, errUnreachable)) {
 			return err
 		}
-		select {
-		case <-time.After(backoff(attempt)):
-		case <-ctx.Done():
+		if clock.Sleep(ctx, backoff(attempt)) != nil {
 			return err
 		}
 	}

@@ -22,6 +22,9 @@ type Group struct {
 	// Version is opaque and comes back in Resize and Delete, for an ETag or the
 	// like.
 	Version string
+	// Weight is how many of the cloud's units of capacity one machine counts for.
+	// It is zero on a cloud that counts machines.
+	Weight int
 
 	// Surging says that any machines above Desired are the cloud's own doing,
 	// and that it will remove them whatever we write. When it is false they are
@@ -45,8 +48,17 @@ type Group struct {
 	Tags []Tag
 	// ShapeKey changes whenever this reading shows that Shape may have changed.
 	ShapeKey string
+	// Blueprint comes back in Shape, for a backend that needs it. It may be nil.
+	Blueprint Blueprint
 	// Findings are settings of the group that an operator should know about.
 	Findings []Finding
+}
+
+// Blueprint is a backend's own record of what a reading says about the group's
+// next machine.
+type Blueprint interface {
+	// Key is the reading's ShapeKey.
+	Key() string
 }
 
 // Machine is one member of a group.

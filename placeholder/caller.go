@@ -3,6 +3,8 @@ package placeholder
 import (
 	"slices"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -44,14 +46,7 @@ func (c Caller) loopStart(now time.Time) time.Time {
 	if !c.IsClient() {
 		return now
 	}
-	return later(c.Previous, c.Refreshed.Add(-refreshLag))
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return clock.Later(c.Previous, c.Refreshed.Add(-refreshLag))
 }
 
 // claim is what slots and machines have in common: who is waiting for them, and

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // The error codes of capacity that failed without a word from the cloud.
@@ -41,7 +42,7 @@ func (l *Ledger) patience(caller Caller) time.Duration {
 func (l *Ledger) launchTimeout(caller Caller) *cloud.Failure {
 	message := fmt.Sprintf("the cloud gave neither a machine nor a reason within %s", l.patience(caller))
 	if l.group.Frozen != "" {
-		message = clip(l.group.Frozen, maxMessage)
+		message = text.Clip(l.group.Frozen, maxMessage)
 	}
 	return &cloud.Failure{Code: LaunchTimeout, Message: message, Class: cloud.Other}
 }

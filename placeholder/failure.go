@@ -1,10 +1,10 @@
 package placeholder
 
 import (
-	"strings"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // The cloud's text is cut to these lengths, in bytes.
@@ -72,17 +72,9 @@ func bounded(f *cloud.Failure) *cloud.Failure {
 		return nil
 	}
 	b := *f
-	b.Code, b.Message = clip(f.Code, maxCode), clip(f.Message, maxMessage)
+	b.Code, b.Message = text.Clip(f.Code, maxCode), text.Clip(f.Message, maxMessage)
 	if b.Code == "" {
 		b.Code = "Unknown" // The autoscaler ignores an error that has no code.
 	}
 	return &b
-}
-
-// clip returns valid UTF-8 that does not keep the rest of a long text in memory.
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.Clone(text[:limit])
-	}
-	return strings.ToValidUTF8(text, "")
 }

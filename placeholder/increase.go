@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // Increase is a plan for growing the group.
@@ -42,7 +43,7 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 		return Increase{}, err
 	}
 	if l.group.Frozen != "" {
-		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, clip(l.group.Frozen, maxMessage))
+		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(l.group.Frozen, maxMessage))
 	}
 	if err := l.collectDebt(now, caller); err != nil {
 		return Increase{}, err

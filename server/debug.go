@@ -8,6 +8,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
@@ -42,12 +43,12 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 
 	status := d.fleet.Status()
 	share := maxStatusText / max(1, len(status.Groups)+len(status.LeftOut))
-	response.ListError = clip(status.ListError, maxErrorText)
+	response.ListError = text.Clip(status.ListError, maxErrorText)
 	for _, group := range status.Groups {
 		response.Groups = append(response.Groups, describeGroup(group, share))
 	}
 	for _, group := range status.LeftOut {
-		response.LeftOut = append(response.LeftOut, &debug.LeftOut{Id: group.ID, Reason: clip(group.Reason, share)})
+		response.LeftOut = append(response.LeftOut, &debug.LeftOut{Id: group.ID, Reason: text.Clip(group.Reason, share)})
 	}
 	return response, nil
 }
@@ -68,7 +69,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 	}
 	for _, finding := range status.Findings {
 		group.Findings = append(group.Findings, &debug.Finding{
-			Severity: finding.Severity.String(), Problem: clip(finding.Problem, share), Remedy: clip(finding.Remedy, share),
+			Severity: finding.Severity.String(), Problem: text.Clip(finding.Problem, share), Remedy: text.Clip(finding.Remedy, share),
 		})
 	}
 	return group
@@ -90,7 +91,7 @@ func describeFailure(failure *cloud.Failure, textBytes int) *debug.Failure {
 		return nil
 	}
 	return &debug.Failure{
-		Code: failure.Code, Message: clip(failure.Message, textBytes), OutOfResources: failure.Class == cloud.OutOfResources,
+		Code: failure.Code, Message: text.Clip(failure.Message, textBytes), OutOfResources: failure.Class == cloud.OutOfResources,
 	}
 }
 

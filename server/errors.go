@@ -10,6 +10,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -65,11 +66,11 @@ func codeOf(err error) codes.Code {
 
 // statusOf turns an error, which must not be nil, into what the caller is sent.
 func statusOf(err error) error {
-	return status.Error(codeOf(err), clip(err.Error(), maxErrorText))
+	return status.Error(codeOf(err), text.Clip(err.Error(), maxErrorText))
 }
 
 // groupStatus names the operation and the group. The autoscaler puts the text in
 // the events of pending pods.
 func groupStatus(operation, group string, err error) error {
-	return statusOf(fmt.Errorf("%s %q: %w", operation, clip(group, maxEcho), err))
+	return statusOf(fmt.Errorf("%s %q: %w", operation, text.Clip(group, maxEcho), err))
 }

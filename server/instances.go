@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -39,7 +40,7 @@ func listing(instances []placeholder.Instance) []*pb.Instance {
 		if failure := instance.Failure; failure != nil {
 			status = &pb.InstanceStatus{InstanceState: status.GetInstanceState(), ErrorInfo: &pb.InstanceErrorInfo{
 				ErrorCode:          failure.Code,
-				ErrorMessage:       clip(failure.Message, maxMessagesPerListing/failed),
+				ErrorMessage:       text.Clip(failure.Message, maxMessagesPerListing/failed),
 				InstanceErrorClass: int32(failure.Class),
 			}}
 		}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -97,7 +98,7 @@ func writeLevel(code codes.Code) logging.Level {
 func requestFields(_ context.Context, call interceptors.CallMeta) logging.Fields {
 	var fields logging.Fields
 	if request, ok := call.ReqOrNil.(interface{ GetId() string }); ok {
-		fields = append(fields, "group", clip(request.GetId(), maxEcho))
+		fields = append(fields, "group", text.Clip(request.GetId(), maxEcho))
 	}
 	switch request := call.ReqOrNil.(type) {
 	case interface{ GetDelta() int32 }:
@@ -105,7 +106,7 @@ func requestFields(_ context.Context, call interceptors.CallMeta) logging.Fields
 	case *externalgrpc.NodeGroupDeleteNodesRequest:
 		fields = append(fields, "nodes", len(request.GetNodes()))
 	case *externalgrpc.NodeGroupForNodeRequest:
-		fields = append(fields, "providerID", clip(request.GetNode().GetProviderID(), maxEcho))
+		fields = append(fields, "providerID", text.Clip(request.GetNode().GetProviderID(), maxEcho))
 	}
 	return fields
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"math"
-	"strings"
 )
 
 const (
@@ -19,11 +18,6 @@ const (
 	// maxEcho bounds a caller's text in logs and errors. No real ID is as long.
 	maxEcho = 512
 )
-
-// clip returns at most limit bytes of valid UTF-8.
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
-}
 
 // size is a count as the wire carries it. A cloud's maximum may not fit.
 func size(n int) int32 { return int32(min(max(n, 0), math.MaxInt32)) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -54,7 +55,7 @@ func nodesToDelete(named []*pb.ExternalGrpcNode) ([]placeholder.Node, error) {
 	nodes := make([]placeholder.Node, len(named))
 	for i, node := range named {
 		if node.GetProviderID() == "" {
-			return nil, invalid(fmt.Sprintf("node %d (%q) has no providerID", i+1, clip(node.GetName(), maxEcho)))
+			return nil, invalid(fmt.Sprintf("node %d (%q) has no providerID", i+1, text.Clip(node.GetName(), maxEcho)))
 		}
 		nodes[i] = nodeOf(node)
 	}

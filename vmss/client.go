@@ -19,6 +19,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -96,7 +97,7 @@ func (c *client) get(ctx context.Context, what call, target string, decode func(
 		started := time.Now()
 		date, err = c.getOnce(ctx, what, target, decode)
 		c.report(what, started, err)
-		if err == nil || attempt == attempts || !c.worthRereading(what, err) || pause(ctx, time.Duration(attempt)*retryPause) != nil {
+		if err == nil || attempt == attempts || !c.worthRereading(what, err) || clock.Sleep(ctx, time.Duration(attempt)*retryPause) != nil {
 			return date, err
 		}
 	}

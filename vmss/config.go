@@ -33,29 +33,29 @@ type setting struct {
 
 func (c *config) settings() []setting {
 	return []setting{
-		{"cloud", "ARM_CLOUD", text(&c.cloud)},
-		{"resourceManagerEndpoint", "", text(&c.resourceManager)},
-		{"", "AZURE_AUTHORITY_HOST", text(&c.authorityHost)},
-		{"", "AZURE_ENVIRONMENT_FILEPATH", text(&c.environmentFile)},
+		{"cloud", "ARM_CLOUD", verbatim(&c.cloud)},
+		{"resourceManagerEndpoint", "", verbatim(&c.resourceManager)},
+		{"", "AZURE_AUTHORITY_HOST", verbatim(&c.authorityHost)},
+		{"", "AZURE_ENVIRONMENT_FILEPATH", verbatim(&c.environmentFile)},
 		{"disableAzureStackCloud", "", boolean(&c.disableAzureStack)},
-		{"subscriptionId", "ARM_SUBSCRIPTION_ID", text(&c.subscriptionID)},
-		{"resourceGroup", "ARM_RESOURCE_GROUP", text(&c.resourceGroup)},
-		{"authMethod", "ARM_AUTH_METHOD", text(&c.authMethod)},
-		{"identitySystem", "", text(&c.identitySystem)},
-		{"tenantId", "ARM_TENANT_ID AZURE_TENANT_ID", text(&c.tenantID)},
-		{"aadClientId", "ARM_CLIENT_ID AZURE_CLIENT_ID", text(&c.clientID)},
-		{"aadClientSecret", "ARM_CLIENT_SECRET AZURE_CLIENT_SECRET", text(&c.clientSecret)},
-		{"aadClientCertPath", "ARM_CLIENT_CERT_PATH", text(&c.certPath)},
-		{"aadClientCertPassword", "ARM_CLIENT_CERT_PASSWORD", text(&c.certPassword)},
+		{"subscriptionId", "ARM_SUBSCRIPTION_ID", verbatim(&c.subscriptionID)},
+		{"resourceGroup", "ARM_RESOURCE_GROUP", verbatim(&c.resourceGroup)},
+		{"authMethod", "ARM_AUTH_METHOD", verbatim(&c.authMethod)},
+		{"identitySystem", "", verbatim(&c.identitySystem)},
+		{"tenantId", "ARM_TENANT_ID AZURE_TENANT_ID", verbatim(&c.tenantID)},
+		{"aadClientId", "ARM_CLIENT_ID AZURE_CLIENT_ID", verbatim(&c.clientID)},
+		{"aadClientSecret", "ARM_CLIENT_SECRET AZURE_CLIENT_SECRET", verbatim(&c.clientSecret)},
+		{"aadClientCertPath", "ARM_CLIENT_CERT_PATH", verbatim(&c.certPath)},
+		{"aadClientCertPassword", "ARM_CLIENT_CERT_PASSWORD", verbatim(&c.certPassword)},
 		{"useManagedIdentityExtension", "ARM_USE_MANAGED_IDENTITY_EXTENSION", boolean(&c.managedIdentity)},
-		{"userAssignedIdentityID", "ARM_USER_ASSIGNED_IDENTITY_ID", text(&c.userAssignedID)},
+		{"userAssignedIdentityID", "ARM_USER_ASSIGNED_IDENTITY_ID", verbatim(&c.userAssignedID)},
 		{
 			"useFederatedWorkloadIdentityExtension useWorkloadIdentityExtension",
 			"ARM_USE_FEDERATED_WORKLOAD_IDENTITY_EXTENSION ARM_USE_WORKLOAD_IDENTITY_EXTENSION",
 			boolean(&c.workloadIdentity),
 		},
-		{"aadFederatedTokenFile", tokenFileVariable, text(&c.federatedTokenFile)},
-		{"vmType", "ARM_VM_TYPE", text(&c.vmType)},
+		{"aadFederatedTokenFile", tokenFileVariable, verbatim(&c.federatedTokenFile)},
+		{"vmType", "ARM_VM_TYPE", verbatim(&c.vmType)},
 		{"enableVMsAgentPool", "AZURE_ENABLE_VMS_AGENT_POOLS", boolean(&c.vmsPools)},
 		{"enableForceDelete", "AZURE_ENABLE_FORCE_DELETE", boolean(&c.forceDelete)},
 		{"enableLabelPredictionsOnTemplate", "AZURE_ENABLE_LABEL_PREDICTIONS_ON_TEMPLATE", boolean(&c.predictions)},
@@ -65,7 +65,7 @@ func (c *config) settings() []setting {
 // tokenFileVariable is set by the workload identity webhook.
 const tokenFileVariable = "AZURE_FEDERATED_TOKEN_FILE"
 
-func text(field *string) func(string) error {
+func verbatim(field *string) func(string) error {
 	return func(value string) error {
 		*field = value
 		return nil

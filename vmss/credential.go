@@ -15,6 +15,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // errSignIn marks a request that was never sent, for want of a token.
@@ -98,6 +100,9 @@ func application(c config, options azcore.ClientOptions) (cred *credential, err 
 
 func certificate(c config, options azcore.ClientOptions) (azcore.TokenCredential, error) {
 	data, err := os.ReadFile(c.certPath)
+	if err == nil {
+		data, err = text.Decode(data) // PKCS #12 has no byte-order mark, and passes unchanged.
+	}
 	if err != nil {
 		return nil, fmt.Errorf("aadClientCertPath: %w", err)
 	}

@@ -9,8 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // maxDocument is far above any real azure.json, which has about 3 KB.
@@ -41,8 +40,7 @@ func readDocument(path string) (document, error) {
 }
 
 func parseDocument(path string, data []byte) (document, error) {
-	// Windows tools write a byte-order mark, and PowerShell writes UTF-16.
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := text.Decode(data)
 	if err != nil {
 		return document{}, fmt.Errorf("%s is not UTF-8 or UTF-16 text: %w", path, err)
 	}

@@ -85,9 +85,9 @@ func (c *config) customEnvironment() (environment, error) {
 		e.apiVersion = computeVersion
 	}
 	for _, s := range []setting{
-		{keys: "resourceManagerEndpoint", assign: text(&e.resourceManager)},
-		{keys: "activeDirectoryEndpoint", assign: text(&e.authority)},
-		{keys: "serviceManagementEndpoint tokenAudience", assign: text(&e.audience)},
+		{keys: "resourceManagerEndpoint", assign: verbatim(&e.resourceManager)},
+		{keys: "activeDirectoryEndpoint", assign: verbatim(&e.authority)},
+		{keys: "serviceManagementEndpoint tokenAudience", assign: verbatim(&e.audience)},
 	} {
 		if err := s.load(file, nil); err != nil {
 			return e, err

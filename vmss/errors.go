@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // maxMessage is the most of Azure's text that is kept, in bytes.
@@ -67,10 +68,9 @@ func (e azureError) failure() *cloud.Failure {
 	}
 }
 
-// oneLine returns a short copy of a text that may be long and have line breaks.
-func oneLine(text string) string {
-	text = strings.ToValidUTF8(text[:min(len(text), maxMessage)], "")
-	return strings.Clone(strings.Join(strings.Fields(text), " "))
+// oneLine returns a short copy of a message that may be long and have line breaks.
+func oneLine(message string) string {
+	return strings.Join(strings.Fields(text.Clip(message, maxMessage)), " ")
 }
 
 // replyError is a reply with a status other than success.
@@ -99,14 +99,14 @@ func newReplyError(reply *http.Response, permission string) *replyError {
 }
 
 func (e *replyError) Error() string {
-	text := e.body.failure().Error()
+	reason := e.body.failure().Error()
 	switch kind := e.kind(); {
 	case e.status == http.StatusForbidden && e.body.Code == "AuthorizationFailed":
-		return fmt.Sprintf("%v: grant the identity %s (%s)", kind, e.permission, text)
+		return fmt.Sprintf("%v: grant the identity %s (%s)", kind, e.permission, reason)
 	case kind != nil:
-		return fmt.Sprintf("%v (%s)", kind, text)
+		return fmt.Sprintf("%v (%s)", kind, reason)
 	}
-	return text
+	return reason
 }
 
 // Unwrap gives the error of package cloud that the reply amounts to, and its

@@ -17,6 +17,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/budget"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -154,7 +155,7 @@ func (p *pacer) sitOut(ctx context.Context, c call) error {
 	if wait > patience {
 		return fmt.Errorf("%w: Azure asked for no such call in the next %v", cloud.ErrThrottled, wait.Round(time.Second))
 	}
-	return pause(ctx, wait)
+	return clock.Sleep(ctx, wait)
 }
 
 // held is how much longer Azure wants the call held back.
@@ -194,14 +195,4 @@ func retryAfter(header http.Header) time.Duration {
 func dateOf(header http.Header) time.Time {
 	date, _ := http.ParseTime(header.Get("Date"))
 	return date
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

@@ -7,8 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -68,16 +69,15 @@ func (b *backend) update(ctx context.Context, l listed) error {
 }
 
 func inParallel(n int, work func(i int)) {
-	var running sync.WaitGroup
-	free := make(chan struct{}, readers)
+	var running errgroup.Group
+	running.SetLimit(readers)
 	for i := range n {
-		free <- struct{}{}
-		running.Go(func() {
+		running.Go(func() error {
 			work(i)
-			<-free
+			return nil
 		})
 	}
-	running.Wait()
+	_ = running.Wait()
 }
 
 func failed(id string, err error) cloud.Reading {

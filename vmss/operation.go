@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // followFor is how long an operation is polled. Azure ends one within 90 minutes.
@@ -43,15 +44,8 @@ type operation struct {
 func (b *backend) newOperation(read cloud.Group, header http.Header) *operation {
 	return &operation{
 		ticket: b.client.tickets.Add(1), accepted: time.Now(), polls: getOperationLimit.half(),
-		link: header.Get("Azure-AsyncOperation"), started: later(read.Now, dateOf(header)),
+		link: header.Get("Azure-AsyncOperation"), started: clock.Later(read.Now, dateOf(header)),
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // followOperations polls the set's operations once. It does not keep to the half
@@ -136,7 +130,7 @@ func (set *scaleSet) inferOutcomes(s snapshot) {
 	case op == nil:
 	case !over(op) || slices.ContainsFunc(set.deletes, func(d *operation) bool { return d.link != "" }):
 		// Any such delete may yet give the reason.
-		op.started = later(op.started, s.resource.date)
+		op.started = clock.Later(op.started, s.resource.date)
 	case s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag):
 		set.end(op, s.likeliestFailure(op.started))
 	default:

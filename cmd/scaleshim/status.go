@@ -10,6 +10,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/statusview"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const watchEvery = 2 * time.Second
@@ -78,10 +79,8 @@ func (v statusView) watch(ctx context.Context, out, errOut io.Writer) error {
 		case ctx.Err() == nil:
 			fmt.Fprintln(errOut, terminal.Line(err.Error()))
 		}
-		select {
-		case <-time.After(watchEvery):
-		case <-ctx.Done():
-			return nil
+		if clock.Sleep(ctx, watchEvery) != nil {
+			return nil //nolint:nilerr // An interrupt is how a watch ends.
 		}
 	}
 }

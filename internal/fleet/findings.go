@@ -2,12 +2,12 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -79,7 +79,7 @@ func (g *group) logFindings() {
 		if !slices.Contains(before, problems[i]) {
 			level := [...]slog.Level{cloud.Info: slog.LevelInfo, cloud.Warning: slog.LevelWarn, cloud.Error: slog.LevelError}
 			g.log.Log(context.Background(), level[finding.Severity], "finding",
-				"problem", fmt.Sprintf("%.2000s", finding.Problem), "remedy", finding.Remedy)
+				"problem", text.Clip(finding.Problem, maxText), "remedy", finding.Remedy)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // blindFor is how long the whole cloud may be unreadable before the autoscaler is
@@ -157,5 +158,8 @@ func (f *Fleet) all() []*group {
 	return f.sorted
 }
 
+// maxText is the most bytes of a cloud's words that a log line or a status carries.
+const maxText = 2000
+
 // brief is an error's text, cut to what a log line or a status can carry.
-func brief(err error) string { return fmt.Sprintf("%.2000s", err) }
+func brief(err error) string { return text.Clip(err.Error(), maxText) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // guardBatch groups share one Read.
@@ -33,7 +34,7 @@ func (f *Fleet) guardLoop(ctx context.Context, stopped <-chan struct{}) {
 		}
 		next := time.Now().Add(f.traits.PollEvery)
 		f.guard(ctx, watched)
-		sleep(ctx, time.Until(next), nil)
+		_ = clock.Sleep(ctx, time.Until(next))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -36,7 +37,7 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 		if !errors.Is(err, cloud.ErrConflict) || attempt == conflictRetries {
 			return err
 		}
-		if !sleep(ctx, time.Duration(attempt)*rereadPause, nil) {
+		if clock.Sleep(ctx, time.Duration(attempt)*rereadPause) != nil {
 			return err
 		}
 	}

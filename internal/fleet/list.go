@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -35,7 +36,7 @@ func (f *Fleet) listLoop(ctx context.Context) {
 			close(f.ready)
 			ready = true
 		}
-		if !sleep(ctx, pause, nil) {
+		if clock.Sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -39,7 +40,7 @@ func (f *Fleet) pollLoop(ctx context.Context) {
 		batch, pause := f.duePolls(time.Now())
 		if len(batch) == 0 {
 			<-free
-			if !sleep(ctx, pause, f.wakePoll) {
+			if clock.SleepOr(ctx, pause, f.wakePoll) != nil {
 				return
 			}
 			continue

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -37,7 +38,7 @@ func (l lowering) stands(now time.Time) bool {
 	if caller.IsClient() && l.by.closed.Load() {
 		return false
 	}
-	return now.Sub(later(l.asked, caller.Refreshed)) < loopingWithin
+	return now.Sub(clock.Later(l.asked, caller.Refreshed)) < loopingWithin
 }
 
 // wantLowering needs g.mu.
@@ -58,7 +59,7 @@ func (f *Fleet) shrinkLoop(ctx context.Context) {
 			switch due, wanted := g.nextLowering(); {
 			case !wanted:
 			case due.After(time.Now()):
-				next = earlier(next, due)
+				next = clock.Earlier(next, due)
 			default:
 				next = time.Now()
 				running.Go(func() error {
@@ -68,7 +69,7 @@ func (f *Fleet) shrinkLoop(ctx context.Context) {
 			}
 		}
 		_ = running.Wait()
-		if !sleep(ctx, time.Until(next), f.wakeShrink) {
+		if clock.SleepOr(ctx, time.Until(next), f.wakeShrink) != nil {
 			return
 		}
 	}

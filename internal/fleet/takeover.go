@@ -3,6 +3,8 @@ package fleet
 import (
 	"context"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -34,7 +36,7 @@ func (f *Fleet) awaitTakeover(ctx context.Context) {
 	const checkEvery = 250 * time.Millisecond
 	t := f.takeover.Load()
 	for t != nil && time.Now().Before(t.until) && !t.by.closed.Load() && t.by.caller().Loop <= takeoverLoops {
-		if !sleep(ctx, checkEvery, nil) {
+		if clock.Sleep(ctx, checkEvery) != nil {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 )
 
@@ -76,7 +77,7 @@ func (f *Fleet) shapeLoop(ctx context.Context) {
 				f.wakeShapes.send()
 			})
 		}
-		if !sleep(ctx, time.Until(next), f.wakeShapes) {
+		if clock.SleepOr(ctx, time.Until(next), f.wakeShapes) != nil {
 			return
 		}
 	}
@@ -96,7 +97,7 @@ func (f *Fleet) dueShapes(now time.Time) (due []shapeLookup, next time.Time) {
 			g.template.running = true
 			due = append(due, shapeLookup{g, g.last})
 		} else if !g.template.running {
-			next = earlier(next, g.template.due)
+			next = clock.Earlier(next, g.template.due)
 		}
 		g.mu.Unlock()
 	}
@@ -157,7 +158,7 @@ func (f *Fleet) awaitShapes(ctx context.Context, deadline time.Time) {
 		return g.template.due.IsZero()
 	}
 	for slices.ContainsFunc(f.all(), untried) && time.Now().Before(deadline) {
-		if !sleep(ctx, checkEvery, nil) {
+		if clock.Sleep(ctx, checkEvery) != nil {
 			return
 		}
 	}

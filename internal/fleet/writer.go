@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -83,7 +84,7 @@ func (g *group) freshRead(ctx context.Context, purpose cloud.Purpose) (cloud.Gro
 		g.mu.Lock()
 		stale := g.ledger.Stale()
 		g.mu.Unlock()
-		if !stale || !sleep(ctx, rereadPause, nil) {
+		if !stale || clock.Sleep(ctx, rereadPause) != nil {
 			return reading.Group, ctx.Err()
 		}
 	}
@@ -114,6 +115,6 @@ func (g *group) settle(ctx context.Context, shows func(cloud.Group) bool) (after
 		if shown || attempt == rereads {
 			return after, shown
 		}
-		sleep(ctx, rereadPause, nil)
+		_ = clock.Sleep(ctx, rereadPause)
 	}
 }

@@ -10,11 +10,13 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // KeyPair loads a certificate chain and its key. The result's Leaf is set.
 func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
-	text, chain, err := certificates(certPath)
+	data, chain, err := certificates(certPath)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -22,7 +24,7 @@ func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	pair, err := tls.X509KeyPair(text, key)
+	pair, err := tls.X509KeyPair(data, key)
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("%s with %s: %w", certPath, keyPath, err)
 	}
@@ -43,11 +45,11 @@ func Pool(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func certificates(path string) (text []byte, certs []*x509.Certificate, err error) {
-	if text, err = read(path); err != nil {
+func certificates(path string) (data []byte, certs []*x509.Certificate, err error) {
+	if data, err = read(path); err != nil {
 		return nil, nil, err
 	}
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {
 			continue
 		}
@@ -57,17 +59,19 @@ func certificates(path string) (text []byte, certs []*x509.Certificate, err erro
 		}
 		certs = append(certs, cert)
 	}
-	switch begun := bytes.Count(text, []byte("-----BEGIN CERTIFICATE-----")); {
+	switch begun := bytes.Count(data, []byte("-----BEGIN CERTIFICATE-----")); {
 	case begun == 0:
 		return nil, nil, fmt.Errorf("%s holds no PEM certificate", path)
 	case begun != len(certs):
 		return nil, nil, fmt.Errorf("%s holds a certificate that is cut short or garbled", path)
 	}
-	return text, certs, nil
+	return data, certs, nil
 }
 
-// read drops the byte-order mark that Windows editors add.
 func read(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return text.Decode(data)
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -122,13 +123,13 @@ func (a *Autoscaler) Run(ctx context.Context) {
 	due := time.Now().Add(a.config.ScanInterval)
 	for {
 		if a.nextRelist.Before(due) {
-			if !sleep(ctx, time.Until(a.nextRelist)) {
+			if clock.Sleep(ctx, time.Until(a.nextRelist)) != nil {
 				return
 			}
 			a.Relist(ctx)
 			continue
 		}
-		if !sleep(ctx, time.Until(due)) {
+		if clock.Sleep(ctx, time.Until(due)) != nil {
 			return
 		}
 		before := a.noScaleDownUntil
@@ -183,15 +184,4 @@ func (a *Autoscaler) loop(ctx context.Context, now time.Time) error {
 	a.scaleUp(ctx, now, groups, a.fit(now, groups, pending))
 	a.scaleDown(ctx, now, groups)
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
 }

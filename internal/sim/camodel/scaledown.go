@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -83,7 +85,7 @@ func (a *Autoscaler) remove(id string, node Node) {
 	a.countRemoval(id, 1)
 	a.removals.Go(func() {
 		defer a.countRemoval(id, -1)
-		if !sleep(a.alive, taintDelay) {
+		if clock.Sleep(a.alive, taintDelay) != nil {
 			return
 		}
 		if err := a.provider.deleteNodes(a.alive, id, node.wire()); err != nil && a.alive.Err() == nil {

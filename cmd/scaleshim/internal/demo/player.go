@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/sim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -122,10 +123,8 @@ func (p *player) awaitAll(ctx context.Context, group string, match func(*pb.Inst
 }
 
 func (p *player) nextLoop(ctx context.Context) error {
-	select {
-	case <-time.After(loopEvery):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := clock.Sleep(ctx, loopEvery); err != nil {
+		return err
 	}
 	_, err := p.client.Refresh(ctx, &pb.RefreshRequest{})
 	return err
