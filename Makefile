@@ -3,8 +3,10 @@ SHELL := bash
 
 SOAK ?= 100000
 FUZZTIME ?= 30s
+# Programs written against this commit must keep working.
+RELEASED ?= 4ccc5e0
 
-.PHONY: build test race lint generate verify e2e mutants soak fuzz bench
+.PHONY: build test race lint generate verify compatible e2e mutants soak fuzz bench
 
 # docs/performance.md has the reason for the tag.
 build:
@@ -26,10 +28,19 @@ generate:
 	cd proto && buf generate
 
 # Fails if the generated code or go.mod has drifted from its source.
-verify:
+verify: compatible
 	go mod tidy -diff
 	out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && (cd proto && buf generate --output "$$out") && \
 		diff -r --exclude='*.proto' --exclude='buf.*' proto "$$out"
+
+# Fails on an incompatible change to an exported Go name or to the protos.
+compatible:
+	old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive $(RELEASED) | tar -x -C "$$old" && \
+		buf breaking proto --against "$$old/proto" && \
+		apidiff=$$(go tool -n apidiff) && module=$$(go list -m) && \
+		(cd "$$old" && "$$apidiff" -m -w released.api "$$module") && \
+		breaks=$$("$$apidiff" -m -incompatible "$$old/released.api" "$$module" 2>"$$old/log" || { cat "$$old/log" >&2; false; }) && \
+		{ test -z "$$breaks" || { echo "$$breaks" >&2; false; }; }
 
 # These two need CA_BIN and a control plane: see docs/compatibility.md.
 e2e:

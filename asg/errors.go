@@ -59,6 +59,11 @@ func (e *callError) Error() string {
 
 func (e *callError) Unwrap() error { return e.kind }
 
+// Is makes a refusal of no other kind a cloud.ErrRefused.
+func (e *callError) Is(target error) bool {
+	return target == cloud.ErrRefused && e.refused && e.kind == nil
+}
+
 // explain sorts an error of the SDK. A write counts as having had no effect only
 // if it was never sent or AWS turned it down.
 func explain(a action, sent bool, err error) *callError {

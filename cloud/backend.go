@@ -11,7 +11,7 @@ import (
 )
 
 // Backend is one cloud. Its methods are called concurrently, but Resize and
-// Delete never overlap for one group. Callers do not modify returned values,
+// Delete never overlap for one group, and no other method may write. Callers do not modify returned values,
 // and a backend must not modify them after it has returned them.
 type Backend interface {
 	// Traits returns constants and makes no call.
@@ -36,7 +36,7 @@ type Backend interface {
 	// Delete ends machines of a group that was just read, and returns once the
 	// cloud has accepted, with one result for each removal, in the same order.
 	// The retry rule is that of Resize. If the cloud accepts and then drops the
-	// request, the backend may send it once more, within 90 seconds.
+	// request, later readings say so in Machine.DeleteDropped.
 	Delete(ctx context.Context, group Group, removals []Removal) []RemovalResult
 
 	// Shape describes the machine that the group would launch next. It runs in
@@ -164,6 +164,6 @@ type Finding struct {
 	// Problem says what was found, in a sentence that stays the same while the
 	// cause does, since it is logged once.
 	Problem string
-	// Remedy says how to mend it. Only Info may leave it empty.
+	// Remedy says how to fix it. Only Info may leave it empty.
 	Remedy string
 }

@@ -11,6 +11,9 @@ var (
 	ErrUnsupported = errors.New("not supported")
 	// ErrDenied means that a permission is missing. The message names it.
 	ErrDenied = errors.New("permission denied")
+	// ErrRefused means that the cloud considered a write and turned it down, for a
+	// reason that none of the others covers. Asking again soon would not help.
+	ErrRefused = errors.New("refused")
 	// ErrThrottled means that the request had no effect and may work later.
 	ErrThrottled = errors.New("throttled")
 	// ErrConflict means that the request had no effect because the group had

@@ -74,6 +74,9 @@ type Machine struct {
 	Launched time.Time
 	// Failure is set if the cloud marks this very machine as failed.
 	Failure *Failure
+	// DeleteDropped says that the cloud accepted the last Delete of the machine,
+	// and then gave up on it.
+	DeleteDropped bool
 }
 
 // State is where a machine is in its life. All but Leaving are live: they fill

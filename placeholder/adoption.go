@@ -14,7 +14,7 @@ type adoption struct {
 
 func (a adoption) count() int { return len(a.slots) + len(a.machines) }
 
-// adoptable finds what counts toward the caller's next increase (rule 9). A
+// adoptable finds what counts toward the caller's next increase (rule "adoption"). A
 // restarted autoscaler 1.36 has forgotten its scale-ups and asks for them again.
 // One that really wanted more will ask again in its next loop.
 func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
@@ -22,9 +22,9 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 	if !caller.IsClient() {
 		return a
 	}
-	coming := l.group.Filling - count(l.slots, func(s *slot) bool { return s.attached() && s.ownedBy(caller) })
+	coming := l.group.Filling - count(l.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
 	for _, s := range l.slots {
-		if len(a.slots) < coming && s.attached() && !s.ownedBy(caller) && !s.seenBy(caller).sawError {
+		if len(a.slots) < coming && s.isOpen() && !s.ownedBy(caller) && !s.seenBy(caller).sawError {
 			a.slots = append(a.slots, s)
 		}
 	}
@@ -45,9 +45,9 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 func (l *Ledger) adopt(caller Caller, a adoption) {
 	for _, s := range a.slots {
 		s.owner, s.opened = caller.ID, l.mark()
-		s.failure, s.failed = nil, time.Time{}
-		for i := range s.sightings {
-			s.sightings[i].sawError = false
+		s.failure, s.failedAt = nil, time.Time{}
+		for i := range s.seen {
+			s.seen[i].sawError = false
 		}
 	}
 	for _, m := range a.machines {

@@ -54,12 +54,12 @@ func (c Caller) loopStart(now time.Time) time.Time {
 type claim struct {
 	// owner is the caller whose increase bought or adopted this, or zero.
 	owner uint64
-	// sightings has at most one entry for each open connection.
-	sightings []sighting
+	// seen has at most one entry for each open connection.
+	seen []callerView
 }
 
-// sighting is one caller's knowledge of one slot or machine.
-type sighting struct {
+// callerView is one caller's knowledge of one slot or machine.
+type callerView struct {
 	caller uint64
 	// shown is the start of the loop that first listed it, or zero.
 	shown time.Time
@@ -77,38 +77,38 @@ func (c *claim) ownedBy(caller Caller) bool {
 	return caller.IsClient() && c.owner == caller.ID
 }
 
-// seenBy returns the caller's sighting, which is empty if it has none.
-func (c *claim) seenBy(caller Caller) sighting {
-	for _, s := range c.sightings {
+// seenBy returns the caller's callerView, which is empty if it has none.
+func (c *claim) seenBy(caller Caller) callerView {
+	for _, s := range c.seen {
 		if s.caller == caller.ID {
 			return s
 		}
 	}
-	return sighting{}
+	return callerView{}
 }
 
-// sight returns the caller's sighting for updating.
-func (c *claim) sight(caller Caller) *sighting {
-	for i := range c.sightings {
-		if c.sightings[i].caller == caller.ID {
-			return &c.sightings[i]
+// viewOf returns the caller's callerView for updating.
+func (c *claim) viewOf(caller Caller) *callerView {
+	for i := range c.seen {
+		if c.seen[i].caller == caller.ID {
+			return &c.seen[i]
 		}
 	}
-	c.sightings = append(c.sightings, sighting{caller: caller.ID})
-	return &c.sightings[len(c.sightings)-1]
+	c.seen = append(c.seen, callerView{caller: caller.ID})
+	return &c.seen[len(c.seen)-1]
 }
 
 func (c *claim) errorShown() bool {
-	return slices.ContainsFunc(c.sightings, func(s sighting) bool { return s.sawError })
+	return slices.ContainsFunc(c.seen, func(s callerView) bool { return s.sawError })
 }
 
 // Forget drops what is known about a connection that has closed.
 func (l *Ledger) Forget(callerID uint64) {
-	closed := func(s sighting) bool { return s.caller == callerID }
+	closed := func(s callerView) bool { return s.caller == callerID }
 	for _, s := range l.slots {
-		s.sightings = slices.DeleteFunc(s.sightings, closed)
+		s.seen = slices.DeleteFunc(s.seen, closed)
 	}
 	for _, m := range l.machines {
-		m.sightings = slices.DeleteFunc(m.sightings, closed)
+		m.seen = slices.DeleteFunc(m.seen, closed)
 	}
 }

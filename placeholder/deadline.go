@@ -17,7 +17,7 @@ const (
 )
 
 // overdue reports whether the caller's next loop could call the capacity
-// long-unregistered (rule 4). From 1.36 on, the autoscaler would then close its
+// long-unregistered (rule "the deadline"). From 1.36 on, the autoscaler would then close its
 // scale-up as a success and try the same group again, so it has to see an error
 // first.
 func (l *Ledger) overdue(now time.Time, caller Caller, c *claim) bool {
@@ -29,10 +29,10 @@ func (l *Ledger) overdue(now time.Time, caller Caller, c *claim) bool {
 // autoscaler's own clock for it does.
 func (l *Ledger) deadline(caller Caller, c *claim) (deadline time.Time, running bool) {
 	shown := c.seenBy(caller).shown
-	return shown.Add(l.patience(caller)), caller.IsClient() && !shown.IsZero()
+	return shown.Add(l.waitLimit(caller)), caller.IsClient() && !shown.IsZero()
 }
 
-func (l *Ledger) patience(caller Caller) time.Duration {
+func (l *Ledger) waitLimit(caller Caller) time.Duration {
 	if limit := l.config.RegistrationTimeout; limit > 0 {
 		return min(limit, caller.provisionTime())
 	}
@@ -40,7 +40,7 @@ func (l *Ledger) patience(caller Caller) time.Duration {
 }
 
 func (l *Ledger) launchTimeout(caller Caller) *cloud.Failure {
-	message := fmt.Sprintf("the cloud gave neither a machine nor a reason within %s", l.patience(caller))
+	message := fmt.Sprintf("the cloud gave neither a machine nor a reason within %s", l.waitLimit(caller))
 	if l.group.Frozen != "" {
 		message = text.Clip(l.group.Frozen, maxMessage)
 	}
@@ -50,7 +50,7 @@ func (l *Ledger) launchTimeout(caller Caller) *cloud.Failure {
 func (l *Ledger) registrationTimeout(caller Caller) *cloud.Failure {
 	return &cloud.Failure{
 		Code:    RegistrationTimeout,
-		Message: fmt.Sprintf("the machine did not join the cluster within %s", l.patience(caller)),
+		Message: fmt.Sprintf("the machine did not join the cluster within %s", l.waitLimit(caller)),
 		Class:   cloud.Other,
 	}
 }

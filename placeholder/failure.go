@@ -13,7 +13,7 @@ const (
 	maxMessage = 1024
 )
 
-// mark is a point in the history of a group's failures (rule 2). It is on the
+// mark is a point in the history of a group's failures (rule "errors"). It is on the
 // cloud's clock, so ours may be any distance from it. That clock only counts
 // seconds, so the mark also names the failure that was already known.
 type mark struct {
@@ -28,39 +28,39 @@ func (m mark) precedes(f *cloud.Failure) bool {
 	return f != nil && !f.Started.Before(m.at) && (m.known == nil || m.known.ID != f.ID)
 }
 
-// condemn puts the group's latest failure on the slots that it concerns, and
+// applyFailure puts the group's latest failure on the slots that it concerns, and
 // takes it off those for which a later attempt has overtaken it. An error that
 // has been listed stays, since the autoscaler is acting on it.
-func (l *Ledger) condemn(now time.Time, purpose cloud.Purpose) {
+func (l *Ledger) applyFailure(now time.Time, purpose cloud.Purpose) {
 	if purpose == cloud.Check {
 		return
 	}
-	failure, condemned := l.group.Failure, 0
+	failure, failed := l.group.Failure, 0
 	for _, s := range l.slots {
 		switch {
-		case s.detached || s.errorShown():
+		case s.rolledBack || s.errorShown():
 		case !s.opened.precedes(failure):
 			s.failure = nil
 		default:
 			if s.failure == nil || s.failure.ID != failure.ID {
-				condemned++
+				failed++
 			}
 			s.failure = failure
-			if s.failed.IsZero() {
-				s.failed = now
+			if s.failedAt.IsZero() {
+				s.failedAt = now
 			}
 		}
 	}
-	if condemned > 0 {
-		l.emit(Event{Kind: LaunchFailed, Count: condemned, Failure: failure})
+	if failed > 0 {
+		l.emit(Event{Kind: LaunchFailed, Count: failed, Failure: failure})
 	}
 }
 
 // reportable returns the machine's own failure if the autoscaler may act on it.
-// Just after a restart we cannot know which machines have Nodes, and a machine
-// that runs may yet register, so that one is left to whoever is waiting for it.
+// Unless the caller is waiting for the machine, it must be known to have no Node and
+// never to have run: a running one may yet register.
 func (m *machine) reportable(caller Caller) *cloud.Failure {
-	if m.ownedBy(caller) || (m.vetted && m.State == cloud.Creating) {
+	if m.ownedBy(caller) || (m.node == noNode && m.State == cloud.Creating) {
 		return m.Failure
 	}
 	return nil

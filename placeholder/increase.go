@@ -37,7 +37,7 @@ func (l *Ledger) CheckIncrease(delta int) error {
 }
 
 // PlanIncrease decides how to grow by delta, from a cloud.Grow reading that has
-// just been observed (rule 11).
+// just been observed (rule "increases").
 func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
 	if err := l.CheckIncrease(delta); err != nil {
 		return Increase{}, err
@@ -45,29 +45,29 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 	if l.group.Frozen != "" {
 		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(l.group.Frozen, maxMessage))
 	}
-	if err := l.collectDebt(now, caller); err != nil {
+	if err := l.refuseOnce(now, caller); err != nil {
 		return Increase{}, err
 	}
-	if l.inDoubt(now) {
+	if l.unsettled(now) {
 		return Increase{}, ErrUnsettled
 	}
 
 	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller}
 	plan.adoption = l.adoptable(now, caller)
-	if reason := l.untold(now, caller, plan.adoption); reason != nil {
+	if reason := l.unseenError(now, caller, plan.adoption); reason != nil {
 		l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
 		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
 	}
 	plan.Adopted = plan.adoption.count()
 	plan.added = max(0, delta-plan.Adopted)
-	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).attached))
+	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).isOpen))
 	plan.Reused = min(plan.added, l.writtenOff, stillComing)
 	if plan.added == plan.Reused {
 		return plan, nil
 	}
 
 	plan.To = l.size() + plan.added - plan.Reused
-	if plan.To > l.group.Max+l.departed {
+	if plan.To > l.group.Max+l.awaitingDecrement {
 		return Increase{}, fmt.Errorf("%w: with %d written off, the cloud's size would be %d and the maximum is %d; "+
 			"clear the written-off capacity or raise the maximum", ErrPastMaximum, l.writtenOff, plan.To, l.group.Max)
 	}
@@ -85,7 +85,7 @@ func (l *Ledger) Increased(now time.Time, plan Increase) {
 		l.group.Launching = true
 	}
 	// During a surge, machines that are already there fill part of the increase.
-	l.open(now, min(plan.added, l.unaccounted()), plan.caller.ID, l.mark())
+	l.openSlots(now, min(plan.added, l.unaccounted()), plan.caller.ID, l.mark())
 	l.writtenOff += max(0, l.unaccounted())
 	l.movedAt = now
 }

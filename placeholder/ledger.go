@@ -6,7 +6,7 @@
 // it readings and requests, and carries out its plans. A write has two steps, a
 // Plan method before the call to the cloud and a record of the outcome after it,
 // and the owner must not call Observe between them. The rules that the comments
-// cite by number are in docs/architecture.md.
+// cite by name are in docs/architecture.md.
 package placeholder
 
 import (
@@ -37,7 +37,7 @@ type Config struct {
 // Ledger is the state of one group. It is not safe for concurrent use.
 //
 // Between calls, each machine that the cloud is short of is in exactly one of
-// three places: an open slot, writtenOff or departed.
+// three places: an open slot, writtenOff or awaitingDecrement. Check tests that.
 type Ledger struct {
 	config Config
 
@@ -62,17 +62,17 @@ type Ledger struct {
 	// writtenOff is capacity that the autoscaler has given up on, and that the
 	// cloud should be made to give up on too.
 	writtenOff int
-	// departed is capacity that the cloud will take off the desired size by
+	// awaitingDecrement is capacity that the cloud will take off the desired size by
 	// itself. Lowering the size for it as well would cost a working machine.
-	departed int
+	awaitingDecrement int
 	// movedAt is when capacity was last asked for, or last arrived.
 	movedAt time.Time
 
-	overwritten []overwrite
-	doubt       doubt
-	watch       watch
-	debt        debt
-	events      []Event
+	overwritten    []overwrite
+	uncertainWrite uncertainWrite
+	watch          watch
+	owedBackoff    owedBackoff
+	events         []Event
 }
 
 // New returns the ledger of a group that has not been read yet.
@@ -81,18 +81,19 @@ func New(config Config) *Ledger {
 }
 
 // Target is the size that the autoscaler is told. Whenever it is above the live
-// machines, placeholders make up the difference (rule 1).
+// machines, placeholders make up the difference (rule "placeholders").
 func (l *Ledger) Target() int {
 	if len(l.slots) == 0 {
 		return min(l.size(), l.live())
 	}
-	// Even a surge counts now: with nothing upcoming, the autoscaler ignores errors.
+	// Surplus machines are counted too. Otherwise the autoscaler would think that
+	// nothing is upcoming, and ignore the errors on the slots.
 	return l.live() + len(l.slots)
 }
 
 // size is the number of machines that the cloud means to have. Azure has reported
-// capacities far below a set's VM count, so unless the cloud owns up to a surge,
-// the machines are believed over the number.
+// capacities far below a set's VM count, so the machines count instead, unless
+// the cloud says that it will remove the extra ones.
 func (l *Ledger) size() int {
 	if l.group.Surging {
 		return l.group.Desired
@@ -106,7 +107,7 @@ func (l *Ledger) gap() int { return max(0, l.group.Desired-l.live()) }
 // surplus is the number of machines that the cloud is going to remove by itself.
 func (l *Ledger) surplus() int { return max(0, l.live()-l.size()) }
 
-func (l *Ledger) live() int { return count(l.listed, (*machine).live) }
+func (l *Ledger) live() int { return count(l.listed, (*machine).isLive) }
 
 func count[T any](items []T, match func(T) bool) int {
 	n := 0

@@ -54,7 +54,7 @@ type view struct {
 func (v *view) machine(m *machine) Instance {
 	instance := Instance{ID: m.id()}
 	switch {
-	case !m.live():
+	case !m.isLive():
 		instance.State = Deleting
 		return instance
 	case m.isRegistered():
@@ -62,10 +62,10 @@ func (v *view) machine(m *machine) Instance {
 	case m.State == cloud.Creating:
 		instance.State = Creating
 	}
-	m.vet(v.caller)
-	if m.refused {
+	m.checkForNode(v.now, v.caller)
+	if m.undeletable() {
 		// The autoscaler would try to delete it in every loop, and on 1.30 do
-		// nothing else (rule 2).
+		// nothing else (rule "errors").
 		return instance
 	}
 
@@ -74,7 +74,7 @@ func (v *view) machine(m *machine) Instance {
 	// carry another provider ID, and the autoscaler spares the minimum of those.
 	overdue := m.ownedBy(v.caller) && v.ledger.overdue(v.now, v.caller, &m.claim)
 	switch failure := m.reportable(v.caller); {
-	case failure != nil && (overdue || v.due(&m.claim, m.failed)):
+	case failure != nil && (overdue || v.due(&m.claim, m.failedAt)):
 		instance.Failure = failure
 	case overdue:
 		instance.Failure = v.ledger.registrationTimeout(v.caller)
@@ -92,18 +92,18 @@ func (v *view) slot(s *slot) Instance {
 	seen := v.show(&s.claim)
 	overdue := v.ledger.overdue(v.now, v.caller, &s.claim)
 	if overdue && s.failure == nil {
-		s.failure, s.failed = v.ledger.launchTimeout(v.caller), v.now
+		s.failure, s.failedAt = v.ledger.launchTimeout(v.caller), v.now
 		v.expired++
 	}
 	instance := Instance{ID: s.id, State: Creating}
-	if s.failure != nil && (overdue || v.due(&s.claim, s.failed)) {
+	if s.failure != nil && (overdue || v.due(&s.claim, s.failedAt)) {
 		instance.Failure, seen.sawError = s.failure, true
 	}
 	return instance
 }
 
-func (v *view) show(c *claim) *sighting {
-	seen := c.sight(v.caller)
+func (v *view) show(c *claim) *callerView {
+	seen := c.viewOf(v.caller)
 	if seen.shown.IsZero() {
 		seen.shown = v.caller.loopStart(v.now)
 	}

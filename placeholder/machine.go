@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -14,6 +15,37 @@ const (
 	// deleteGrace is how long a machine may outlast a delete that the cloud
 	// accepted, without starting to leave, before the delete counts as refused.
 	deleteGrace = 2 * time.Minute
+
+	// refusalLasts is how long the cloud's refusal to delete a machine is believed.
+	refusalLasts = 5 * time.Minute
+)
+
+// presence is whether a machine is in the group. docs/architecture.md draws the
+// transitions.
+type presence uint8
+
+const (
+	// gone is in no reading any more. A machine also starts here.
+	gone presence = iota
+	// live fills a place in the desired size.
+	live
+	// deleteAccepted is listed, and the cloud has accepted our delete of it.
+	deleteAccepted
+	// leaving is listed, and the cloud is ending it without our asking.
+	leaving
+)
+
+// nodeState is what we know of a machine's Node. It only moves forward.
+type nodeState uint8
+
+const (
+	// nodeUnknown is a machine that may have joined before we began to look.
+	nodeUnknown nodeState = iota
+	// noNode is one whose Node we would have heard of: we saw it being bought, or
+	// an autoscaler has been through all Nodes since we first read it.
+	noNode
+	// registered is one whose real Node a caller has asked about.
+	registered
 )
 
 // machine is a member of the group, or a recent one.
@@ -21,35 +53,94 @@ type machine struct {
 	claim
 	cloud.Machine
 
+	// presence and node change only through the methods below, which also set the
+	// time since when they hold.
+	presence                 presence
+	node                     nodeState
+	presenceSince, nodeSince time.Time
+
 	// spelling is the provider ID as the machine's Node has it, once known.
 	spelling string
 	// firstRead and lastRead are the first and last readings that held it.
 	firstRead, lastRead time.Time
 	// launched is on our clock. It is zero for a machine of unknown age.
 	launched time.Time
-	// registered is when a real Node was first asked about. It is never cleared.
-	registered time.Time
-	// deleted is when the cloud accepted our delete, or zero.
-	deleted time.Time
-	// failed is when a reading first marked it as failed, or zero.
-	failed time.Time
-
-	// gone says that it is not in Ledger.listed.
-	gone bool
-	// spare says that it arrived with no slot open for it.
-	spare bool
-	// vetted says that if it had a Node we would know: we saw it being bought, or
-	// an autoscaler has been through all Nodes since we first read it.
-	vetted bool
-	// refused says that the cloud would not delete it.
-	refused bool
+	// failedAt is when a reading first marked it as failed, or zero.
+	failedAt time.Time
+	// refusedAt is when the cloud last refused to delete it, until refusalLasts
+	// has passed. It is zero otherwise.
+	refusedAt time.Time
+	// deletesAccepted counts the deletes that the cloud has accepted since the
+	// machine was last live.
+	deletesAccepted int
+	// unrequested says that it arrived with no slot open for it.
+	unrequested bool
 }
 
-func (m *machine) live() bool {
-	return !m.gone && m.State != cloud.Leaving && m.deleted.IsZero()
+func (m *machine) become(now time.Time, p presence) {
+	if m.presence != p {
+		m.presence, m.presenceSince = p, now
+	}
 }
 
-func (m *machine) isRegistered() bool { return !m.registered.IsZero() }
+// read takes in what a reading says about the machine.
+func (m *machine) read(now time.Time, read cloud.Machine) {
+	read.Failure = bounded(read.Failure)
+	m.Machine, m.lastRead = read, now
+	switch {
+	case read.Failure == nil:
+		m.failedAt = time.Time{}
+	case m.failedAt.IsZero():
+		m.failedAt = now
+	}
+	if now.Sub(m.refusedAt) >= refusalLasts {
+		m.refusedAt = time.Time{}
+	}
+	switch {
+	case m.presence == deleteAccepted:
+		if read.State != cloud.Leaving && now.Sub(m.presenceSince) > deleteGrace {
+			m.refuseDelete(now)
+		}
+	case read.State == cloud.Leaving:
+		m.become(now, leaving)
+	default:
+		m.become(now, live)
+	}
+}
+
+// vanish is for a machine that a reading no longer holds.
+func (m *machine) vanish(now time.Time) { m.become(now, gone) }
+
+func (m *machine) acceptDelete(now time.Time) {
+	m.become(now, deleteAccepted)
+	m.deletesAccepted++
+}
+
+func (m *machine) refuseDelete(now time.Time) {
+	m.become(now, live)
+	m.refusedAt, m.deletesAccepted = now, 0
+}
+
+// ruleOutNode is for a machine whose Node we would have heard of.
+func (m *machine) ruleOutNode(now time.Time) {
+	if m.node == nodeUnknown {
+		m.node, m.nodeSince = noNode, now
+	}
+}
+
+func (m *machine) register(now time.Time) {
+	if m.node != registered {
+		m.node, m.nodeSince = registered, now
+	}
+}
+
+func (m *machine) isLive() bool { return m.presence == live }
+
+func (m *machine) isListed() bool { return m.presence != gone }
+
+func (m *machine) isRegistered() bool { return m.node == registered }
+
+func (m *machine) undeletable() bool { return !m.refusedAt.IsZero() }
 
 // young reports whether the autoscaler could still be waiting for the machine.
 func (m *machine) young(now time.Time, caller Caller) bool {
@@ -58,28 +149,8 @@ func (m *machine) young(now time.Time, caller Caller) bool {
 
 // promising reports whether nothing is known to keep the machine from working.
 func (m *machine) promising() bool {
-	return m.live() && m.State != cloud.Stopped && m.Failure == nil && !m.refused
+	return m.isLive() && m.State != cloud.Stopped && m.Failure == nil && !m.undeletable()
 }
 
 // id is the spelling to list the machine under.
-func (m *machine) id() string {
-	if m.spelling != "" {
-		return m.spelling
-	}
-	return m.ProviderID
-}
-
-// update takes in what a reading says about the machine.
-func (m *machine) update(now time.Time, read cloud.Machine) {
-	read.Failure = bounded(read.Failure)
-	m.Machine, m.lastRead, m.gone = read, now, false
-	switch {
-	case read.Failure == nil:
-		m.failed = time.Time{}
-	case m.failed.IsZero():
-		m.failed = now
-	}
-	if !m.deleted.IsZero() && read.State != cloud.Leaving && now.Sub(m.deleted) > deleteGrace {
-		m.deleted, m.refused = time.Time{}, true
-	}
-}
+func (m *machine) id() string { return cmp.Or(m.spelling, m.ProviderID) }

@@ -27,36 +27,36 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 
 	// Capacity that this reading finds missing went missing after the last one.
 	opened := l.mark()
-	turnover := l.reconcile(now, read)
+	changes := l.reconcile(now, read)
 	read.Machines = nil
 	l.group, l.readAt = read, now
 
 	l.rejoin()
-	for _, m := range turnover.arrived {
+	for _, m := range changes.arrived {
 		l.fill(now, m)
 	}
-	for _, m := range turnover.lost {
-		l.lose(now, m, opened)
+	for _, m := range changes.lost {
+		l.reopen(now, m, opened)
 	}
 	// Slots are judged before a rollback can close them, and again once new ones
 	// have opened.
-	l.condemn(now, purpose)
+	l.applyFailure(now, purpose)
 	l.balance(now, opened)
-	l.condemn(now, purpose)
-	l.reclaimDeparted(purpose)
-	return turnover.Membership
+	l.applyFailure(now, purpose)
+	l.reclaimUndecremented(purpose)
+	return changes.Membership
 }
 
-// turnover is the difference between the machines of two readings.
-type turnover struct {
+// changes is the difference between the machines of two readings.
+type changes struct {
 	Membership
 	// arrived have become live, and lost have ceased to be without our asking.
 	arrived, lost []*machine
 }
 
 // reconcile brings the machines in line with a reading.
-func (l *Ledger) reconcile(now time.Time, read cloud.Group) turnover {
-	var t turnover
+func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
+	var t changes
 	previous := l.listed
 	l.listed = make([]*machine, 0, len(read.Machines))
 	present := make(map[*machine]bool, len(read.Machines))
@@ -64,27 +64,30 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) turnover {
 	for _, r := range read.Machines {
 		key := Key(r.ProviderID)
 		m := l.machines[key]
-		isNew := m == nil || (r.UID != "" && m.UID != "" && r.UID != m.UID)
+		if m != nil && m.presence == gone && now.Sub(m.presenceSince) < l.config.StaleFor {
+			continue // The reading may be from before the machine went.
+		}
+		isNew := m == nil || m.presence == gone || (r.UID != "" && m.UID != "" && r.UID != m.UID)
 		if isNew {
-			m = &machine{firstRead: now, gone: true}
+			m = &machine{firstRead: now}
 			l.machines[key] = m
 		}
 		if present[m] {
 			continue // Pages can overlap while a group changes.
 		}
-		if m.gone {
+		if !m.isListed() {
 			t.Added = append(t.Added, key)
 		}
-		wasLive, hadFailed := m.live(), m.Failure != nil
-		m.update(now, r)
+		wasLive, hadFailed := m.isLive(), m.Failure != nil
+		m.read(now, r)
 		l.date(now, m, read.Now, isNew)
 		switch {
-		case m.live() && !wasLive:
+		case m.isLive() && !wasLive:
 			t.arrived = append(t.arrived, m)
-		case !m.live() && (wasLive || isNew):
+		case !m.isLive() && (wasLive || isNew):
 			t.lost = append(t.lost, m)
 		}
-		if m.live() && m.Failure != nil && !hadFailed && !m.isRegistered() {
+		if m.isLive() && m.Failure != nil && !hadFailed && !m.isRegistered() {
 			l.emit(Event{Kind: LaunchFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
 		}
 		present[m] = true
@@ -95,18 +98,18 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) turnover {
 		if present[m] {
 			continue
 		}
-		if now.Sub(m.firstRead) < l.config.StaleFor {
+		if now.Sub(m.firstRead) < l.config.StaleFor && l.machines[Key(m.ProviderID)] == m {
 			// The reading may be from before the machine's launch.
 			l.listed = append(l.listed, m)
 			continue
 		}
-		if m.live() {
+		if m.isLive() {
 			t.lost = append(t.lost, m)
 		}
-		m.gone = true
+		m.vanish(now)
 	}
 	for key, m := range l.machines {
-		if m.gone && now.Sub(m.lastRead) > goneFor {
+		if !m.isListed() && now.Sub(m.lastRead) > goneFor {
 			delete(l.machines, key)
 			t.Forgotten = append(t.Forgotten, key)
 		}

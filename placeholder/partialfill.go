@@ -9,11 +9,11 @@ import (
 const readyGrace = 30 * time.Second
 
 // holdSince returns the time such that failures known only after it are not
-// listed yet (rule 5). An error backs the whole group off, and autoscaler 1.36
+// listed yet (rule "partial fill"). An error backs the whole group off, and autoscaler 1.36
 // then stops counting the group's booting nodes and buys them all again.
 func (l *Ledger) holdSince(now time.Time, caller Caller) time.Time {
 	booting := func(m *machine) bool {
-		return m.promising() && m.young(now, caller) && (!m.isRegistered() || now.Sub(m.registered) < readyGrace)
+		return m.promising() && m.young(now, caller) && (!m.isRegistered() || now.Sub(m.nodeSince) < readyGrace)
 	}
 	if l.group.Launching || slices.ContainsFunc(l.listed, booting) {
 		return now.Add(-l.config.PartialFillWait)

@@ -22,7 +22,7 @@ const (
 )
 
 // Resolve reports whether a Node belongs to the group. A real one registers its
-// machine, which from then on is never given an error (rule 3).
+// machine, which from then on is never given an error (rule "registered machines").
 func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
 	if group, ok := GroupOf(node.ProviderID); ok {
 		return group == l.config.Group
@@ -36,25 +36,23 @@ func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
 	}
 	l.register(now, caller, m, node.ProviderID)
 	// The Node of a machine that we deleted lingers, and the autoscaler would
-	// count it against a target that has already fallen (rule 8).
-	return !m.gone && m.deleted.IsZero()
+	// count it against a target that has already fallen (rule "deletes").
+	return m.presence == live || m.presence == leaving
 }
 
 func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling string) {
 	if m.spelling != spelling {
 		m.spelling = spelling
 	}
-	if !m.isRegistered() && m.live() {
-		l.debt = debt{}
+	if !m.isRegistered() && m.isLive() {
+		l.owedBackoff = owedBackoff{}
 		if m.owner != 0 {
 			l.emit(Event{Kind: Registered, Count: 1, Machine: spelling, Took: now.Sub(m.launched)})
 		}
 	}
-	if !m.isRegistered() {
-		m.registered = now
-	}
+	m.register(now)
 	if caller.IsClient() {
-		s := m.sight(caller)
+		s := m.viewOf(caller)
 		if s.registered.IsZero() {
 			s.registered = now
 		}
@@ -62,9 +60,11 @@ func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling str
 	}
 }
 
-// vet notes that the caller has been through all Nodes since the machine was
-// first read. Older autoscalers list instances before they map NotReady Nodes, so
-// only a finished loop counts.
-func (m *machine) vet(caller Caller) {
-	m.vetted = m.vetted || (caller.Loop > 1 && !m.firstRead.After(caller.Previous))
+// checkForNode rules a Node out once the caller has been through all Nodes since the
+// machine was first read. Older autoscalers list instances before they map NotReady
+// Nodes, so only a finished loop counts.
+func (m *machine) checkForNode(now time.Time, caller Caller) {
+	if caller.Loop > 1 && !m.firstRead.After(caller.Previous) {
+		m.ruleOutNode(now)
+	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Release closes the slots with the given IDs, and returns how many it closed.
-// The target falls at once, whatever the cloud does (rule 6). An ID that is no
+// The target falls at once, whatever the cloud does (rule "release"). An ID that is no
 // open slot is ignored: the machine has come, or the delete is a repeat.
 func (l *Ledger) Release(now time.Time, caller Caller, ids []string) int {
 	named := make(map[string]bool, len(ids))
@@ -52,7 +52,7 @@ func (l *Ledger) release(chosen func(*slot) bool) int {
 		if !chosen(s) {
 			return false
 		}
-		if s.attached() {
+		if s.isOpen() {
 			l.writtenOff++
 		}
 		return true

@@ -32,7 +32,24 @@ func (l *Ledger) PlanRemovals() *Batch {
 	return &Batch{ledger: l, index: make(map[*machine]int)}
 }
 
-// Add plans one request to delete machines (rule 8), and returns the indexes of
+// resendWithin is how long after a delete was accepted it may be sent again. Later,
+// the node may have been put back to work.
+const resendWithin = 90 * time.Second
+
+// AddDropped plans one more try for the deletes that the cloud accepted and then
+// dropped, and reports whether there are any. The autoscaler has been told that they
+// succeeded, and would leave the drained nodes tainted for good.
+func (b *Batch) AddDropped(now time.Time) bool {
+	before := len(b.entries)
+	for _, m := range b.ledger.listed {
+		if m.presence == deleteAccepted && m.DeleteDropped && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
+			b.add(batchEntry{machine: m})
+		}
+	}
+	return len(b.entries) > before
+}
+
+// Add plans one request to delete machines (rule "deletes"), and returns the indexes of
 // the Removals on which it depends. With an error it adds nothing.
 func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 	l := b.ledger
@@ -59,7 +76,7 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		guarded = guarded || arrived || (node.Kind == Bare && m.Failure == nil)
 		added = append(added, batchEntry{machine: m, caller: caller, neverArrived: !arrived && node.Kind == Invented})
 	}
-	if len(added) > 0 && l.inDoubt(now) {
+	if len(added) > 0 && l.unsettled(now) {
 		return nil, ErrUnsettled
 	}
 	if left := l.Target() - len(b.entries) - len(added); guarded && left < l.group.Min {
@@ -93,17 +110,17 @@ func (l *Ledger) victim(caller Caller, node Node) (*machine, error) {
 	switch {
 	case m == nil && node.Kind != Invented:
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
-	case m == nil || !m.live():
+	case m == nil || !m.isLive():
 		return nil, nil
 	case node.Kind != Invented:
 		return m, nil
 	case caller.IsClient():
-		// The Node may have registered after the listing that condemned it (rule 3).
+		// The Node may have registered after the listing that gave it an error (rule "registered machines").
 		if m.seenBy(caller).loop >= caller.Loop {
 			return nil, nil
 		}
 		return m, nil
-	case m.isRegistered() || (!m.vetted && m.Failure == nil):
+	case m.isRegistered() || (m.node == nodeUnknown && m.Failure == nil):
 		// This may be an autoscaler that has reconnected in mid-loop, and that told
 		// another process about the Node.
 		return nil, fmt.Errorf("%w: %s", ErrMayBeWorking, node.ProviderID)
@@ -123,7 +140,7 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		}
 		l.owe(now, entry.caller, &m.claim, reason)
 	}
-	m.deleted = now
+	m.acceptDelete(now)
 	switch {
 	case lowered:
 		l.wrote(now, l.group.Desired-1)
@@ -132,13 +149,18 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		l.writtenOff++
 		l.lostAt = now
 	default:
-		l.departed++
+		l.awaitingDecrement++
 	}
 	l.balance(now, l.mark())
 }
 
-// Refused records that the cloud will not carry out the i-th removal.
-func (b *Batch) Refused(i int) { b.entries[i].machine.refused = true }
+// Refused records that the cloud has considered the i-th removal and turned it down.
+// For a while the machine is then listed without an error (rule "errors").
+func (b *Batch) Refused(i int) {
+	l := b.ledger
+	b.entries[i].machine.refuseDelete(l.readAt)
+	l.balance(l.readAt, l.mark())
+}
 
 // Doubt records that n removals had no certain outcome. Sending one again could
 // lower the size twice, so the group takes no write until reads can be trusted.
@@ -147,6 +169,8 @@ func (b *Batch) Doubt(now time.Time, n int) { b.ledger.Doubt(now, b.ledger.group
 // Reason says why the i-th machine is to go, for the log.
 func (b *Batch) Reason(i int) string {
 	switch entry := b.entries[i]; {
+	case entry.machine.DeleteDropped:
+		return "the cloud dropped an earlier delete"
 	case !entry.neverArrived:
 		return "scale-down"
 	case entry.machine.Failure != nil:

@@ -11,8 +11,8 @@ type overwrite struct {
 	at   time.Time
 }
 
-// doubt is a write that may have taken effect without showing in reads yet.
-type doubt struct {
+// uncertainWrite is a write that may have taken effect without showing in reads yet.
+type uncertainWrite struct {
 	until time.Time
 	// size is what it would have made the desired size.
 	size int
@@ -38,10 +38,10 @@ func (l *Ledger) correctStale(now time.Time, read int) int {
 	if slices.ContainsFunc(l.overwritten, func(o overwrite) bool { return o.size == read }) {
 		return l.group.Desired
 	}
-	if l.inDoubt(now) && read == l.doubt.size && read != l.group.Desired {
+	if l.unsettled(now) && read == l.uncertainWrite.size && read != l.group.Desired {
 		// The write did land, and later reads may again be from before it.
 		l.wrote(now, read)
-		l.doubt = doubt{}
+		l.uncertainWrite = uncertainWrite{}
 	}
 	return read
 }
@@ -51,9 +51,9 @@ func (l *Ledger) correctStale(now time.Time, read int) int {
 func (l *Ledger) Stale() bool { return l.readDesired != l.group.Desired }
 
 // Doubt records that a write of the desired size had no certain outcome. Until
-// reads can be trusted to show it, no write is computed from them (rule 11).
+// reads can be trusted to show it, no write is computed from them (rule "increases").
 func (l *Ledger) Doubt(now time.Time, size int) {
-	l.doubt = doubt{until: now.Add(l.config.StaleFor), size: size}
+	l.uncertainWrite = uncertainWrite{until: now.Add(l.config.StaleFor), size: size}
 }
 
-func (l *Ledger) inDoubt(now time.Time) bool { return now.Before(l.doubt.until) }
+func (l *Ledger) unsettled(now time.Time) bool { return now.Before(l.uncertainWrite.until) }

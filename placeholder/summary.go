@@ -79,7 +79,7 @@ func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
 			continue
 		}
 		entry.Failure = m.Failure
-		if deadline, running := l.deadline(client, &m.claim); running && m.live() && m.ownedBy(client) {
+		if deadline, running := l.deadline(client, &m.claim); running && m.isLive() && m.ownedBy(client) {
 			entry.Deadline = deadline
 		}
 		entries = append(entries, entry)
@@ -89,7 +89,7 @@ func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
 
 func (m *machine) phase(now time.Time, client Caller) Phase {
 	switch {
-	case !m.live():
+	case !m.isLive():
 		return PhaseDeleting
 	case m.isRegistered():
 		return PhaseRunning

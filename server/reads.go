@@ -18,7 +18,7 @@ type provider struct {
 }
 
 func (p *provider) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.RefreshResponse, error) {
-	if err := connection(ctx).Refresh(); err != nil {
+	if err := connection(ctx).Refresh(ctx); err != nil {
 		return nil, statusOf(err)
 	}
 	return &pb.RefreshResponse{}, nil

@@ -52,6 +52,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 		return nil, err
 	}
 	options = options.withDefaults()
+	chain := newInterceptors(options.Logger)
 	s := &Server{
 		options: options, log: options.Logger, health: health.NewServer(),
 		fleet: fleet.New(backend, fleet.Options{
@@ -59,10 +60,10 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			RegistrationTimeout: options.RegistrationTimeout,
 			PartialFillWait:     options.PartialFillWait,
 			IgnoreOptionTags:    options.IgnoreOptionTags,
+			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),
 	}
 
-	chain := newInterceptors(s.log)
 	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
 	s.wire = append(chain.serverOptions(),
 		grpc.StatsHandler(connections{s.fleet}),

@@ -102,6 +102,7 @@ func (p panicking) Resize(ctx context.Context, group cloud.Group, size int) erro
 func TestAPanicFailsOneCall(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.startWith(panicking{h.backend()}, server.Options{})
+		h.shim.MayPanic = true
 		wantStatus(t, h.increase("a", 1), codes.Internal, "has a bug")
 		wantStatus(t, h.increase("a", 2), codes.OK, "")
 		_, metrics := h.get("/metrics")

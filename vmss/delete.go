@@ -16,9 +16,8 @@ import (
 const (
 	// deleteAttempts leaves room for a refused force, a VM that has gone and a throttle.
 	deleteAttempts = 4
-	// resendWithin is how long after accepting a delete Azure may cancel it and have
-	// it sent again. Later, the node may have been put back to work.
-	resendWithin = 90 * time.Second
+	// droppedFor is how long readings report a delete that Azure has dropped.
+	droppedFor = 90 * time.Second
 	// maxOpenDeletes bounds the polls that a run of single deletes causes.
 	maxOpenDeletes = 4
 )
@@ -33,13 +32,18 @@ type deletion struct {
 	// pending indexes the removals that have no result yet.
 	pending []int
 	force   bool
-	resent  bool
 }
 
 // Delete implements cloud.Backend. No result is Lowered: Azure lowers the capacity
 // in its own time.
 func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	d := b.newDeletion(group, removals)
+	d := &deletion{
+		backend: b, read: group, removals: removals,
+		results: make([]cloud.RemovalResult, len(removals)), force: b.config.forceDelete,
+	}
+	for i := range removals {
+		d.pending = append(d.pending, i)
+	}
 	var err error
 	if d.set, err = b.served(group.ID); err == nil {
 		err = d.run(ctx)
@@ -48,17 +52,6 @@ func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []clou
 		d.drop(fmt.Errorf("deleting from scale set %q: %w", group.ID, err), func(cloud.Removal) bool { return true })
 	}
 	return d.results
-}
-
-func (b *backend) newDeletion(group cloud.Group, removals []cloud.Removal) *deletion {
-	d := &deletion{
-		backend: b, read: group, removals: removals,
-		results: make([]cloud.RemovalResult, len(removals)), force: b.config.forceDelete,
-	}
-	for i := range removals {
-		d.pending = append(d.pending, i)
-	}
-	return d
 }
 
 // drop settles some of the pending removals with an error.
@@ -94,7 +87,7 @@ func (d *deletion) run(ctx context.Context) (err error) {
 		if len(d.pending) == 0 {
 			return nil // Azure's batch operations take an empty list to mean every VM.
 		}
-		if err = d.send(ctx, what); err == nil || !d.mend(ctx, what, err) {
+		if err = d.send(ctx, what); err == nil || !d.canRetry(ctx, what, err) {
 			break
 		}
 	}
@@ -120,14 +113,14 @@ func (d *deletion) send(ctx context.Context, what call) error {
 	})
 	if err == nil || errors.Is(err, cloud.ErrAmbiguous) {
 		op := d.newOperation(d.read, header)
-		op.machines, op.resent = machines, d.resent
+		op.machines = machines
 		d.set.addDelete(op)
 	}
 	return err
 }
 
-// mend reports whether a refusal is one that another attempt can get past.
-func (d *deletion) mend(ctx context.Context, what call, err error) bool {
+// canRetry reports whether a refusal is one that another attempt can get past.
+func (d *deletion) canRetry(ctx context.Context, what call, err error) bool {
 	reply, ok := errors.AsType[*replyError](err)
 	switch {
 	case !ok || !reply.conclusive():
@@ -161,40 +154,26 @@ func (set *scaleSet) addDelete(op *operation) {
 	}
 }
 
-func (op *operation) mayResend() bool {
-	return op.canceled && !op.resent && time.Since(op.accepted) < resendWithin
+func (op *operation) recentlyDropped() bool {
+	return op.canceled && time.Since(op.accepted) < droppedFor
 }
 
-// resendCanceled gives one more try to deletes that Azure accepted and then dropped
-// for a later operation. The autoscaler has been told that they succeeded, and
-// would leave the drained nodes tainted for good.
-func (b *backend) resendCanceled(ctx context.Context, set *scaleSet, s snapshot) {
-	removals := set.claimCanceled(s)
-	if len(removals) == 0 {
-		return
+// markDropped returns the snapshot's machines, with those marked whose last delete
+// Azure dropped for a later operation. It waits for the set to be idle, since that
+// operation may well finish the job. It needs set.mu.
+func (set *scaleSet) markDropped(s snapshot) []cloud.Machine {
+	if s.resource.busy() || !slices.ContainsFunc(set.deletes, (*operation).recentlyDropped) {
+		return s.machines
 	}
-	d := b.newDeletion(cloud.Group{ID: set.name, Machines: s.machines, Now: s.resource.date}, removals)
-	d.set, d.resent = set, true
-	// If this fails too, the VMs stay listed, and the ledger takes that as a refusal.
-	_ = d.run(ctx)
-}
-
-// claimCanceled waits for the set to be idle, since the operation that took over
-// may well finish the job.
-func (set *scaleSet) claimCanceled(s snapshot) (removals []cloud.Removal) {
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	claimed := make(map[identity]bool)
+	dropped := make(map[identity]bool)
 	for _, op := range set.deletes {
-		if !op.mayResend() || op.ticket > s.resource.ticket || s.resource.busy() {
-			continue
-		}
-		op.resent = true
 		for _, m := range op.machines {
-			if id := identify(m); !claimed[id] && m.UID != "" {
-				claimed[id], removals = true, append(removals, cloud.Removal{Machine: m})
-			}
+			dropped[identify(m)] = op.recentlyDropped() && op.ticket < s.resource.ticket && m.UID != ""
 		}
 	}
-	return removals
+	machines := slices.Clone(s.machines)
+	for i, m := range machines {
+		machines[i].DeleteDropped = isLive(m) && dropped[identify(m)]
+	}
+	return machines
 }

@@ -3,6 +3,7 @@ package vmss_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -116,16 +117,14 @@ func TestASlowDeleteDoesNotBlockGrowth(t *testing.T) {
 	})
 }
 
-func TestADeleteThatAzureDrops(t *testing.T) {
+func TestADeleteThatAzureDropsIsReportedAndNeverSentByARead(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile func(*world)
-		requests  int
-		working   int
+		dropped   bool
 	}{
-		"is sent again":       {func(*world) {}, 2, 1},
-		"only once":           {func(w *world) { w.PreemptNextDelete(pool) }, 2, 2},
-		"unless it is old":    {func(*world) { time.Sleep(2 * time.Minute) }, 1, 2},
-		"or the ID is reused": {func(w *world) { w.Evict(w.vm(0)); w.SetDesired(pool, 2) }, 1, 2},
+		"it is reported":      {func(*world) {}, true},
+		"unless it is old":    {func(*world) { time.Sleep(2 * time.Minute) }, false},
+		"or the ID is reused": {func(w *world) { w.Evict(w.vm(0)); w.SetDesired(pool, 2) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
@@ -134,12 +133,14 @@ func TestADeleteThatAzureDrops(t *testing.T) {
 				w.PreemptNextDelete(pool)
 				equal(t, "error", w.remove(read, read.Machines[0])[0].Err, nil)
 				c.meanwhile(w)
-				for range 3 {
-					equal(t, "failure", w.list()[0].Group.Failure, nil)
-					time.Sleep(10 * time.Second)
+				for _, group := range []cloud.Group{w.list()[0].Group, w.read(cloud.Poll)} {
+					equal(t, "failure", group.Failure, nil)
+					equal(t, "dropped", slices.ContainsFunc(group.Machines, func(m cloud.Machine) bool { return m.DeleteDropped }), c.dropped)
 				}
-				equal(t, "requests", w.Calls()["DeleteInstances"], c.requests)
-				equal(t, "working", w.working(), c.working)
+				time.Sleep(2 * time.Minute)
+				w.list()
+				equal(t, "requests", w.Calls()["DeleteInstances"], 1)
+				equal(t, "working", w.working(), 2)
 				equal(t, "settled again", w.read(cloud.Shrink).Shrinkable, true)
 			})
 		})

@@ -64,7 +64,7 @@ func (b *backend) update(ctx context.Context, l listed) error {
 		return err
 	}
 	b.followOperations(ctx, l.set, false)
-	_, err := b.complete(ctx, l.set, snapshot{resource: l.resource, bounds: l.bounds}, cloud.Poll)
+	_, err := b.complete(ctx, l.set, snapshot{resource: l.resource, bounds: l.bounds})
 	return err
 }
 

@@ -34,10 +34,9 @@ type operation struct {
 	// An increase is to size, and was made from a set that had etag.
 	size int
 	etag string
-	// A delete is of machines. canceled says that Azure dropped it, and resent
-	// that it is, or has been, given a second try.
-	machines         []cloud.Machine
-	canceled, resent bool
+	// A delete is of machines. canceled says that Azure dropped it.
+	machines []cloud.Machine
+	canceled bool
 }
 
 // newOperation takes the headers of the write's reply, or nil if it was lost.
@@ -120,7 +119,7 @@ func (set *scaleSet) end(op *operation, failure *cloud.Failure) {
 // inferOutcomes learns from a reading what polling cannot tell. It needs set.mu.
 func (set *scaleSet) inferOutcomes(s snapshot) {
 	over := func(op *operation) bool { return op.link == "" && op.ticket < s.resource.ticket && !s.resource.busy() }
-	set.deletes = slices.DeleteFunc(set.deletes, func(op *operation) bool { return over(op) && !op.mayResend() })
+	set.deletes = slices.DeleteFunc(set.deletes, func(op *operation) bool { return over(op) && !op.recentlyDropped() })
 	if s.capacity() > set.failedSize {
 		set.failure = nil // Another writer has made a later attempt.
 	}

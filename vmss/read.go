@@ -85,7 +85,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if !meant {
 		return cloud.Group{}, fmt.Errorf("scale set %q no longer matches --node-group-auto-discovery: %w", id, cloud.ErrNotFound)
 	}
-	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds}, r.purpose)
+	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds})
 	if err != nil {
 		return cloud.Group{}, err
 	}
@@ -115,15 +115,12 @@ func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error)
 }
 
 // complete lists the VMs of a set that has just been read.
-func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot, purpose cloud.Purpose) (snapshot, error) {
+func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (snapshot, error) {
 	vms, err := b.client.listVMs(ctx, next.resource)
 	if err != nil {
 		return next, err
 	}
 	next = set.listing(next, vms)
-	if purpose == cloud.Poll {
-		b.resendCanceled(ctx, set, next)
-	}
 	set.remember(next)
 	return next, nil
 }

@@ -125,6 +125,6 @@ func (set *scaleSet) describe(s snapshot) cloud.Group {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	group := s.group(set.growth != nil)
-	group.ID, group.Failure = set.name, set.failure
+	group.ID, group.Failure, group.Machines = set.name, set.failure, set.markDropped(s)
 	return group
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scaleshim/scaleshim/e2e/scenario"
+	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
 )
 
 // failures runs the scenarios under one test name, and returns those that fail.

@@ -25,7 +25,7 @@ var mutants = []mutant{
 	{rule: 4, name: "the deadline", file: "placeholder/deadline.go", function: "overdue", returns: "false"},
 	{rule: 5, name: "partial fill", file: "placeholder/partialfill.go", function: "holdSince", returns: "now"},
 	{rule: 9, name: "adoption", file: "placeholder/adoption.go", function: "adoptable", returns: "adoption{}"},
-	{rule: 10, name: "owed backoff", file: "placeholder/debt.go", function: "collectDebt", returns: "nil"},
+	{rule: 10, name: "owed backoff", file: "placeholder/backoff.go", function: "refuseOnce", returns: "nil"},
 }
 
 var (
@@ -76,7 +76,7 @@ func try(m mutant) (onModel, onReal []string, err error) {
 		return nil, nil, err
 	}
 
-	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./e2e/scenario")
+	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./e2e/internal/scenario")
 	if err != nil || *modelOnly {
 		return onModel, nil, err
 	}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,8 +14,8 @@ import (
 type Connection struct {
 	fleet  *Fleet
 	closed atomic.Bool
-	// sighted says that some ledger may hold a note about the connection.
-	sighted atomic.Bool
+	// hasListed says that it has listed a group, whose ledger then holds a note about it.
+	hasListed atomic.Bool
 
 	mu    sync.Mutex
 	state placeholder.Caller
@@ -29,17 +30,15 @@ func (f *Fleet) Connect() *Connection {
 func (c *Connection) Close() {
 	c.closed.Store(true)
 	c.fleet.client.CompareAndSwap(c, nil)
-	if caller := c.caller(); caller.IsClient() || c.sighted.Load() {
+	if caller := c.caller(); caller.IsClient() || c.hasListed.Load() {
 		for _, g := range c.fleet.all() {
-			g.mu.Lock()
-			g.ledger.Forget(caller.ID)
-			g.mu.Unlock()
+			g.locked(func(time.Time) { g.ledger.Forget(caller.ID) })
 		}
 	}
 }
 
 // Refresh marks the start of a loop.
-func (c *Connection) Refresh() error {
+func (c *Connection) Refresh(context.Context) error {
 	if err := c.fleet.Readiness(); err != nil {
 		return c.fleet.withListError(err)
 	}

@@ -4,30 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// deleteRequest is one caller's wish to delete machines, queued for the writer.
-type deleteRequest struct {
-	ctx    context.Context
-	conn   *Connection
-	caller placeholder.Caller
-	nodes  []placeholder.Node
-	// done is closed once err is final.
-	done chan struct{}
-	err  error
-}
-
-func (r *deleteRequest) finish(err error) {
-	r.err = err
-	close(r.done)
-}
-
-// Delete releases placeholders and ends machines. A request that names a Node it
-// may not delete changes nothing.
+// Delete releases placeholders at once (rule "release"), and ends machines. A request
+// that names a Node it may not delete changes nothing.
 func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.Node) error {
 	g, err := c.fleet.group(id)
 	if err != nil {
@@ -37,23 +20,26 @@ func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.
 	if err != nil {
 		return err
 	}
-	request := &deleteRequest{ctx: ctx, conn: c, caller: c.caller(), nodes: machines, done: make(chan struct{})}
-	if queued, err := g.submit(request, slots); !queued {
-		return err
-	}
-
-	// Whoever gets the turn serves everyone who is queued, with one read.
-	if g.takeTurn(ctx, request.done) {
-		g.serveDeletes(context.WithoutCancel(ctx))
-		g.endTurn()
-	}
-	select {
-	case <-request.done:
-		return request.err
-	default:
-		g.withdraw(request)
-		return ctx.Err()
-	}
+	r := c.newRequest(ctx)
+	r.nodes = machines
+	g.locked(func(now time.Time) {
+		caller := g.callerFor(r.caller)
+		removals, err := g.ledger.PlanRemovals().Add(now, caller, machines)
+		if err != nil && !errors.Is(err, placeholder.ErrUnsettled) {
+			g.answer(r, err)
+			return
+		}
+		if released := g.ledger.Release(now, caller, slots); released > 0 {
+			g.emit(Event{Kind: Released, Count: released, Reason: "deleted"})
+			g.wantLowering(now, c)
+		}
+		if len(removals) == 0 && err == nil {
+			g.answer(r, nil)
+			return
+		}
+		g.enqueue(r)
+	})
+	return g.await(r)
 }
 
 // sortNodes tells placeholders from machines, and rejects those of other groups.
@@ -78,52 +64,18 @@ func (f *Fleet) sortNodes(g *group, nodes []placeholder.Node) (slots []string, m
 	return slots, machines, nil
 }
 
-// submit checks a request against what we know, releases its slots at once
-// (rule 6), and queues it if a machine has to go.
-func (g *group) submit(request *deleteRequest, slots []string) (queued bool, err error) {
-	g.mu.Lock()
-	now, caller := time.Now(), g.callerFor(request.caller)
-	removals, err := g.ledger.PlanRemovals().Add(now, caller, request.nodes)
-	if err != nil && !errors.Is(err, placeholder.ErrUnsettled) {
-		g.unlock()
-		return false, err
-	}
-	released := g.ledger.Release(now, caller, slots)
-	if released > 0 {
-		g.wantLowering(now, request.conn)
-	}
-	if queued = len(removals) > 0 || err != nil; queued {
-		g.deletes = append(g.deletes, request)
-	}
-	g.unlock()
-	if released > 0 {
-		g.log.Info("placeholders released", "count", released, "reason", "deleted")
-	}
-	return queued, nil
-}
-
-// withdraw takes a request off the queue, if no writer has taken it yet.
-func (g *group) withdraw(request *deleteRequest) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.deletes = slices.DeleteFunc(g.deletes, func(r *deleteRequest) bool { return r == request })
-}
-
 // Decrease releases up to n placeholders.
 func (c *Connection) Decrease(id string, n int) error {
 	g, err := c.fleet.group(id)
 	if err != nil {
 		return err
 	}
-	caller := c.caller()
-	g.mu.Lock()
-	released, err := g.ledger.Decrease(caller, n)
-	if err == nil {
-		g.wantLowering(time.Now(), c)
-	}
-	g.unlock()
-	if err == nil {
-		g.log.Info("placeholders released", "count", released, "reason", "target decreased", "asked", n)
-	}
-	return err
+	return query(g, func(now time.Time) error {
+		released, err := g.ledger.Decrease(c.caller(), n)
+		if err == nil {
+			g.emit(Event{Kind: Released, Count: released, Reason: "target decreased", Write: Write{Delta: -n}})
+			g.wantLowering(now, c)
+		}
+		return err
+	})
 }

@@ -1,17 +1,18 @@
 package fleet
 
 import (
-	"context"
-	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// readOptions follows a change of tags. It needs g.mu.
+// panicShownFor keeps a panic in the status long enough for someone to look.
+const panicShownFor = 24 * time.Hour
+
+// readOptions follows a change of tags. It runs under locked.
 func (g *group) readOptions() {
 	g.options, g.optionFindings = nodetemplate.ParseOptions(g.last.Tags)
 	switch {
@@ -33,9 +34,16 @@ func (g *group) readOptions() {
 }
 
 // findings is everything that an operator should know about the group's settings.
-// It needs g.mu.
-func (g *group) findings() []cloud.Finding {
+// It runs under locked.
+func (g *group) findings(now time.Time) []cloud.Finding {
 	findings := slices.Concat(g.last.Findings, g.optionFindings, g.template.findings)
+	if now.Sub(g.panickedAt) < panicShownFor {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem:  "scaleshim met a bug while working on the group, and may be wrong about it",
+			Remedy:   "report the stack trace in the log, and restart scaleshim if the bug recurs",
+		})
+	}
 	if lookup, troubled := g.template.trouble(); troubled {
 		lookup.Problem += ": " + g.template.whyMissing()
 		findings = append(findings, lookup)
@@ -45,7 +53,7 @@ func (g *group) findings() []cloud.Finding {
 
 // trouble describes a lookup that failed or gave too little, all but its cause.
 func (t *template) trouble() (finding cloud.Finding, troubled bool) {
-	finding = cloud.Finding{Severity: cloud.Warning, Remedy: "grant the permission or mend the setting that is named"}
+	finding = cloud.Finding{Severity: cloud.Warning, Remedy: "grant the permission or fix the setting that is named"}
 	switch {
 	case t.due.IsZero(), t.encoded != nil && t.err == nil:
 		return finding, false
@@ -60,10 +68,10 @@ func (t *template) trouble() (finding cloud.Finding, troubled bool) {
 	return finding, true
 }
 
-// logFindings logs each finding once, and again only if it goes and comes back.
-func (g *group) logFindings() {
-	g.mu.Lock()
-	findings, before := g.findings(), g.logged
+// reportFindings publishes each finding once, and again only if it goes and comes
+// back. It runs under locked.
+func (g *group) reportFindings(now time.Time) {
+	findings := g.findings(now)
 	problems := make([]string, len(findings))
 	for i, finding := range findings {
 		problems[i] = finding.Problem
@@ -72,14 +80,10 @@ func (g *group) logFindings() {
 		// Its cause holds a request ID, which differs each time.
 		problems[len(problems)-1] = lookup.Problem
 	}
-	g.logged = problems
-	g.mu.Unlock()
-
 	for i, finding := range findings {
-		if !slices.Contains(before, problems[i]) {
-			level := [...]slog.Level{cloud.Info: slog.LevelInfo, cloud.Warning: slog.LevelWarn, cloud.Error: slog.LevelError}
-			g.log.Log(context.Background(), level[finding.Severity], "finding",
-				"problem", text.Clip(finding.Problem, maxText), "remedy", finding.Remedy)
+		if !slices.Contains(g.reported, problems[i]) {
+			g.emit(Event{Kind: Found, Finding: finding})
 		}
 	}
+	g.reported = problems
 }

@@ -1,7 +1,7 @@
 // Package fleet runs the ledgers. It polls the backend, keeps one writer for each
-// group, and answers every read from memory (rule 12).
+// group, and answers every read from memory (rule "reads").
 //
-// Locks are taken in the order Fleet.mu, group.mu, and are never held over a call
+// Locks are taken in the order group.mu, Fleet.mu, and are never held over a call
 // to the cloud.
 package fleet
 
@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/text"
@@ -29,6 +31,7 @@ var (
 	ErrBlind        = errors.New("the cloud has been unreadable for " + blindFor.String())
 	ErrUnknownGroup = errors.New("no such node group")
 	ErrWrongGroup   = errors.New("the node belongs to another group")
+	ErrPanicked     = errors.New("scaleshim has a bug: its log has the details")
 	ErrNoTemplate   = errors.New("no node template")
 )
 
@@ -39,6 +42,9 @@ type Options struct {
 	RegistrationTimeout time.Duration
 	PartialFillWait     time.Duration
 	IgnoreOptionTags    bool
+	// OnPanic is told of a panic in the background, from the goroutine that had it.
+	// It may be nil.
+	OnPanic func(cause any)
 }
 
 // Fleet is every group of one backend. It is safe for concurrent use.
@@ -49,7 +55,6 @@ type Fleet struct {
 	log     *slog.Logger
 	metrics *metrics
 
-	// tickets orders the starts of reads and the ends of writes.
 	tickets atomic.Uint64
 	// connections counts those opened, and client is the last to have looped.
 	connections atomic.Uint64
@@ -57,19 +62,24 @@ type Fleet struct {
 	takeover    atomic.Pointer[takeover]
 	// readableAt is when the cloud last answered a read.
 	readableAt atomic.Pointer[time.Time]
-	ready      chan struct{}
+	// ready is closed after the first listing, and stopping when Run's context ends.
+	ready, stopping chan struct{}
+	// writers are the groups' goroutines, which live as long as writersCtx.
+	writers         sync.WaitGroup
+	writersCtx      context.Context
+	backgroundReads *semaphore.Weighted
 	// Each wakes the loop of that name.
-	wakePoll, wakeShrink, wakeGuard, wakeShapes signal
+	wakePoll, wakeGuard, wakeShapes signal
 
 	mu sync.RWMutex
 	// sorted holds groups by ID. It is replaced, never changed.
 	sorted []*group
 	groups map[string]*group
 	// owners finds a machine's group by its placeholder.Key.
-	owners    map[string]*group
-	strangers strangers
-	leftOut   map[string]string
-	listErr   error
+	owners   map[string]*group
+	unplaced unplacedNodes
+	leftOut  map[string]string
+	listErr  error
 }
 
 // New returns a Fleet that knows nothing until Run is called.
@@ -77,27 +87,38 @@ func New(backend cloud.Backend, options Options) *Fleet {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
+	if options.OnPanic == nil {
+		options.OnPanic = func(any) {}
+	}
 	return &Fleet{
 		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
-		ready:    make(chan struct{}),
-		wakePoll: newSignal(), wakeShrink: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
+		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
+		wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
 		groups: make(map[string]*group), owners: make(map[string]*group),
 	}
 }
 
 // Run keeps the Fleet up to date until ctx ends. It then returns as soon as no
-// lowered size needs guarding, which can take placeholder.RepairWatch (rule 7).
+// lowered size needs guarding, which can take placeholder.RepairWatch.
 func (f *Fleet) Run(ctx context.Context) {
+	defer f.allowWriters(context.WithoutCancel(ctx))()
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shrinkLoop, f.shapeLoop} {
+	defer loops.Wait()
+	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop} {
 		loops.Go(func() { loop(ctx) })
 	}
-	stopped := make(chan struct{})
-	go func() {
-		loops.Wait()
-		close(stopped)
-	}()
-	f.guardLoop(context.WithoutCancel(ctx), stopped)
+	context.AfterFunc(ctx, func() { close(f.stopping) })
+	f.guardLoop(context.WithoutCancel(ctx))
+}
+
+// allowWriters lets new groups start their writers, until stop is called.
+func (f *Fleet) allowWriters(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	f.writersCtx = ctx
+	return func() {
+		cancel()
+		f.writers.Wait()
+	}
 }
 
 // Ready is closed once there is something to serve.
@@ -118,14 +139,7 @@ func (f *Fleet) Readiness() error {
 	return nil
 }
 
-func (f *Fleet) isReady() bool {
-	select {
-	case <-f.ready:
-		return true
-	default:
-		return false
-	}
-}
+func (f *Fleet) isReady() bool { return isClosed(f.ready) }
 
 // withListError adds why the cloud cannot be listed, if that is known.
 func (f *Fleet) withListError(err error) error {

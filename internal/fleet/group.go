@@ -1,11 +1,11 @@
 package fleet
 
 import (
+	"context"
 	"crypto/rand"
-	"log/slog"
-	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -20,10 +20,11 @@ const epochLength = 10
 type group struct {
 	id    string
 	fleet *Fleet
-	log   *slog.Logger
-	// turn is held by the group's one writer, from its read until its last record.
-	turn chan struct{}
+	// wakeWriter says that the queue may have work, and stopWriter ends the writer.
+	wakeWriter signal
+	stopWriter context.CancelFunc
 
+	// Everything below is reached only through locked.
 	mu     sync.Mutex
 	ledger *placeholder.Ledger
 	// last is the latest reading, as the backend gave it, and readAt its time.
@@ -31,34 +32,34 @@ type group struct {
 	readAt time.Time
 	// readErr is why the latest attempt to read failed, if it did.
 	readErr error
-	// Readings with a ticket below fence are out of date (rule 11), and so are all
-	// but the writer's own while writing is set.
-	fence   uint64
-	writing bool
-	// preempt interrupts a writer that only has a lowering to do.
-	preempt func()
-	// waiting counts the callers that want the turn.
-	waiting int
-	// polledAt is when the last poll began, and polling says that it has not ended.
-	// recheck asks for a poll although nothing is in flight.
-	polledAt         time.Time
-	polling, recheck bool
+	// A reading whose ticket is below fence began before a later reading or the end
+	// of a write, and is discarded.
+	fence ticket
 
-	deletes  []*deleteRequest
-	lowering lowering
+	queue    queue
+	poll     poll
 	options  nodetemplate.Options
 	template template
-	// optionFindings come from the option tags. logged holds the problems that
-	// have been logged and are still there.
+	// optionFindings come from the option tags. reported holds the problems that
+	// have been published and are still there.
 	optionFindings []cloud.Finding
-	logged         []string
-	lastFailure    *cloud.Failure
-	lastFailureAt  time.Time
+	reported       []string
+	// lastFailure is the latest CapacityFailed, and panickedAt the time of the
+	// latest panic.
+	lastFailure Event
+	panickedAt  time.Time
+	// outbox is what the call of locked that is under way has to tell.
+	outbox outbox
+}
+
+type outbox struct {
+	events  []Event
+	answers []*request
 }
 
 func (f *Fleet) newGroup(id string) *group {
 	return &group{
-		id: id, fleet: f, log: f.log.With("group", id), turn: make(chan struct{}, 1),
+		id: id, fleet: f, wakeWriter: newSignal(),
 		ledger: placeholder.New(placeholder.Config{
 			Group:               id,
 			Epoch:               strings.ToLower(rand.Text()[:epochLength]),
@@ -69,73 +70,41 @@ func (f *Fleet) newGroup(id string) *group {
 	}
 }
 
-// callerFor applies the group's provision time to a caller. It needs g.mu.
+// locked is the one way to the ledger and the rest of the group's state. It unlocks
+// even on a panic, checks the ledger in tests, and publishes events and answers only
+// afterwards, so that a slow log holds up no other caller.
+func (g *group) locked(do func(now time.Time)) {
+	var out outbox
+	defer func() {
+		for _, event := range out.events {
+			g.fleet.publish(event)
+		}
+		for _, r := range out.answers {
+			close(r.done)
+		}
+	}()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	do(time.Now())
+	g.emit()
+	out, g.outbox = g.outbox, outbox{}
+	if testing.Testing() {
+		if err := g.ledger.Check(); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// query is locked, for a function that has a result.
+func query[T any](g *group, ask func(now time.Time) T) (result T) {
+	g.locked(func(now time.Time) { result = ask(now) })
+	return result
+}
+
+// callerFor applies the group's provision time to a caller. It runs under locked.
 func (g *group) callerFor(caller placeholder.Caller) placeholder.Caller {
 	if g.options.ProvisionTime != nil {
 		caller.ProvisionTime = *g.options.ProvisionTime
 	}
 	return caller
-}
-
-// unlock reports what the ledger has to tell, and releases g.mu. The report comes
-// second, so that a slow log holds up no other caller.
-func (g *group) unlock() {
-	events := g.ledger.Events()
-	for _, event := range events {
-		if event.Kind == placeholder.LaunchFailed || event.Kind == placeholder.TimedOut {
-			g.lastFailure, g.lastFailureAt = event.Failure, time.Now()
-		}
-	}
-	g.mu.Unlock()
-	for _, event := range events {
-		g.report(event)
-	}
-}
-
-// observe takes in a reading that began at the given ticket, unless it is out of
-// date. A writer passes ownRead as its ticket.
-func (g *group) observe(ticket uint64, reading cloud.Reading, purpose cloud.Purpose) {
-	if reading.Err != nil {
-		g.readFailed(reading.Err)
-		return
-	}
-	f, now := g.fleet, time.Now()
-	f.readableAt.Store(&now)
-
-	// The index changes with the ledger, so that a listed machine always resolves.
-	f.mu.Lock()
-	g.mu.Lock()
-	defer g.logFindings()
-	defer g.unlock()
-	defer f.mu.Unlock()
-	if ticket != ownRead {
-		if g.writing || ticket < g.fence {
-			return
-		}
-		g.fence = ticket
-	}
-	retagged := !slices.Equal(g.last.Tags, reading.Group.Tags)
-	g.last, g.readAt, g.readErr = reading.Group, now, nil
-	f.index(g, g.ledger.Observe(now, reading.Group, purpose))
-
-	if retagged {
-		g.readOptions()
-		g.rebuildTemplate()
-	}
-	if g.shapeDue(now) {
-		f.wakeShapes.send()
-	}
-	if _, inFlight := g.ledger.InFlight(); inFlight {
-		f.wakePoll.send()
-	}
-}
-
-func (g *group) readFailed(err error) {
-	g.mu.Lock()
-	first := g.readErr == nil
-	g.readErr = err
-	g.mu.Unlock()
-	if first {
-		g.log.Warn("cannot read the group; serving its last good state", "error", brief(err))
-	}
 }

@@ -9,91 +9,90 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/placeholder"
 )
 
 // guardBatch groups share one Read.
 const guardBatch = 100
 
-// guardLoop watches the sizes that we have lowered, and repairs those that a launch
-// has crossed (rule 7). It ends once stopped is closed and no watch is left.
-func (f *Fleet) guardLoop(ctx context.Context, stopped <-chan struct{}) {
-	for {
-		watched := f.watched()
-		if len(watched) == 0 {
-			if stopped == nil {
-				return
-			}
+// guardLoop watches the sizes that we have lowered (rule "the repair"). It only reads,
+// and no round waits for a writer or for the round before. It ends once the Fleet is
+// stopping and no watch is left.
+func (f *Fleet) guardLoop(ctx context.Context) {
+	var rounds sync.WaitGroup
+	defer rounds.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for announced := false; ; {
+		stopping := isClosed(f.stopping)
+		watched := slices.DeleteFunc(slices.Clone(f.all()), func(g *group) bool { return !query(g, g.watched) })
+		switch {
+		case len(watched) == 0 && stopping:
+			return
+		case len(watched) == 0:
 			select {
 			case <-f.wakeGuard:
-			case <-stopped:
-				if stopped = nil; len(f.watched()) > 0 {
-					f.log.Info("waiting to finish the watch on lowered sizes")
-				}
+			case <-f.stopping:
 			}
 			continue
+		case stopping && !announced:
+			f.log.Info("waiting to finish the watch on lowered sizes")
+			announced = true
 		}
-		next := time.Now().Add(f.traits.PollEvery)
-		f.guard(ctx, watched)
-		_ = clock.Sleep(ctx, time.Until(next))
+		for batch := range slices.Chunk(watched, guardBatch) {
+			rounds.Go(func() { f.guard(ctx, batch) })
+		}
+		_ = clock.Sleep(ctx, f.traits.PollEvery)
 	}
 }
 
-func (f *Fleet) watched() []*group {
-	return slices.DeleteFunc(slices.Clone(f.all()), func(g *group) bool {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		return !g.ledger.Watching(time.Now())
-	})
-}
+// watched is true from the moment that a lowering is sent. It runs under locked.
+func (g *group) watched(now time.Time) bool { return g.queue.waiting.lowers || g.ledger.Watching(now) }
 
-// guard looks at the watched groups with the cheapest read there is, and hands
-// those that may have been crossed to their writer.
-func (f *Fleet) guard(ctx context.Context, watched []*group) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for batch := range slices.Chunk(watched, guardBatch) {
-		running.Go(func() {
-			// The ledger is not told, since that would put a slower poll out of date.
-			_, readings := f.read(ctx, cloud.Check, freshTimeout, batch)
-			for i, reading := range readings {
-				if g := batch[i]; g.mayBeCrossed(reading) {
-					running.Go(func() {
-						g.takeTurn(ctx, nil)
-						defer g.endTurn()
-						// The read does the repair. If it fails, the next round tries again.
-						_, _ = g.freshRead(ctx, cloud.Check)
-					})
-				}
+// guard looks at groups with the cheapest read there is, and hands those that a launch
+// may have crossed to their writers. The ledger is not told of the reading, since that
+// would put a slower poll out of date.
+func (f *Fleet) guard(ctx context.Context, groups []*group) {
+	_, readings := f.read(ctx, cloud.Check, freshTimeout, groups)
+	for i, reading := range readings {
+		g := groups[i]
+		g.locked(func(now time.Time) {
+			_, needed := g.ledger.PlanRepair(now)
+			news := reading.Err == nil && g.ledger.WouldLearn(reading.Group)
+			if !needed && !news {
+				return
 			}
+			g.queue.repairDue = true
+			g.queue.waiting.cutShort(forBudget)
+			if news && g.ledger.ShowsCrossing(reading.Group) {
+				g.queue.waiting.cutShort(forReply)
+			}
+			g.wakeWriter.send()
 		})
 	}
 }
 
-func (g *group) mayBeCrossed(reading cloud.Reading) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_, needed := g.ledger.PlanRepair(time.Now())
-	return needed || (reading.Err == nil && g.ledger.WouldLearn(reading.Group))
-}
+// checkForCrossing is the job for a group that may need a repair. The read does that,
+// and if it fails, the guard's next round asks again.
+func (g *group) checkForCrossing(ctx context.Context) { _, _ = g.freshRead(ctx, cloud.Check) }
 
-// repair raises a lowered size again if the reading calls for it, and reports
-// whether it tried. The caller has the turn.
-func (g *group) repair(ctx context.Context, read cloud.Group) bool {
-	g.mu.Lock()
-	plan, needed := g.ledger.PlanRepair(time.Now())
-	g.mu.Unlock()
+// repair raises the size again if the reading calls for it, and reports whether it tried.
+func (g *group) repair(ctx context.Context, read cloud.Group) (needed bool) {
+	var plan placeholder.Resize
+	g.locked(func(now time.Time) { plan, needed = g.ledger.PlanRepair(now) })
 	if !needed {
 		return false
 	}
-	err := g.resize(ctx, read, plan.To)
-	g.logWrite(writeRepair, err, "from", plan.From, "to", plan.To, "reason", "a machine launched as the size was lowered")
-	g.mu.Lock()
-	defer g.unlock()
-	switch {
-	case err == nil:
-		g.ledger.Repaired(time.Now(), plan)
-	case errors.Is(err, cloud.ErrAmbiguous):
-		g.ledger.Doubt(time.Now(), plan.To)
-	}
+	write := Write{Kind: WriteRepair, From: plan.From, To: plan.To}
+	err := g.resize(ctx, read, write)
+	g.locked(func(now time.Time) {
+		g.emit(Event{Kind: Wrote, Write: write, Reason: "a machine launched as the size was lowered", Err: err})
+		switch {
+		case err == nil:
+			g.ledger.Repaired(now, plan)
+		case errors.Is(err, cloud.ErrAmbiguous):
+			g.ledger.Doubt(now, plan.To)
+		}
+	})
 	return true
 }

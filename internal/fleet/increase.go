@@ -6,13 +6,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
-
-// conflictRetries is how often an increase starts over because the group changed
-// between its read and its write.
-const conflictRetries = 3
 
 // Increase grows a group's target by delta, which is above zero, and returns once
 // the cloud has accepted.
@@ -21,58 +16,49 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	if err != nil {
 		return err
 	}
-	g.mu.Lock()
-	err = g.ledger.CheckIncrease(delta)
-	g.mu.Unlock()
+	r := c.newRequest(ctx)
+	r.delta = delta
+	g.locked(func(time.Time) {
+		if err = g.ledger.CheckIncrease(delta); err == nil {
+			g.enqueue(r)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	if !g.takeTurn(ctx, nil) {
-		return ctx.Err()
-	}
-	defer g.endTurn()
-
-	for attempt := 0; ; attempt++ {
-		err = g.increase(ctx, c.caller(), delta)
-		if !errors.Is(err, cloud.ErrConflict) || attempt == conflictRetries {
-			return err
-		}
-		if clock.Sleep(ctx, time.Duration(attempt)*rereadPause) != nil {
-			return err
-		}
-	}
+	return g.await(r)
 }
 
-func (g *group) increase(ctx context.Context, caller placeholder.Caller, delta int) error {
-	read, err := g.freshRead(ctx, cloud.Grow)
-	if err != nil {
-		return err
+// increase is the job for one attempt at an increase.
+func (g *group) increase(r *request) {
+	var plan placeholder.Increase
+	read, err := g.freshRead(r.ctx, cloud.Grow)
+	if err == nil {
+		g.locked(func(now time.Time) { plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta) })
 	}
-	g.mu.Lock()
-	plan, err := g.ledger.PlanIncrease(time.Now(), g.callerFor(caller), delta)
-	g.unlock()
 	if err != nil {
-		return err
+		g.locked(func(now time.Time) { g.conclude(now, r, err) })
+		return
 	}
 
+	event := Event{Kind: IncreaseMet, Write: Write{
+		Kind: WriteIncrease, From: plan.From, To: plan.To, Delta: r.delta, Adopted: plan.Adopted, Reused: plan.Reused,
+	}}
 	if plan.To != plan.From {
-		err = g.resize(ctx, read, plan.To)
-		g.logWrite(writeIncrease, err,
-			"delta", delta, "from", plan.From, "to", plan.To, "adopted", plan.Adopted, "reused", plan.Reused)
-	} else {
-		g.log.Info("increase met by capacity in flight", "delta", delta, "adopted", plan.Adopted, "reused", plan.Reused)
+		err = g.resize(r.ctx, read, event.Write)
+		event.Kind, event.Err = Wrote, err
 	}
-
-	g.mu.Lock()
-	defer g.unlock()
-	switch refusal, refused := errors.AsType[*cloud.Failure](err); {
-	case err == nil:
-		g.ledger.Increased(time.Now(), plan)
-	case refused:
-		g.ledger.Refused(refusal, delta)
-	case errors.Is(err, cloud.ErrAmbiguous):
-		g.ledger.Doubt(time.Now(), plan.To)
-		g.recheck = true
-	}
-	return err
+	g.locked(func(now time.Time) {
+		g.emit(event)
+		switch refusal, refused := errors.AsType[*cloud.Failure](err); {
+		case err == nil:
+			g.ledger.Increased(now, plan)
+		case refused:
+			g.ledger.Refused(refusal, r.delta)
+		case errors.Is(err, cloud.ErrAmbiguous):
+			g.ledger.Doubt(now, plan.To)
+			g.poll.once = true
+		}
+		g.conclude(now, r, err)
+	})
 }

@@ -9,61 +9,67 @@ import (
 )
 
 const (
-	// maxStrangers is above the size of any cluster, and maxProviderID above any ID
+	// maxUnplaced is above the size of any cluster, and maxProviderID above any ID
 	// that a cloud gives. Together they bound what callers can make us remember.
-	maxStrangers  = 10000
+	maxUnplaced   = 10000
 	maxProviderID = 1024
-	// strangerFor is well above the time between two listings of the cloud.
-	strangerFor = 10 * time.Minute
+	// unplacedFor is well above the time between two listings of the cloud.
+	unplacedFor = 10 * time.Minute
 )
 
-// strangers are real Nodes for which we knew no machine. A Node can join before a
-// reading shows its machine, and has registered all the same (rule 3).
-type strangers struct {
+// unplacedNodes are real Nodes for which we knew no machine. A Node can join before a
+// reading shows its machine, and has registered all the same (rule "registered machines").
+type unplacedNodes struct {
 	mu    sync.Mutex
-	byKey map[string]stranger
+	byKey map[string]unplacedNode
 }
 
-type stranger struct {
+type unplacedNode struct {
 	node   placeholder.Node
 	caller placeholder.Caller
 	at     time.Time
 }
 
-func (s *strangers) remember(key string, met stranger) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.byKey == nil {
-		s.byKey = make(map[string]stranger)
+func (u *unplacedNodes) remember(key string, met unplacedNode) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.byKey == nil {
+		u.byKey = make(map[string]unplacedNode)
 	}
-	if _, known := s.byKey[key]; known || (len(s.byKey) < maxStrangers && len(key) <= maxProviderID) {
-		s.byKey[key] = met
+	if _, known := u.byKey[key]; known || (len(u.byKey) < maxUnplaced && len(key) <= maxProviderID) {
+		u.byKey[key] = met
 	}
 }
 
-func (s *strangers) take(key string) (stranger, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	met, ok := s.byKey[key]
-	delete(s.byKey, key)
+func (u *unplacedNodes) take(key string) (unplacedNode, bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	met, ok := u.byKey[key]
+	delete(u.byKey, key)
 	return met, ok
 }
 
-func (s *strangers) prune(now time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.byKey, func(_ string, met stranger) bool { return now.Sub(met.at) > strangerFor })
+func (u *unplacedNodes) prune(now time.Time) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	maps.DeleteFunc(u.byKey, func(_ string, met unplacedNode) bool { return now.Sub(met.at) > unplacedFor })
 }
 
-// index records which machines resolve to a group. It needs f.mu and g.mu.
-func (f *Fleet) index(g *group, change placeholder.Membership) {
+// index records which machines resolve to a group, and returns the Nodes that had
+// been asked about before their machines were read.
+func (f *Fleet) index(g *group, change placeholder.Membership) (placed []unplacedNode) {
+	if len(change.Added)+len(change.Forgotten) == 0 {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.groups[g.id] != g {
-		return // The group was dropped while it was being read.
+		return nil // The group was dropped while it was being read.
 	}
 	for _, key := range change.Added {
 		f.owners[key] = g
-		if met, ok := f.strangers.take(key); ok {
-			g.ledger.Resolve(time.Now(), met.caller, met.node)
+		if met, ok := f.unplaced.take(key); ok {
+			placed = append(placed, met)
 		}
 	}
 	for _, key := range change.Forgotten {
@@ -71,6 +77,7 @@ func (f *Fleet) index(g *group, change placeholder.Membership) {
 			delete(f.owners, key)
 		}
 	}
+	return placed
 }
 
 // owner returns the group that a provider or placeholder ID points to, or nil. It

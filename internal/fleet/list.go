@@ -46,14 +46,14 @@ func (f *Fleet) list(ctx context.Context) error {
 	f.awaitTakeover(ctx)
 	listCtx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	ticket := f.tickets.Add(1)
+	began := f.nextTicket()
 	readings, err := f.backend.List(listCtx)
 	f.awaitTakeover(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if err == nil {
-		err = f.takeListing(ticket, readings)
+		err = f.takeListing(began, readings)
 	}
 	f.mu.Lock()
 	f.listErr = err
@@ -65,7 +65,7 @@ func (f *Fleet) list(ctx context.Context) error {
 }
 
 // takeListing returns an error if every group in the listing was unreadable.
-func (f *Fleet) takeListing(ticket uint64, readings []cloud.Reading) error {
+func (f *Fleet) takeListing(began ticket, readings []cloud.Reading) error {
 	served := make(map[string]*group, len(readings))
 	leftOut := make(map[string]string)
 	var passing []error
@@ -85,12 +85,12 @@ func (f *Fleet) takeListing(ticket uint64, readings []cloud.Reading) error {
 		if g == nil {
 			g = f.admit(id)
 		}
-		g.observe(ticket, reading, cloud.Poll)
+		g.observe(began, reading)
 		served[id] = g
 	}
-	f.publish(served, leftOut)
+	f.serve(served, leftOut)
 	now := time.Now()
-	f.strangers.prune(now)
+	f.unplaced.prune(now)
 	if len(passing) > 0 && len(passing) == len(readings) {
 		return passing[0]
 	}
@@ -99,16 +99,19 @@ func (f *Fleet) takeListing(ticket uint64, readings []cloud.Reading) error {
 }
 
 // admit makes a group whose machines resolve from its first reading on. It is not
-// listed until publish, and so no autoscaler asks for it by name before then.
+// listed until serve, and so no autoscaler asks for it by name before then.
 func (f *Fleet) admit(id string) *group {
 	g := f.newGroup(id)
+	ctx, cancel := context.WithCancel(f.writersCtx)
+	g.stopWriter = cancel
+	f.writers.Go(func() { g.runWriter(ctx) })
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.groups[id] = g
 	return g
 }
 
-func (f *Fleet) publish(served map[string]*group, leftOut map[string]string) {
+func (f *Fleet) serve(served map[string]*group, leftOut map[string]string) {
 	f.mu.Lock()
 	before, leftOutBefore := f.sorted, f.leftOut
 	f.groups, f.leftOut = maps.Clone(served), leftOut
@@ -120,12 +123,12 @@ func (f *Fleet) publish(served map[string]*group, leftOut map[string]string) {
 	f.mu.Unlock()
 
 	for _, g := range dropped {
-		g.log.Warn("the group is no longer served")
-		f.metrics.forget(g.id)
+		g.stopWriter()
+		f.publish(Event{At: time.Now(), Group: g.id, Kind: GroupDropped})
 	}
 	for id, reason := range leftOut {
 		if _, known := leftOutBefore[id]; !known {
-			f.log.Warn("the group is left out", "group", id, "reason", reason)
+			f.publish(Event{At: time.Now(), Group: id, Kind: GroupLeftOut, Reason: reason})
 		}
 	}
 	f.wakeShapes.send()

@@ -60,6 +60,28 @@ func newMetrics() *metrics {
 	}
 }
 
+// count follows the stream of events.
+func (m *metrics) count(e Event) {
+	switch e.Kind {
+	case CapacityFailed:
+		m.failures.WithLabelValues(e.Group, m.codeLabel(e.Failure.Code)).Inc()
+	case Registered:
+		m.registration.WithLabelValues(e.Group).Observe(e.Took.Seconds())
+	case Adopted:
+		m.adoptions.WithLabelValues(e.Group).Add(float64(e.Count))
+	case BackoffOwed:
+		m.owedBackoffs.WithLabelValues(e.Group).Inc()
+	case Repaired:
+		m.repairs.WithLabelValues(e.Group).Inc()
+	case Wrote:
+		m.writes.WithLabelValues(e.Group, string(e.Write.Kind), e.Outcome()).Inc()
+	case GroupDropped:
+		for _, vector := range m.vectors() {
+			vector.DeletePartialMatch(prometheus.Labels{"group": e.Group})
+		}
+	}
+}
+
 func (m *metrics) codeLabel(code string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -74,12 +96,6 @@ func (m *metrics) vectors() []*prometheus.MetricVec {
 	return []*prometheus.MetricVec{
 		m.failures.MetricVec, m.writes.MetricVec, m.adoptions.MetricVec,
 		m.owedBackoffs.MetricVec, m.repairs.MetricVec, m.registration.MetricVec,
-	}
-}
-
-func (m *metrics) forget(group string) {
-	for _, vector := range m.vectors() {
-		vector.DeletePartialMatch(prometheus.Labels{"group": group})
 	}
 }
 

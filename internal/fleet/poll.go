@@ -25,6 +25,15 @@ const (
 	slowEvery = 30 * time.Second
 )
 
+// poll is the state of a group's polling.
+type poll struct {
+	// began is when the last poll did, and running says that it has not ended.
+	began   time.Time
+	running bool
+	// once asks for a poll although nothing is in flight.
+	once bool
+}
+
 // pollLoop follows the groups that have capacity in flight. The backend's call
 // budget sets the pace when there are many.
 func (f *Fleet) pollLoop(ctx context.Context) {
@@ -46,14 +55,12 @@ func (f *Fleet) pollLoop(ctx context.Context) {
 			continue
 		}
 		running.Go(func() {
-			ticket, readings := f.read(ctx, cloud.Poll, pollTimeout, batch)
+			began, readings := f.read(ctx, cloud.Poll, pollTimeout, batch)
 			for i, reading := range readings {
-				batch[i].observe(ticket, reading, cloud.Poll)
+				batch[i].observe(began, reading)
 			}
 			for _, g := range batch {
-				g.mu.Lock()
-				g.polling = false
-				g.mu.Unlock()
+				g.locked(func(time.Time) { g.poll.running = false })
 			}
 			<-free
 			f.wakePoll.send()
@@ -70,9 +77,11 @@ func (f *Fleet) duePolls(now time.Time) (batch []*group, pause time.Duration) {
 	}
 	var candidates []candidate
 	for _, g := range f.all() {
-		if due, wanted := g.nextPoll(now); wanted {
-			candidates = append(candidates, candidate{g, due})
-		}
+		g.locked(func(time.Time) {
+			if due, wanted := g.nextPoll(now); wanted {
+				candidates = append(candidates, candidate{g, due})
+			}
+		})
 	}
 	if len(candidates) == 0 {
 		return nil, f.traits.ListEvery
@@ -85,42 +94,39 @@ func (f *Fleet) duePolls(now time.Time) (batch []*group, pause time.Duration) {
 	// calls.
 	for _, c := range candidates[:min(pollBatch, len(candidates))] {
 		if !c.due.After(now) || len(batch) > 0 && c.due.Sub(now) < f.traits.PollEvery/2 {
-			c.mu.Lock()
-			c.polledAt, c.polling, c.recheck = now, true, false
-			c.mu.Unlock()
+			c.locked(func(time.Time) { c.poll = poll{began: now, running: true} })
 			batch = append(batch, c.group)
 		}
 	}
 	return batch, 0
 }
 
+// nextPoll runs under locked.
 func (g *group) nextPoll(now time.Time) (due time.Time, wanted bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	traits := g.fleet.traits
 	moved, inFlight := g.ledger.InFlight()
-	if g.polling || (!inFlight && !g.recheck) {
+	if g.poll.running || (!inFlight && !g.poll.once) {
 		return due, false
 	}
 	pause := traits.PollEvery
-	if stuck := now.Sub(moved) - briskFor; stuck > 0 && !g.recheck {
+	if stuck := now.Sub(moved) - briskFor; stuck > 0 && !g.poll.once {
 		pause *= 2 + stuck/slowEvery
 	}
-	return g.polledAt.Add(pause), pause < traits.ListEvery || g.recheck
+	return g.poll.began.Add(pause), pause < traits.ListEvery || g.poll.once
 }
 
 // read reads groups in the background. It returns nothing once ctx has ended.
-func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, timeout time.Duration, groups []*group) (ticket uint64, readings []cloud.Reading) {
+func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, timeout time.Duration, groups []*group) (began ticket, readings []cloud.Reading) {
 	ids := make([]string, len(groups))
 	for i, g := range groups {
 		ids[i] = g.id
 	}
 	readCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ticket = f.tickets.Add(1)
+	began = f.nextTicket()
 	readings = f.backend.Read(readCtx, purpose, ids)
 	if ctx.Err() != nil {
-		return ticket, nil
+		return began, nil
 	}
-	return ticket, readings
+	return began, readings
 }

@@ -28,7 +28,7 @@ func TestOnlyCapacityInFlightIsPolledAndLessOnceItIsStuck(t *testing.T) {
 
 func TestANodeThatJoinsBeforeItsMachineIsReadHasRegistered(t *testing.T) {
 	onEachCloud(t, sim.GroupSpec{}, func(t *testing.T, w *world) {
-		w.check(w.conn.Refresh())
+		w.check(w.conn.Refresh(t.Context()))
 		w.cloud.SetDesired(group, 1)
 		if _, found, err := w.conn.GroupForNode(w.nodes(0, 1)[0]); found || err != nil {
 			t.Fatalf("found: %t, with error %v", found, err)
@@ -47,7 +47,7 @@ func TestAStandbysViewStandsUntilTheNewAutoscalerHasLooped(t *testing.T) {
 		_, err := w.conn.Instances(group)
 		w.check(err)
 		time.Sleep(10 * time.Second)
-		w.check(w.conn.Refresh())
+		w.check(w.conn.Refresh(t.Context()))
 		if target, err := w.fleet.Target(group); target != 0 || err != nil {
 			t.Errorf("the target is %d (%v), although the autoscaler has cached an empty listing", target, err)
 		}

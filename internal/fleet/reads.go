@@ -14,7 +14,7 @@ type Bounds struct {
 	Min, Max int
 }
 
-// bounds needs g.mu.
+// bounds runs under locked.
 func (g *group) bounds() Bounds { return Bounds{ID: g.id, Min: g.last.Min, Max: g.last.Max} }
 
 // Groups lists the groups being served, by ID.
@@ -25,9 +25,7 @@ func (f *Fleet) Groups() ([]Bounds, error) {
 	groups := f.all()
 	all := make([]Bounds, len(groups))
 	for i, g := range groups {
-		g.mu.Lock()
-		all[i] = g.bounds()
-		g.mu.Unlock()
+		all[i] = query(g, func(time.Time) Bounds { return g.bounds() })
 	}
 	return all, nil
 }
@@ -38,9 +36,7 @@ func (f *Fleet) Target(id string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.ledger.Target(), nil
+	return query(g, func(time.Time) int { return g.ledger.Target() }), nil
 }
 
 // Template is a group's predicted Node, in Kubernetes' protobuf encoding.
@@ -49,22 +45,23 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.template.encoded == nil {
-		return nil, fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
-	}
-	return g.template.encoded, nil
+	var encoded []byte
+	g.locked(func(time.Time) {
+		if encoded = g.template.encoded; encoded == nil {
+			err = fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
+		}
+	})
+	return encoded, err
 }
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool, err error) {
-	f, caller, now := c.fleet, c.caller(), time.Now()
+	f, caller := c.fleet, c.caller()
 	ready := f.isReady()
 	f.mu.RLock()
 	g := f.owner(node.ProviderID)
 	if g == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
-		f.strangers.remember(placeholder.Key(node.ProviderID), stranger{node: node, caller: caller, at: now})
+		f.unplaced.remember(placeholder.Key(node.ProviderID), unplacedNode{node: node, caller: caller, at: time.Now()})
 	}
 	f.mu.RUnlock()
 	switch {
@@ -73,9 +70,8 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found b
 	case g == nil:
 		return Bounds{}, false, nil
 	}
-	g.mu.Lock()
-	defer g.unlock()
-	return g.bounds(), g.ledger.Resolve(now, caller, node), nil
+	g.locked(func(now time.Time) { bounds, found = g.bounds(), g.ledger.Resolve(now, caller, node) })
+	return bounds, found, nil
 }
 
 // Instances lists a group's machines and placeholders.
@@ -84,13 +80,11 @@ func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.sighted.Swap(true) {
+	if !c.hasListed.Swap(true) {
 		c.noteFirstListing()
 	}
 	caller := c.caller()
-	g.mu.Lock()
-	defer g.unlock()
-	return g.ledger.Instances(time.Now(), g.callerFor(caller)), nil
+	return query(g, func(now time.Time) []placeholder.Instance { return g.ledger.Instances(now, g.callerFor(caller)) }), nil
 }
 
 // Options learns the caller's provision time, and returns the group's overrides if
@@ -105,7 +99,6 @@ func (c *Connection) Options(id string, provisionTime time.Duration) (options no
 	} else {
 		provisionTime = placeholder.DefaultProvisionTime
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.options, g.options.NeedReply(provisionTime), nil
+	options = query(g, func(time.Time) nodetemplate.Options { return g.options })
+	return options, options.NeedReply(provisionTime), nil
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,63 +12,81 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// plannedDelete is a request with the removals on which it depends.
-type plannedDelete struct {
-	*deleteRequest
-	removals []int
+// removal is one machine of a batch, which several requests may name.
+type removal struct {
+	// index is its place in the batch.
+	index int
+	// abandoned is closed once requests, the number that still want it, is zero.
+	requests  int
+	abandoned chan struct{}
 }
 
-// serveDeletes finishes every queued delete. The caller has the turn.
-func (g *group) serveDeletes(ctx context.Context) {
-	g.mu.Lock()
-	idle := len(g.deletes) == 0
-	g.mu.Unlock()
-	if idle {
+func (r *removal) loseRequest() {
+	if r.requests--; r.requests == 0 {
+		close(r.abandoned)
+	}
+}
+
+// deleteMachines is the job that serves every queued delete, with one read and one
+// call to the backend.
+func (g *group) deleteMachines(ctx context.Context) {
+	read, err := g.freshRead(ctx, cloud.Check)
+	var (
+		batch  *placeholder.Batch
+		served []*request
+	)
+	g.locked(func(now time.Time) { batch, served = g.planDeletes(now, err) })
+	if len(batch.Removals) == 0 {
 		return
 	}
-	read, err := g.freshRead(ctx, cloud.Check)
-	batch, planned := g.planDeletes(err)
-	var results []cloud.RemovalResult
-	if len(batch.Removals) > 0 {
-		results = g.remove(ctx, read, batch.Removals)
-		g.recordRemovals(batch, results, planned[0].conn)
-	}
-	for _, request := range planned {
-		request.finish(firstFailure(request.removals, batch.Removals, results))
-	}
+	results := g.remove(ctx, read, batch.Removals)
+	g.locked(func(now time.Time) {
+		g.recordRemovals(now, batch, results)
+		for _, r := range served {
+			g.wantLowering(now, r.conn)
+			g.conclude(now, r, firstFailure(r.removals, batch.Removals, results))
+		}
+	})
 }
 
-// planDeletes empties the queue, and finishes the requests that go no further.
-// Those that arrived during the read are served by it too.
-func (g *group) planDeletes(readErr error) (*placeholder.Batch, []plannedDelete) {
-	g.mu.Lock()
-	defer g.unlock()
-	batch := g.ledger.PlanRemovals()
-	var planned []plannedDelete
-	for _, request := range g.deletes {
-		if err := errors.Join(readErr, request.ctx.Err()); err != nil {
-			request.finish(err)
-			continue
-		}
-		removals, err := batch.Add(time.Now(), g.callerFor(request.caller), request.nodes)
-		if err != nil {
-			request.finish(err)
-			continue
-		}
-		for _, i := range removals {
-			batch.Removals[i].Abandoned = request.ctx.Done()
-		}
-		planned = append(planned, plannedDelete{request, removals})
+// planDeletes returns the requests that depend on the batch, and concludes the others.
+// Those that arrived during the read are served by it too. It runs under locked.
+func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Batch, served []*request) {
+	batch = g.ledger.PlanRemovals()
+	if readErr == nil {
+		batch.AddDropped(now)
 	}
-	g.deletes = nil
-	return batch, planned
+	removals := make(map[int]*removal)
+	for _, r := range slices.Clone(g.queue.requests) {
+		if !r.isDelete() {
+			continue
+		}
+		var indexes []int
+		err := cmp.Or(readErr, r.ctx.Err())
+		if err == nil {
+			indexes, err = batch.Add(now, g.callerFor(r.caller), r.nodes)
+		}
+		if len(indexes) == 0 {
+			g.conclude(now, r, err)
+			continue
+		}
+		for _, i := range indexes {
+			if removals[i] == nil {
+				removals[i] = &removal{index: i, abandoned: make(chan struct{})}
+				batch.Removals[i].Abandoned = removals[i].abandoned
+			}
+			removals[i].requests++
+			r.removals = append(r.removals, removals[i])
+		}
+		served = append(served, r)
+	}
+	return batch, served
 }
 
 // remove asks the cloud to end machines, and settles uncertain outcomes by reading.
 func (g *group) remove(ctx context.Context, read cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	results := slices.Clone(g.fleet.backend.Delete(writeCtx, read, removals))
+	var results []cloud.RemovalResult
+	g.send(ctx, false, func(ctx context.Context) { results = slices.Clone(g.fleet.backend.Delete(ctx, read, removals)) })
 
 	var uncertain []int
 	expected := read.Desired
@@ -102,49 +121,46 @@ func holds(group cloud.Group, machine cloud.Machine) bool {
 	})
 }
 
-func (g *group) recordRemovals(batch *placeholder.Batch, results []cloud.RemovalResult, conn *Connection) {
-	g.mu.Lock()
-	now, uncertain := time.Now(), 0
+// recordRemovals runs under locked.
+func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results []cloud.RemovalResult) {
+	uncertain := 0
 	for i, result := range results {
+		removal := batch.Removals[i]
+		g.emit(Event{
+			Kind: Wrote, Write: Write{Kind: WriteDelete, KeepSize: removal.KeepSize},
+			Machine: removal.Machine.ProviderID, Reason: batch.Reason(i), Err: result.Err,
+		})
 		switch err := result.Err; {
 		case err == nil:
 			batch.Removed(now, i, result.Lowered)
 		case errors.Is(err, cloud.ErrAmbiguous):
 			uncertain++
-		case !errors.Is(err, cloud.ErrNotFound) && !passing(err):
+		case isRefusal(err):
 			batch.Refused(i)
 		}
 	}
 	if uncertain > 0 {
 		batch.Doubt(now, uncertain)
 	}
-	g.recheck = true
-	g.wantLowering(now, conn)
-	g.unlock()
-	for i, result := range results {
-		removal := batch.Removals[i]
-		g.logWrite(writeDelete, result.Err,
-			"machine", removal.Machine.ProviderID, "reason", batch.Reason(i), "keepSize", removal.KeepSize)
-	}
+	g.poll.once = true
 }
 
-// passing reports whether a write that had no effect may well work next time.
-func passing(err error) bool {
-	return slices.ContainsFunc(
-		[]error{cloud.ErrThrottled, cloud.ErrConflict, context.Canceled, context.DeadlineExceeded},
-		func(target error) bool { return errors.Is(err, target) },
-	)
+// isRefusal reports whether the cloud considered a write and turned it down. Any other
+// error, such as a connection that failed, says nothing about the next attempt.
+func isRefusal(err error) bool {
+	_, hasReason := errors.AsType[*cloud.Failure](err)
+	return hasReason || errors.Is(err, cloud.ErrRefused) || errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrUnsupported)
 }
 
 // firstFailure is the error of a request. Deleting what has gone is a success.
-func firstFailure(indexes []int, removals []cloud.Removal, results []cloud.RemovalResult) error {
-	failed := slices.DeleteFunc(slices.Clone(indexes), func(i int) bool {
-		return results[i].Err == nil || errors.Is(results[i].Err, cloud.ErrNotFound)
+func firstFailure(own []*removal, removals []cloud.Removal, results []cloud.RemovalResult) error {
+	failed := slices.DeleteFunc(slices.Clone(own), func(r *removal) bool {
+		return results[r.index].Err == nil || errors.Is(results[r.index].Err, cloud.ErrNotFound)
 	})
 	if len(failed) == 0 {
 		return nil
 	}
-	first := failed[0]
+	first := failed[0].index
 	return fmt.Errorf("%d of %d machines were not deleted; %s: %w",
-		len(failed), len(indexes), removals[first].Machine.ProviderID, results[first].Err)
+		len(failed), len(own), removals[first].Machine.ProviderID, results[first].Err)
 }

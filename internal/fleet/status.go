@@ -36,9 +36,7 @@ func (f *Fleet) Status() Status {
 	var status Status
 	client := f.currentClient()
 	for _, g := range f.all() {
-		g.mu.Lock()
-		status.Groups = append(status.Groups, g.status(client))
-		g.mu.Unlock()
+		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client)) })
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -52,23 +50,24 @@ func (f *Fleet) Status() Status {
 }
 
 // GroupStatus describes one group, with its slots and machines.
-func (f *Fleet) GroupStatus(id string) (GroupStatus, []placeholder.Entry, error) {
+func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholder.Entry, err error) {
 	g, err := f.group(id)
 	if err != nil {
 		return GroupStatus{}, nil, err
 	}
 	client := f.currentClient()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.status(client), g.ledger.Entries(time.Now(), g.callerFor(client)), nil
+	g.locked(func(now time.Time) {
+		status, entries = g.status(now, client), g.ledger.Entries(now, g.callerFor(client))
+	})
+	return status, entries, nil
 }
 
-// status needs g.mu.
-func (g *group) status(client placeholder.Caller) GroupStatus {
+// status runs under locked.
+func (g *group) status(now time.Time, client placeholder.Caller) GroupStatus {
 	status := GroupStatus{
-		Bounds: g.bounds(), Summary: g.ledger.Summarize(time.Now(), g.callerFor(client)),
+		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
 		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil,
-		LastFailure: g.lastFailure, LastFailureAt: g.lastFailureAt, Findings: g.findings(),
+		LastFailure: g.lastFailure.Failure, LastFailureAt: g.lastFailure.At, Findings: g.findings(now),
 	}
 	if g.readErr != nil {
 		status.Findings = append(status.Findings, cloud.Finding{

@@ -2,13 +2,18 @@ package fleet
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/scaleshim/scaleshim/cloud"
 )
 
 // Survey stands in for Run where one look is enough. It lists the groups and
 // looks up every template, once.
 func (f *Fleet) Survey(ctx context.Context) error {
+	close(f.stopping)
+	defer f.allowWriters(ctx)()
 	if err := f.list(ctx); err != nil {
 		return err
 	}
@@ -17,7 +22,7 @@ func (f *Fleet) Survey(ctx context.Context) error {
 	lookups.SetLimit(shapers)
 	for _, g := range f.all() {
 		lookups.Go(func() error {
-			g.lookUpShape(ctx, g.last)
+			g.lookUpShape(ctx, query(g, func(time.Time) cloud.Group { return g.last }))
 			return ctx.Err()
 		})
 	}

@@ -18,7 +18,7 @@ const (
 // group before its first loop, and caches that for two minutes. If a target then
 // rose with no instance to show for it, it would call the group unhealthy and buy
 // from another. So a standby's stale view stands until the autoscaler has asked
-// for what it needs, and that increase adopts what is in flight (rule 9).
+// for what it needs, and that increase adopts what is in flight (rule "adoption").
 type takeover struct {
 	by    *Connection
 	until time.Time

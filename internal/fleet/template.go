@@ -113,7 +113,7 @@ func (g *group) lookUpShape(ctx context.Context, read cloud.Group) {
 	if ctx.Err() != nil {
 		return
 	}
-	defer g.logFindings()
+	defer g.locked(g.reportFindings)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	t := &g.template

@@ -2,9 +2,13 @@ package fleet_test
 
 import (
 	"context"
+	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
@@ -13,7 +17,11 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-const group = "g"
+const (
+	group = "g"
+	// plantedBug is the one panic that does not fail a test.
+	plantedBug = "a bug"
+)
 
 // world is a fleet of one group, in virtual time.
 type world struct {
@@ -22,6 +30,7 @@ type world struct {
 	spy   *spy
 	fleet *fleet.Fleet
 	conn  *fleet.Connection
+	log   *logBuffer
 }
 
 func onEachCloud(t *testing.T, spec sim.GroupSpec, test func(*testing.T, *world)) {
@@ -42,8 +51,16 @@ func on(t *testing.T, cloudName string, spec sim.GroupSpec, test func(*testing.T
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := &world{t: t, cloud: simulated, spy: &spy{Backend: backend, reads: map[cloud.Purpose]int{}}}
-		w.fleet = fleet.New(w.spy, fleet.Options{})
+		w := &world{t: t, cloud: simulated, spy: &spy{Backend: backend, reads: map[cloud.Purpose]int{}, replyDelays: map[string]time.Duration{}}}
+		w.log = &logBuffer{}
+		w.fleet = fleet.New(w.spy, fleet.Options{
+			Logger: slog.New(slog.NewTextHandler(w.log, nil)),
+			OnPanic: func(cause any) {
+				if cause != plantedBug {
+					t.Errorf("a panic: %v", cause)
+				}
+			},
+		})
 		var running sync.WaitGroup
 		running.Go(func() { w.fleet.Run(t.Context()) })
 		t.Cleanup(running.Wait)
@@ -79,51 +96,41 @@ func (w *world) want(size, machines int) {
 	}
 }
 
-// spy counts reads, and can hold back the replies to polls or the start of writes.
-type spy struct {
-	cloud.Backend
-	mu            sync.Mutex
-	reads         map[cloud.Purpose]int
-	polls, writes chan struct{}
+// giveUpOnOne asks for a machine and releases its slot, which starts a lowering.
+func (w *world) giveUpOnOne(id string) {
+	w.t.Helper()
+	w.check(w.conn.Increase(w.t.Context(), id, 1))
+	w.check(w.conn.Decrease(id, 1))
 }
 
-func (s *spy) count(purpose cloud.Purpose) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.reads[purpose]
+func (w *world) hasFinding(severity cloud.Severity, words string) bool {
+	status, _, err := w.fleet.GroupStatus(group)
+	w.check(err)
+	return slices.ContainsFunc(status.Findings, func(f cloud.Finding) bool {
+		return f.Severity == severity && strings.Contains(f.Problem, words)
+	})
 }
 
-func (s *spy) holdPolls() (release func()) { return s.hold(&s.polls) }
-
-func (s *spy) holdWrites() (release func()) { return s.hold(&s.writes) }
-
-func (s *spy) hold(gate *chan struct{}) (release func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	*gate = make(chan struct{})
-	return func() { close(*gate) }
+// cancelledAfter ends without having given notice of a deadline.
+func cancelledAfter(t *testing.T, d time.Duration) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(d, cancel)
+	return ctx
 }
 
-func (s *spy) pass(gate *chan struct{}) {
-	s.mu.Lock()
-	held := *gate
-	s.mu.Unlock()
-	if held != nil {
-		<-held
-	}
+type logBuffer struct {
+	mu    sync.Mutex
+	lines strings.Builder
 }
 
-func (s *spy) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	s.mu.Lock()
-	s.reads[purpose]++
-	s.mu.Unlock()
-	if purpose == cloud.Poll {
-		defer s.pass(&s.polls)
-	}
-	return s.Backend.Read(ctx, purpose, ids)
+func (b *logBuffer) Write(line []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lines.Write(line)
 }
 
-func (s *spy) Resize(ctx context.Context, group cloud.Group, size int) error {
-	s.pass(&s.writes)
-	return s.Backend.Resize(ctx, group, size)
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lines.String()
 }

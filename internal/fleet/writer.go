@@ -2,119 +2,104 @@ package fleet
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
-const (
-	// ownRead is the ticket of a reading that the group's writer made.
-	ownRead = 0
+// idleFor is how long a writer sleeps when nothing is due. Work wakes it sooner.
+const idleFor = time.Hour
 
-	// freshTimeout bounds a writer's read, and writeTimeout its write. Both may
-	// outlast the RPC that caused them.
-	freshTimeout = 10 * time.Second
-	writeTimeout = 30 * time.Second
+// queue is the work of a group's writer, in the order in which it is done.
+type queue struct {
+	// repairDue says that a launch may have crossed a write.
+	repairDue bool
+	// requests are the increases and deletes that have no answer yet, oldest first.
+	requests []*request
+	// resendAt is the earliest time to send dropped deletes again.
+	resendAt time.Time
+	lowering lowering
 
-	// A reading that is stale, or does not show a write of uncertain outcome, is
-	// made up to rereads more times, rereadPause apart: all inside one RPC's 5 s.
-	rereads     = 3
-	rereadPause = 400 * time.Millisecond
-)
-
-// takeTurn waits until the caller is the group's one writer. Its request is
-// dropped if ctx ends first (rule 11), or abandoned if done is closed.
-func (g *group) takeTurn(ctx context.Context, done <-chan struct{}) (taken bool) {
-	g.mu.Lock()
-	g.waiting++
-	if g.preempt != nil {
-		g.preempt()
-	}
-	g.mu.Unlock()
-	select {
-	case g.turn <- struct{}{}:
-		taken = true
-	case <-done:
-	case <-ctx.Done():
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.waiting--
-	g.writing = g.writing || taken
-	return taken
+	// waiting is what the job under way is waiting for, if that can be cut short.
+	waiting waiting
 }
 
-// endTurn discards every read that began before now, and lets the next writer in.
-func (g *group) endTurn() {
-	g.mu.Lock()
-	g.writing, g.preempt, g.fence = false, nil, g.fleet.tickets.Add(1)
-	g.mu.Unlock()
-	<-g.turn
+// job is one turn of the writer: read, plan, send, settle, record.
+type job func(context.Context)
+
+// runWriter is the only goroutine that writes to the group's cloud. A job that has
+// begun is finished, even after ctx has ended.
+func (g *group) runWriter(ctx context.Context) {
+	for pause := time.Duration(0); clock.SleepOr(ctx, pause, g.wakeWriter) == nil; {
+		pause = g.doNextJob(ctx)
+	}
+}
+
+// doNextJob returns how long the writer may sleep afterwards.
+func (g *group) doNextJob(ctx context.Context) (pause time.Duration) {
+	pause = g.fleet.traits.PollEvery // It stands after a panic, which must not spin.
+	defer g.containPanic(g.abortJob)
+	var (
+		next job
+		due  time.Time
+	)
+	g.locked(func(now time.Time) {
+		if next, due = g.nextJob(now); next != nil {
+			g.fence = writerTicket
+		}
+	})
+	if next == nil {
+		return time.Until(due)
+	}
+	next(ctx)
+	g.locked(g.endJob)
+	return 0
+}
+
+// nextJob returns the most urgent job that is due, or else when one will be. It runs
+// under locked.
+func (g *group) nextJob(now time.Time) (next job, due time.Time) {
+	q := &g.queue
+	if q.repairDue {
+		q.repairDue = false
+		return g.checkForCrossing, now
+	}
+	due = now.Add(idleFor)
+	isDue := func(at time.Time) bool {
+		due = clock.Earlier(due, at)
+		return !at.After(now)
+	}
+	for _, r := range q.requests {
+		if isDue(r.notBefore) {
+			if r.isDelete() {
+				return g.deleteMachines, now
+			}
+			return func(context.Context) { g.increase(r) }, now
+		}
+	}
+	if g.ledger.PlanRemovals().AddDropped(now) && isDue(q.resendAt) {
+		q.resendAt = now.Add(g.fleet.traits.PollEvery)
+		return g.deleteMachines, now
+	}
+	if g.loweringWanted(now) && isDue(q.lowering.due) {
+		q.lowering.postpone(now, g.fleet.traits.PollEvery)
+		return g.lower, now
+	}
+	return nil, due
+}
+
+// endJob discards every read that began before now. It runs under locked.
+func (g *group) endJob(time.Time) {
+	g.fence, g.queue.waiting = g.fleet.nextTicket(), waiting{}
 	g.fleet.wakePoll.send()
 }
 
-// peek reads the group without telling the ledger.
-func (g *group) peek(ctx context.Context, purpose cloud.Purpose) cloud.Reading {
-	ctx, cancel := context.WithTimeout(ctx, freshTimeout)
-	defer cancel()
-	return g.fleet.backend.Read(ctx, purpose, []string{g.id})[0]
-}
-
-// freshRead brings the ledger up to date for the writer. A machine that crossed an
-// earlier lowering is saved first, since any other write would hide the crossing.
-func (g *group) freshRead(ctx context.Context, purpose cloud.Purpose) (cloud.Group, error) {
-	for attempt := 0; ; attempt++ {
-		reading := g.peek(ctx, purpose)
-		if ctx.Err() != nil {
-			return cloud.Group{}, ctx.Err()
-		}
-		g.observe(ownRead, reading, purpose)
-		if reading.Err != nil {
-			return cloud.Group{}, fmt.Errorf("reading the group first: %w", reading.Err)
-		}
-		if attempt == rereads {
-			return reading.Group, nil
-		}
-		if g.repair(ctx, reading.Group) {
-			continue
-		}
-		g.mu.Lock()
-		stale := g.ledger.Stale()
-		g.mu.Unlock()
-		if !stale || clock.Sleep(ctx, rereadPause) != nil {
-			return reading.Group, ctx.Err()
-		}
-	}
-}
-
-// resize writes the desired size. It is never sent twice: an uncertain outcome is
-// settled by reading, and stays cloud.ErrAmbiguous if that does not show it.
-func (g *group) resize(ctx context.Context, read cloud.Group, size int) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-	defer cancel()
-	err := g.fleet.backend.Resize(ctx, read, size)
-	if errors.Is(err, cloud.ErrAmbiguous) {
-		if _, shown := g.settle(ctx, func(after cloud.Group) bool { return after.Desired == size }); shown {
-			return nil
-		}
-	}
-	return err
-}
-
-// settle reads until the cloud shows what a write would have done, and returns the
-// last reading that succeeded.
-func (g *group) settle(ctx context.Context, shows func(cloud.Group) bool) (after *cloud.Group, shown bool) {
-	ctx = context.WithoutCancel(ctx)
-	for attempt := 0; ; attempt++ {
-		if reading := g.peek(ctx, cloud.Check); reading.Err == nil {
-			after, shown = &reading.Group, shows(reading.Group)
-		}
-		if shown || attempt == rereads {
-			return after, shown
-		}
-		_ = clock.Sleep(ctx, rereadPause)
+// abortJob ends a job that panicked, and may have sent a write. It runs under locked.
+func (g *group) abortJob(now time.Time) {
+	g.endJob(now)
+	g.poll.once = true
+	for _, r := range slices.Clone(g.queue.requests) {
+		g.answer(r, ErrPanicked)
 	}
 }

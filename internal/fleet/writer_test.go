@@ -108,13 +108,13 @@ func TestADeferredLoweringNeedsAnAutoscalerThatStillLoops(t *testing.T) {
 	for looping, want := range map[bool]int{true: 0, false: 1} {
 		slowFailure := sim.Launch{Outcome: sim.StockOut, Delay: 2 * time.Minute}
 		on(t, "aws", sim.GroupSpec{Launch: slowFailure}, func(t *testing.T, w *world) {
-			w.check(w.conn.Refresh())
+			w.check(w.conn.Refresh(t.Context()))
 			w.check(w.conn.Increase(t.Context(), group, 1))
 			w.check(w.conn.Decrease(group, 1))
 			for range 30 {
 				time.Sleep(10 * time.Second)
 				if looping {
-					w.check(w.conn.Refresh())
+					w.check(w.conn.Refresh(t.Context()))
 				}
 			}
 			if got := w.cloud.State(group).Desired; got != want {

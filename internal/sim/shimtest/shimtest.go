@@ -3,11 +3,13 @@
 package shimtest
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
@@ -34,6 +36,9 @@ type T interface {
 // Shim is a running server.
 type Shim struct {
 	*server.Server
+	// MayPanic keeps a panic, such as a ledger that fails its check, from failing the test.
+	MayPanic bool
+
 	t        T
 	listener *bufconn.Listener
 	stop     context.CancelFunc
@@ -60,6 +65,7 @@ func Start(t T, backend cloud.Backend, options server.Options) *Shim {
 func Launch(t T, backend cloud.Backend, options server.Options) *Shim {
 	t.Helper()
 	life, kill := context.WithCancel(context.Background())
+	options.Registry = cmp.Or(options.Registry, prometheus.NewRegistry())
 	served, err := server.New(mortal{backend, life}, options)
 	if err != nil {
 		kill()
@@ -76,8 +82,21 @@ func Launch(t T, backend cloud.Backend, options server.Options) *Shim {
 	t.Cleanup(func() {
 		s.Kill()
 		<-s.stopped
+		if !s.MayPanic && hasPanicked(options.Registry) {
+			t.Errorf("the shim panicked: its log has the cause")
+		}
 	})
 	return s
+}
+
+func hasPanicked(registry *prometheus.Registry) bool {
+	families, _ := registry.Gather() // It returns what it could gather.
+	for _, family := range families {
+		if family.GetName() == "scaleshim_panics_total" {
+			return family.GetMetric()[0].GetCounter().GetValue() > 0
+		}
+	}
+	return false
 }
 
 // Stop is SIGTERM. It returns once the server has, which may take a minute.

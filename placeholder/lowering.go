@@ -16,7 +16,7 @@ type Resize struct {
 	From, To int
 }
 
-// watch guards the last lowering against a launch that crossed it (rule 7).
+// watch guards the last lowering against a launch that crossed it (rule "lowering").
 type watch struct {
 	until time.Time
 	// expect is the desired size if nobody else has written since.
@@ -34,11 +34,11 @@ func (l *Ledger) CanLower() bool { return l.lowest() < l.group.Desired }
 func (l *Ledger) lowest() int { return max(l.group.Desired-l.writtenOff, l.group.CloudMin) }
 
 // PlanLowering decides whether the cloud may follow the target down, from a
-// cloud.Shrink reading that has just been observed (rule 7).
+// cloud.Shrink reading that has just been observed (rule "lowering").
 func (l *Ledger) PlanLowering(now time.Time) (plan Resize, safe bool) {
 	// A replacement may be launching that reads do not show yet.
 	replacing := now.Sub(l.lostAt) < l.config.StaleFor
-	safe = l.CanLower() && l.group.Shrinkable && !l.group.Launching && !replacing && !l.Stale() && !l.inDoubt(now)
+	safe = l.CanLower() && l.group.Shrinkable && !l.group.Launching && !replacing && !l.Stale() && !l.unsettled(now)
 	return Resize{From: l.group.Desired, To: l.lowest()}, safe
 }
 
@@ -64,12 +64,20 @@ func (l *Ledger) Watching(now time.Time) bool {
 }
 
 // WouldLearn reports whether a reading has news that bears on a repair: another
-// size, or a machine that the Ledger does not hold.
+// size, or a live machine that the Ledger does not list.
 func (l *Ledger) WouldLearn(read cloud.Group) bool {
-	return read.Desired != l.readDesired || slices.ContainsFunc(read.Machines, func(m cloud.Machine) bool {
-		known := l.machines[Key(m.ProviderID)]
-		return known == nil || known.UID != m.UID
-	})
+	return read.Desired != l.readDesired || slices.ContainsFunc(read.Machines, l.isArrival)
+}
+
+// ShowsCrossing reports whether a reading has such a machine, and no room for it.
+func (l *Ledger) ShowsCrossing(read cloud.Group) bool {
+	live := count(read.Machines, func(m cloud.Machine) bool { return m.State != cloud.Leaving })
+	return live > read.Desired && slices.ContainsFunc(read.Machines, l.isArrival)
+}
+
+func (l *Ledger) isArrival(read cloud.Machine) bool {
+	known := l.machines[Key(read.ProviderID)]
+	return read.State != cloud.Leaving && (known == nil || !known.isListed() || known.UID != read.UID)
 }
 
 // PlanRepair decides whether to raise the size again, before the cloud makes room
@@ -78,7 +86,7 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	raise := min(l.watch.room, l.watch.arrivals, l.live()-l.group.Desired)
 	plan = Resize{From: l.group.Desired, To: l.group.Desired + raise}
 	// It must not undo an increase of which we are unsure.
-	cuts := l.inDoubt(now) && l.doubt.size > plan.To
+	cuts := l.unsettled(now) && l.uncertainWrite.size > plan.To
 	return plan, l.Watching(now) && l.group.Desired == l.watch.expect && raise > 0 && !cuts
 }
 

@@ -11,3 +11,12 @@ func (s signal) send() {
 	default:
 	}
 }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

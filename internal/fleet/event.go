@@ -1,0 +1,126 @@
+package fleet
+
+import (
+	"errors"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/placeholder"
+)
+
+// Event is something that happened to a group. The log and the counters are both made
+// from the one stream of them. Fields that a Kind does not name are zero.
+type Event struct {
+	At    time.Time
+	Group string
+	Kind  EventKind
+
+	// Count is a number of slots or machines, and Machine is set if it is one.
+	Count   int
+	Machine string
+	Failure *cloud.Failure
+	Took    time.Duration
+	Reason  string
+	Err     error
+	Write   Write
+	Finding cloud.Finding
+}
+
+// EventKind says what an Event is.
+type EventKind int
+
+// The kinds of event.
+const (
+	// CapacityFailed is a launch that failed or a deadline that passed: Count, Failure.
+	CapacityFailed EventKind = iota
+	// Registered is an awaited machine whose Node has appeared: Machine, Took.
+	Registered
+	// Adopted is capacity in flight that an increase took over: Count.
+	Adopted
+	// BackoffOwed is an increase refused so that the autoscaler backs off: Failure.
+	BackoffOwed
+	// Repaired is a size raised again for machines that crossed a write: Count.
+	Repaired
+	// Wrote is a write to the cloud: Write, Reason, Err, and Machine for a delete.
+	Wrote
+	// IncreaseMet is an increase that needed no write: Write.
+	IncreaseMet
+	// Released is placeholders that the autoscaler gave up: Count, Reason, and
+	// Write.Delta for a decrease.
+	Released
+	// LoweringDeferred is written-off capacity with no autoscaler left to want it gone.
+	LoweringDeferred
+	// ReadFailed is the first of a run of failed reads: Err.
+	ReadFailed
+	// Found is a problem that is new: Finding.
+	Found
+	// GroupLeftOut is a group that was found and cannot be served: Reason.
+	GroupLeftOut
+	// GroupDropped is a group that is no longer served.
+	GroupDropped
+)
+
+var ledgerKinds = map[placeholder.EventKind]EventKind{
+	placeholder.LaunchFailed: CapacityFailed,
+	placeholder.TimedOut:     CapacityFailed,
+	placeholder.Registered:   Registered,
+	placeholder.Adopted:      Adopted,
+	placeholder.BackoffOwed:  BackoffOwed,
+	placeholder.Repaired:     Repaired,
+}
+
+// Write describes a write to the cloud.
+type Write struct {
+	Kind WriteKind
+	// From and To are desired sizes, for all but a delete.
+	From, To int
+	// Delta, Adopted and Reused are for an increase, and KeepSize is for a delete.
+	Delta, Adopted, Reused int
+	KeepSize               bool
+}
+
+// WriteKind is why the cloud is written to, as logs and metrics spell it.
+type WriteKind string
+
+// The kinds of write.
+const (
+	WriteIncrease WriteKind = "increase"
+	WriteLower    WriteKind = "lower"
+	WriteRepair   WriteKind = "repair"
+	WriteDelete   WriteKind = "delete"
+)
+
+// Outcome is "ok", "failed" or "unknown", for an event of the kind Wrote.
+func (e Event) Outcome() string {
+	switch {
+	case e.Err == nil:
+		return "ok"
+	case errors.Is(e.Err, cloud.ErrAmbiguous):
+		return "unknown"
+	}
+	return "failed"
+}
+
+// emit queues whatever the ledger has to tell, and then the given events. It runs
+// under locked.
+func (g *group) emit(events ...Event) {
+	queue := func(event Event) {
+		event.At, event.Group = time.Now(), g.id
+		if event.Kind == CapacityFailed {
+			g.lastFailure = event
+		}
+		g.outbox.events = append(g.outbox.events, event)
+	}
+	for _, e := range g.ledger.Events() {
+		queue(Event{Kind: ledgerKinds[e.Kind], Count: e.Count, Machine: e.Machine, Failure: e.Failure, Took: e.Took})
+	}
+	for _, event := range events {
+		queue(event)
+	}
+}
+
+// publish hands an event to everything that follows the stream. No lock is held.
+func (f *Fleet) publish(event Event) {
+	f.metrics.count(event)
+	logEvent(f.log, event)
+}
