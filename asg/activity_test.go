@@ -31,6 +31,28 @@ var classified = []struct {
 	{"InvalidFleetConfiguration - m9.large is not supported in that zone", "InvalidFleetConfiguration", cloud.Other},
 	{"m9.large is not supported in your requested Availability Zone", "UnsupportedConfiguration", cloud.Other},
 	{"The key pair 'ops' does not exist", "ResourceNotFound", cloud.Other},
+	// The rest of the messages in the troubleshooting pages of AWS's user guide.
+	{"The requested reservation does not have sufficient compatible and available capacity for this request.", "ReservationCapacityExceeded", cloud.OutOfResources},
+	{"Your Capacity Block reservation cr-0abc is not active yet.", "CapacityBlockNotActive", cloud.OutOfResources},
+	{"The requested configuration is currently not supported.", "UnsupportedConfiguration", cloud.Other},
+	{"The requested Availability Zone is no longer supported.", "UnsupportedConfiguration", cloud.Other},
+	{"EBS block device mappings not supported for instance-store AMIs.", "UnsupportedConfiguration", cloud.Other},
+	{"Placement groups may not be used with instances of type 'm1.large'.", "UnsupportedConfiguration", cloud.Other},
+	{"The architecture 'arm64' of the specified instance type does not match the architecture 'x86_64' of the specified AMI", "UnsupportedConfiguration", cloud.Other},
+	{"The security group 'sg-0abc' does not exist.", "ResourceNotFound", cloud.Other},
+	{"The AMI ID ami-0abc does not exist.", "ResourceNotFound", cloud.Other},
+	{"AMI ami-0abc is pending, and cannot be run.", "ImageUnavailable", cloud.Other},
+	{"AMI 'ami-0abc' is disabled, and cannot be run.", "ImageUnavailable", cloud.Other},
+	{"Invalid device name upload.", "InvalidParameterValue", cloud.Other},
+	{"Value (scratch) for parameter virtualName is invalid.", "InvalidParameterValue", cloud.Other},
+	{"Client.InternalError: Client error on launch.", "InternalError", cloud.Other},
+	{"You are not authorized to perform this operation", "UnauthorizedOperation", cloud.Other},
+	{"Cannot find Load Balancer web. Validating load balancer configuration failed.", "InvalidLoadBalancer", cloud.Other},
+	{"There is no ACTIVE Load Balancer named web. Updating load balancer configuration failed.", "InvalidLoadBalancer", cloud.Other},
+	{"EC2 instance i-0abc is not in VPC. Updating load balancer configuration failed.", "InvalidLoadBalancer", cloud.Other},
+	// EC2's own codes for a shortage, which a mixed policy passes on.
+	{"Could not launch On-Demand Instances. InsufficientCapacityOnHost - no room.", "InsufficientCapacityOnHost", cloud.OutOfResources},
+	{"Termination Reason: Server.InsufficientVolumeCapacity", "InsufficientVolumeCapacity", cloud.OutOfResources},
 	{"Could not launch Spot Instances. BrandNewCode - who knows", "LaunchFailed", cloud.Other},
 }
 
