@@ -18,6 +18,8 @@ type Model struct {
 	DiskGB        int
 	DiskType      string
 	EphemeralDisk bool
+	// Image is the resource ID of a gallery image's version.
+	Image string
 	// SpotPolicy is "Delete" or "Deallocate" for a spot set.
 	SpotPolicy string
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.

@@ -94,6 +94,9 @@ type wireProfile struct {
 			} `json:"managedDisk,omitzero"`
 			SizeGB int `json:"diskSizeGB,omitempty"`
 		} `json:"osDisk"`
+		Image struct {
+			ID string `json:"id"`
+		} `json:"imageReference,omitzero"`
 	} `json:"storageProfile"`
 	Hardware struct {
 		Size struct {
@@ -178,6 +181,7 @@ func (s *Sim) renderSet(set *scaleSet) wireSet {
 }
 
 func renderProfile(model Model) (p wireProfile) {
+	p.Storage.Image.ID = model.Image
 	disk := &p.Storage.OSDisk
 	disk.SizeGB, disk.Managed.Type = model.DiskGB, model.DiskType
 	if model.Windows {
