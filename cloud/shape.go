@@ -7,10 +7,17 @@ type Shape struct {
 	// Arch and OS are in Kubernetes' spelling. They default to amd64 and linux.
 	Arch, OS     string
 	Region, Zone string
+	// OtherZones is for a group in which the cloud picks the zone. The autoscaler is
+	// offered Zone and each of these in turn.
+	OtherZones []Zone
 
 	CPUs           int64
 	MemoryBytes    int64
 	EphemeralBytes int64
+	// Pods is the most that the kubelet may admit. It defaults to 110.
+	Pods int64
+	// Reserved is the part of the figures above that pods cannot use.
+	Reserved Reserved
 	// Devices are extended resources. nvidia.com/gpu defaults to zero.
 	Devices []Device
 
@@ -22,6 +29,33 @@ type Shape struct {
 	Overrides []Tag
 	// Findings say where the shape is a guess, and why.
 	Findings []Finding
+	// Guesses are findings that a tag can settle.
+	Guesses []Guess
+}
+
+// Zone is one more place in which a group's next machine may start.
+type Zone struct {
+	Name string
+	// Labels replace the shape's labels of the same keys.
+	Labels []Label
+}
+
+// Reserved is what a Node is certain to keep from pods. In doubt it is less, since
+// a template that offers less than the real Node leaves a pod pending for good.
+type Reserved struct {
+	MilliCPUs      int64
+	MemoryBytes    int64
+	EphemeralBytes int64
+}
+
+// Guess is a part of the Node that the cloud does not tell. Its Finding is reported
+// until a tag or an override of that Kind sets Key.
+type Guess struct {
+	Kind TagKind
+	Key  string
+	// OnlyWith, if set, limits the finding to a Node that offers this resource.
+	OnlyWith string
+	Finding  Finding
 }
 
 // Device is an extended resource, such as amd.com/gpu.
@@ -58,4 +92,6 @@ const (
 	TaintTag
 	ResourceTag
 	OptionTag
+	// CSIDriverTag names a Node's CSI drivers, which the protocol cannot carry.
+	CSIDriverTag
 )

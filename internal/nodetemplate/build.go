@@ -3,10 +3,11 @@
 package nodetemplate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -25,24 +26,17 @@ const (
 var ErrNoSize = errors.New("the machine's cpu and memory are unknown")
 
 // Build returns the Node for a group, and a finding for each tag that it could
-// not use. From weakest to strongest, its sources are the well-known labels, the
-// shape, the group's tags and the shape's overrides. The same input always gives
-// the same Node.
+// not use and each guess that no tag settles. From weakest to strongest, its sources
+// are the well-known labels, the shape, the group's tags and the shape's overrides.
+// The same input always gives the same Node.
 func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding, error) {
 	node := baseNode(group.ID, shape)
-	var findings []cloud.Finding
-	for _, tags := range [][]cloud.Tag{group.Tags, shape.Overrides} {
-		for _, tag := range tags {
-			if err := apply(node, tag); err != nil {
-				findings = append(findings, badTag(tag, err))
-			}
-		}
-	}
+	set, findings := applyAll(node, slices.Concat(group.Tags, shape.Overrides))
 	if capacity := node.Status.Capacity; capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
 		return nil, findings, ErrNoSize
 	}
-	node.Status.Allocatable = maps.Clone(node.Status.Capacity)
-	return node, findings, nil
+	node.Status.Allocatable = allocatable(node.Status.Capacity, shape.Reserved, set)
+	return node, append(findings, openGuesses(node, shape.Guesses, set)...), nil
 }
 
 func baseNode(groupID string, shape cloud.Shape) *corev1.Node {
@@ -82,7 +76,7 @@ func baseNode(groupID string, shape cloud.Shape) *corev1.Node {
 
 func baseCapacity(shape cloud.Shape) corev1.ResourceList {
 	capacity := corev1.ResourceList{
-		corev1.ResourcePods:   *resource.NewQuantity(defaultPods, resource.DecimalSI),
+		corev1.ResourcePods:   *resource.NewQuantity(cmp.Or(shape.Pods, defaultPods), resource.DecimalSI),
 		corev1.ResourceCPU:    *resource.NewQuantity(shape.CPUs, resource.DecimalSI),
 		corev1.ResourceMemory: *resource.NewQuantity(shape.MemoryBytes, resource.BinarySI),
 		nvidiaGPU:             *resource.NewQuantity(0, resource.DecimalSI),

@@ -2,6 +2,7 @@ package nodetemplate_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -130,4 +131,48 @@ func FuzzTag(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestReservationsComeOffAllocatableAlone(t *testing.T) {
+	shape := small
+	shape.Reserved = cloud.Reserved{MilliCPUs: 70, MemoryBytes: 9 << 30, EphemeralBytes: 1}
+	node, _ := build(t, shape)
+	capacity, free := node.Status.Capacity, node.Status.Allocatable
+	if got := fmt.Sprint(capacity.Cpu(), free.Cpu(), capacity.Memory(), free.Memory()); got != "2 1930m 8Gi 0" {
+		t.Errorf("got %s", got)
+	}
+	if _, invented := free[corev1.ResourceEphemeralStorage]; invented {
+		t.Error("a Node without a disk offers ephemeral storage")
+	}
+}
+
+func TestABadTagSettlesNothing(t *testing.T) {
+	shape := small
+	shape.Reserved.MemoryBytes, shape.Guesses = 1<<30, []cloud.Guess{{Kind: cloud.ResourceTag, Key: "memory"}}
+	node, findings := build(t, shape, tag(cloud.ResourceTag, "memory", "lots"))
+	if free := node.Status.Allocatable.Memory().String(); free != "7Gi" || len(findings) != 2 {
+		t.Errorf("got %s and %v", free, findings)
+	}
+}
+
+func TestATagThatNamesAZoneRulesOutTheOthers(t *testing.T) {
+	disk := func(zone string) []cloud.Label { return []cloud.Label{{Key: "disk", Value: zone}} }
+	shape := small
+	shape.Labels, shape.OtherZones = disk("r-1"), []cloud.Zone{{Name: "r-2", Labels: disk("r-2")}, {Name: "r-3", Labels: disk("r-3")}}
+	for want, pin := range map[string]cloud.Tag{
+		"r-1/r-1 r-2/r-2 r-3/r-3 ": tag(cloud.LabelTag, "team", "a"),
+		"r-1/r-1 ":                 tag(cloud.LabelTag, corev1.LabelTopologyZone, "r-1"),
+		"r-2/r-2 ":                 tag(cloud.LabelTag, corev1.LabelTopologyZone, "r-2"),
+		"r-3/r-3 ":                 tag(cloud.LabelTag, "disk", "r-3"),
+		"other/r-1 ":               tag(cloud.LabelTag, corev1.LabelTopologyZone, "other"),
+	} {
+		nodes, _, err := nodetemplate.BuildZones(cloud.Group{Tags: []cloud.Tag{pin}}, shape)
+		got := ""
+		for _, node := range nodes {
+			got += node.Labels[corev1.LabelTopologyZone] + "/" + node.Labels["disk"] + " "
+		}
+		if got != want || err != nil {
+			t.Errorf("%+v gives %q and %v, want %q", pin, got, err, want)
+		}
+	}
 }

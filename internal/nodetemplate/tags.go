@@ -17,6 +17,30 @@ import (
 // longExponent matches quantities such as 1e-999999999, which take minutes to parse.
 var longExponent = regexp.MustCompile(`[eE][-+]?\d{3,}`)
 
+// setting is a label, taint or resource that a tag has set.
+type setting struct {
+	kind cloud.TagKind
+	key  string
+}
+
+type settings map[setting]bool
+
+// applyAll puts tags on the node in order, and returns a finding for each bad one.
+func applyAll(node *corev1.Node, tags []cloud.Tag) (settings, []cloud.Finding) {
+	set := settings{}
+	var findings []cloud.Finding
+	for _, tag := range tags {
+		if tag.Kind == cloud.CSIDriverTag {
+			findings = append(findings, csiDriverFinding(tag))
+		} else if err := apply(node, tag); err != nil {
+			findings = append(findings, badTag(tag, err))
+		} else {
+			set[setting{tag.Kind, strings.TrimSpace(tag.Key)}] = true
+		}
+	}
+	return set, findings
+}
+
 // apply puts one tag on the node, or says why it cannot.
 func apply(node *corev1.Node, tag cloud.Tag) error {
 	key, value := strings.TrimSpace(tag.Key), strings.TrimSpace(tag.Value)
@@ -78,16 +102,20 @@ func parseEffect(text string) (corev1.TaintEffect, bool) {
 }
 
 func setResource(node *corev1.Node, name, text string) error {
-	invalid := fmt.Errorf("%q is not a quantity such as 4, 500m or 100Gi", text)
-	if longExponent.MatchString(text) {
-		return invalid
+	quantity, err := parseQuantity(text)
+	if err == nil {
+		node.Status.Capacity[corev1.ResourceName(name)] = quantity
 	}
-	quantity, err := resource.ParseQuantity(text)
-	if err != nil || quantity.Sign() < 0 {
-		return invalid
+	return err
+}
+
+func parseQuantity(text string) (resource.Quantity, error) {
+	if !longExponent.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() >= 0 {
+			return quantity, nil
+		}
 	}
-	node.Status.Capacity[corev1.ResourceName(name)] = quantity
-	return nil
+	return resource.Quantity{}, fmt.Errorf("%q is not a quantity such as 4, 500m or 100Gi", text)
 }
 
 func checkValue(value string) error {
@@ -102,5 +130,14 @@ func badTag(tag cloud.Tag, cause error) cloud.Finding {
 		Severity: cloud.Warning,
 		Problem:  fmt.Sprintf("the tag %q is ignored: %v", tag.Source, cause),
 		Remedy:   "correct the tag or remove it",
+	}
+}
+
+func csiDriverFinding(tag cloud.Tag) cloud.Finding {
+	return cloud.Finding{
+		Severity: cloud.Warning,
+		Problem:  fmt.Sprintf("the tag %q is ignored, since externalgrpc cannot carry a CSINode", tag.Source),
+		Remedy: "keep preventPodSchedulingIfMissing off on those CSIDrivers, or a pod with their volumes cannot grow the group from zero; " +
+			"then remove the tag",
 	}
 }

@@ -27,6 +27,7 @@ var catalogue = []size{
 	{"Standard_NC80adis_H100_v5", "80", "80", "640", "2", "x64"},
 	{"Standard_NV32as_v4", "32", "32", "112", "1", "x64"},
 	{"Standard_ND96isr_MI300X_v5", "96", "96", "1850", "8", "x64"},
+	{"Standard_NV24ads_V710_v5", "24", "24", "128", "", "x64"},
 	{"Standard_NP10s", "10", "10", "168", "1", "x64"},
 }
 

@@ -3,6 +3,7 @@ package awssim
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ const (
 	ArmImage          = "ami-00000000000000002"
 	WindowsImage      = "ami-00000000000000003"
 	BottlerocketImage = "ami-00000000000000004"
+	// CustomImage is the only one that EKS does not publish.
+	CustomImage = "ami-00000000000000005"
 )
 
 type image struct {
@@ -24,12 +27,16 @@ var images = map[string]image{
 	ArmImage:          {"amazon-eks-node-al2023-arm64", "arm64", "", []Volume{{"/dev/xvda", 20}}},
 	WindowsImage:      {"Windows_Server-2022-English-Core-EKS_Optimized", "x86_64", "windows", []Volume{{"/dev/sda1", 50}}},
 	BottlerocketImage: {"bottlerocket-aws-k8s-x86_64", "x86_64", "", []Volume{{"/dev/xvda", 2}, {"/dev/xvdb", 20}}},
+	CustomImage:       {"our-own-linux", "x86_64", "", []Volume{{"/dev/xvda", 20}}},
 }
 
 type instanceType struct {
 	name, arch      string
 	cpus, memoryMiB int
-	gpuMaker        string
+	// addresses is how many IPv4 addresses each network interface can have.
+	interfaces, addresses int
+	localDisks            bool
+	gpuMaker              string
 	// gpus is zero for a type that has a fraction of one.
 	gpus                 int
 	neurons, neuronCores int
@@ -37,17 +44,17 @@ type instanceType struct {
 
 // instanceTypes has one type of each kind that needs its own handling.
 var instanceTypes = []instanceType{
-	{name: "c5.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 8192},
-	{name: "g4ad.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, gpuMaker: "AMD", gpus: 1},
-	{name: "g4dn.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, gpuMaker: "NVIDIA", gpus: 1},
-	{name: "g4dn.12xlarge", arch: "x86_64", cpus: 48, memoryMiB: 196608, gpuMaker: "NVIDIA", gpus: 4},
-	{name: "g6f.large", arch: "x86_64", cpus: 2, memoryMiB: 8192, gpuMaker: "NVIDIA"},
-	{name: "inf2.24xlarge", arch: "x86_64", cpus: 96, memoryMiB: 393216, neurons: 6, neuronCores: 2},
-	{name: "m5.large", arch: "x86_64", cpus: 2, memoryMiB: 8192},
-	{name: "m5.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384},
-	{name: "m6g.large", arch: "arm64", cpus: 2, memoryMiB: 8192},
-	{name: "mac2.metal", arch: "arm64_mac", cpus: 8, memoryMiB: 16384},
-	{name: "r5.2xlarge", arch: "x86_64", cpus: 8, memoryMiB: 65536},
+	{name: "c5.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 8192, interfaces: 4, addresses: 15},
+	{name: "g4ad.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, interfaces: 2, addresses: 4, localDisks: true, gpuMaker: "AMD", gpus: 1},
+	{name: "g4dn.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, interfaces: 3, addresses: 10, localDisks: true, gpuMaker: "NVIDIA", gpus: 1},
+	{name: "g4dn.12xlarge", arch: "x86_64", cpus: 48, memoryMiB: 196608, interfaces: 8, addresses: 30, localDisks: true, gpuMaker: "NVIDIA", gpus: 4},
+	{name: "g6f.large", arch: "x86_64", cpus: 2, memoryMiB: 8192, interfaces: 2, addresses: 10, localDisks: true, gpuMaker: "NVIDIA"},
+	{name: "inf2.24xlarge", arch: "x86_64", cpus: 96, memoryMiB: 393216, interfaces: 15, addresses: 50, neurons: 6, neuronCores: 2},
+	{name: "m5.large", arch: "x86_64", cpus: 2, memoryMiB: 8192, interfaces: 3, addresses: 10},
+	{name: "m5.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, interfaces: 4, addresses: 15},
+	{name: "m6g.large", arch: "arm64", cpus: 2, memoryMiB: 8192, interfaces: 3, addresses: 10},
+	{name: "mac2.metal", arch: "arm64_mac", cpus: 8, memoryMiB: 16384, interfaces: 8, addresses: 30},
+	{name: "r5.2xlarge", arch: "x86_64", cpus: 8, memoryMiB: 65536, interfaces: 4, addresses: 15},
 }
 
 func (*Cloud) describeImages(r *request) *apiError {
@@ -91,6 +98,11 @@ func (t instanceType) write(d *document) {
 	d.element("processorInfo", func() { d.texts("supportedArchitectures", "item", []string{t.arch}) })
 	d.element("vCpuInfo", func() { d.number("defaultVCpus", t.cpus) })
 	d.element("memoryInfo", func() { d.number("sizeInMiB", t.memoryMiB) })
+	d.text("instanceStorageSupported", strconv.FormatBool(t.localDisks))
+	d.element("networkInfo", func() {
+		d.number("maximumNetworkInterfaces", t.interfaces)
+		d.number("ipv4AddressesPerInterface", t.addresses)
+	})
 	if t.gpuMaker != "" {
 		d.element("gpuInfo", func() {
 			each(d, "gpus", "item", []string{t.gpuMaker}, func(maker string) {

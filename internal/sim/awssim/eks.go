@@ -18,6 +18,14 @@ type Nodegroup struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 	Taints       []Taint           `json:"taints,omitempty"`
 	Tags         map[string]string `json:"tags,omitempty"`
+	// Source is the user's launch template, of which EKS gives the group a copy.
+	Source SourceTemplate `json:"launchTemplate,omitzero"`
+}
+
+// SourceTemplate is a version of a launch template.
+type SourceTemplate struct {
+	ID      string `json:"id"`
+	Version string `json:"version"`
 }
 
 // Taint has its effect in EKS's spelling, such as NO_SCHEDULE.
