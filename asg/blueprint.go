@@ -5,30 +5,39 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 )
 
 // blueprint is all that a group's description says about its next machine.
 type blueprint struct {
-	Zone   string
+	Zones []string
+	// ZoneID is set only for a group in one zone.
 	ZoneID string
 
 	Configuration string
 	Template      templateRef
-	// These come from a mixed instances policy, and override the template.
-	InstanceType string
-	Requirements *requirements
-	Image        string
+	// Overrides come from a mixed instances policy.
+	Overrides []variant
+	// Pods is the limit in the group's tags, or zero.
+	Pods int64
 
 	// Cluster and Nodegroup are both set for an EKS managed node group.
 	Cluster   string
 	Nodegroup string
+}
+
+// variant is an override of a mixed instances policy. It replaces what it sets.
+type variant struct {
+	InstanceType string
+	Requirements *requirements
+	Image        string
+	Template     templateRef
 }
 
 // templateRef has an ID or a name: EC2 refuses a request with both.
@@ -44,36 +53,34 @@ func newBlueprint(described *types.AutoScalingGroup, tags []cloud.Tag) blueprint
 	p := blueprint{
 		Configuration: aws.ToString(described.LaunchConfigurationName),
 		Template:      newTemplateRef(described.LaunchTemplate),
-	}
-	if len(described.AvailabilityZones) > 0 {
-		p.Zone = described.AvailabilityZones[0]
+		Zones:         described.AvailabilityZones,
+		Pods:          nodetemplate.TaggedPods(tags),
 	}
 	// AWS does not say that the two lists are in the same order.
 	if len(described.AvailabilityZones) == 1 && len(described.AvailabilityZoneIds) == 1 {
 		p.ZoneID = described.AvailabilityZoneIds[0]
 	}
-	if cluster, nodegroup := labelValue(tags, "cluster-name"), labelValue(tags, "nodegroup-name"); cluster != "" && nodegroup != "" {
-		p.Cluster, p.Nodegroup = cluster, nodegroup
-	}
+	p.Cluster, p.Nodegroup = managedBy(tags)
 	if policy := described.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
 		p.Template = newTemplateRef(policy.LaunchTemplate.LaunchTemplateSpecification)
-		p.applyFirst(policy.LaunchTemplate.Overrides)
+		p.Overrides = newOverrides(policy.LaunchTemplate.Overrides)
 	}
 	return p
 }
 
-// applyFirst takes the override that AWS prefers, as the in-tree provider does.
-func (p *blueprint) applyFirst(overrides []types.LaunchTemplateOverrides) {
-	i := slices.IndexFunc(overrides, func(o types.LaunchTemplateOverrides) bool {
-		return aws.ToString(o.InstanceType) != "" || o.InstanceRequirements != nil
-	})
-	if i < 0 {
-		return
+func newOverrides(described []types.LaunchTemplateOverrides) []variant {
+	var overrides []variant
+	for _, o := range described {
+		if aws.ToString(o.InstanceType) != "" || o.InstanceRequirements != nil {
+			overrides = append(overrides, variant{
+				InstanceType: aws.ToString(o.InstanceType),
+				Requirements: toRequirements(o.InstanceRequirements),
+				Image:        aws.ToString(o.ImageId),
+				Template:     newTemplateRef(o.LaunchTemplateSpecification),
+			})
+		}
 	}
-	first := overrides[i]
-	p.InstanceType, p.Image = aws.ToString(first.InstanceType), aws.ToString(first.ImageId)
-	p.Requirements = toRequirements(first.InstanceRequirements)
-	p.Template = cmp.Or(newTemplateRef(first.LaunchTemplateSpecification), p.Template)
+	return overrides
 }
 
 func newTemplateRef(spec *types.LaunchTemplateSpecification) templateRef {

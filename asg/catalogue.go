@@ -15,6 +15,9 @@ const (
 	lookupsPerSecond = 10
 	lookupBurst      = 100
 
+	// lookupTimeout ends the wait for an endpoint to which there is no route.
+	lookupTimeout = 15 * time.Second
+
 	// settingsFor only lets groups share one answer, since $Latest may move.
 	settingsFor = time.Minute
 	// factsFor is for what hardly ever changes.
@@ -63,6 +66,8 @@ func lookUp[In, Out, Option any](
 		var none Out
 		return none, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
 	return call(ctx, a, c.budgets[a], operation, input)
 }
 
@@ -70,5 +75,14 @@ func lookUp[In, Out, Option any](
 func lookUpPages[Page, Option any](
 	ctx context.Context, c *catalogue, a action, p paginator[Page, Option], token func(Page) *string,
 ) iter.Seq2[Page, error] {
-	return pages(ctx, a, c.budgets[a], c.gate(a), p, token)
+	return pages(ctx, a, c.budgets[a], c.gate(a), timedPages[Page, Option]{p}, token)
+}
+
+// timedPages limits each page to lookupTimeout, not counting its wait for the budget.
+type timedPages[Page, Option any] struct{ paginator[Page, Option] }
+
+func (p timedPages[Page, Option]) NextPage(ctx context.Context, options ...Option) (Page, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return p.paginator.NextPage(ctx, options...)
 }

@@ -14,12 +14,21 @@ import (
 
 // image is an AMI. Its zero value stands for one that could not be read.
 type image struct {
+	// name is in lower case.
+	name string
 	// arch and virtualization are in EC2's spelling.
 	arch, virtualization string
 	windows              bool
 	// podDevice is the volume on which the kubelet keeps pods' files.
 	podDevice string
 	volumes   volumes
+}
+
+func (im image) bottlerocket() bool { return strings.Contains(im.name, "bottlerocket") }
+
+// fromEKS reports whether the image is named as those that AWS publishes for EKS.
+func (im image) fromEKS() bool {
+	return strings.HasPrefix(im.name, "amazon-eks-") || containsAny(im.name, "bottlerocket-aws-k8s-", "-eks_optimized")
 }
 
 // volumes are the sizes of EBS volumes in GiB, by device.
@@ -49,6 +58,7 @@ func (c *catalogue) image(ctx context.Context, id string) (image, error) {
 		}
 		found := output.Images[0]
 		im := image{
+			name:           strings.ToLower(aws.ToString(found.Name)),
 			arch:           string(found.Architecture),
 			virtualization: string(found.VirtualizationType),
 			windows:        strings.EqualFold(string(found.Platform), "windows"),
@@ -61,7 +71,7 @@ func (c *catalogue) image(ctx context.Context, id string) (image, error) {
 			}
 		}
 		// Bottlerocket's root is a few GiB, and read-only.
-		if _, has := im.volumes["xvdb"]; has && strings.Contains(strings.ToLower(aws.ToString(found.Name)), "bottlerocket") {
+		if _, has := im.volumes["xvdb"]; has && im.bottlerocket() {
 			im.podDevice = "xvdb"
 		}
 		return im, nil

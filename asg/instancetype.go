@@ -26,6 +26,10 @@ type instanceType struct {
 	arch            string
 	cpus, memoryMiB int64
 	devices         []cloud.Device
+	// interfaces are those of the default network card, and addresses the IPv4
+	// addresses that each can have.
+	interfaces, addresses int64
+	localDisks            bool
 }
 
 func (c *catalogue) instanceType(ctx context.Context, name string) (instanceType, error) {
@@ -60,7 +64,15 @@ func (c *catalogue) describeTypes(ctx context.Context, names []ec2types.Instance
 }
 
 func newInstanceType(info *ec2types.InstanceTypeInfo) instanceType {
-	t := instanceType{name: string(info.InstanceType)}
+	t := instanceType{name: string(info.InstanceType), localDisks: aws.ToBool(info.InstanceStorageSupported)}
+	if network := info.NetworkInfo; network != nil {
+		t.interfaces, t.addresses = int64(aws.ToInt32(network.MaximumNetworkInterfaces)), int64(aws.ToInt32(network.Ipv4AddressesPerInterface))
+		for _, card := range network.NetworkCards {
+			if aws.ToInt32(card.NetworkCardIndex) == aws.ToInt32(network.DefaultNetworkCardIndex) {
+				t.interfaces = cmp.Or(int64(aws.ToInt32(card.MaximumNetworkInterfaces)), t.interfaces)
+			}
+		}
+	}
 	if info.ProcessorInfo != nil && len(info.ProcessorInfo.SupportedArchitectures) > 0 {
 		t.arch = kubernetesArch(string(info.ProcessorInfo.SupportedArchitectures[0]))
 	}
@@ -148,19 +160,27 @@ func (c *catalogue) leastMatch(ctx context.Context, wanted *requirements, im ima
 
 // commonPart has the name of the smallest type, and the least of each resource.
 func commonPart(types []instanceType) instanceType {
-	least := slices.MinFunc(types, func(a, b instanceType) int {
-		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB),
-			cmp.Compare(len(a.devices), len(b.devices)), cmp.Compare(a.name, b.name))
-	})
+	least := slices.MinFunc(types, func(a, b instanceType) int { return cmp.Or(bySize(a, b), cmp.Compare(a.name, b.name)) })
 	for _, t := range types {
-		least.memoryMiB = min(least.memoryMiB, t.memoryMiB)
-		var shared []cloud.Device
-		for _, device := range least.devices {
-			if i := t.deviceIndex(device.Resource); i >= 0 {
-				shared = append(shared, cloud.Device{Resource: device.Resource, Count: min(device.Count, t.devices[i].Count)})
-			}
+		least = least.limitedTo(t)
+	}
+	return least
+}
+
+func bySize(a, b instanceType) int {
+	return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memoryMiB, b.memoryMiB), cmp.Compare(len(a.devices), len(b.devices)))
+}
+
+// limitedTo returns the type with no more of any resource than the other has.
+func (t *instanceType) limitedTo(other instanceType) instanceType {
+	least := *t
+	least.cpus, least.memoryMiB = min(t.cpus, other.cpus), min(t.memoryMiB, other.memoryMiB)
+	least.interfaces, least.addresses = min(t.interfaces, other.interfaces), min(t.addresses, other.addresses)
+	least.localDisks, least.devices = t.localDisks && other.localDisks, nil
+	for _, device := range t.devices {
+		if i := other.deviceIndex(device.Resource); i >= 0 {
+			least.devices = append(least.devices, cloud.Device{Resource: device.Resource, Count: min(device.Count, other.devices[i].Count)})
 		}
-		least.devices = shared
 	}
 	return least
 }

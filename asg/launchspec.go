@@ -27,20 +27,20 @@ type launchSpec struct {
 	cpus int64
 }
 
-// launchSpec returns what the blueprint overrides even if the rest cannot be read.
-func (c *catalogue) launchSpec(ctx context.Context, p blueprint) (spec launchSpec, err error) {
-	switch {
+// launchSpec returns what the override sets even if the rest cannot be read.
+func (c *catalogue) launchSpec(ctx context.Context, p blueprint, o variant) (spec launchSpec, err error) {
+	switch template := cmp.Or(o.Template, p.Template); {
 	case p.Configuration != "":
 		spec, err = c.configurations.get(ctx, p.Configuration, func() (launchSpec, error) { return c.readConfiguration(ctx, p.Configuration) })
-	case p.Template != templateRef{}:
-		spec, err = c.templates.get(ctx, p.Template, func() (launchSpec, error) { return c.readTemplate(ctx, p.Template) })
+	case template != templateRef{}:
+		spec, err = c.templates.get(ctx, template, func() (launchSpec, error) { return c.readTemplate(ctx, template) })
 	default:
 		err = fmt.Errorf("its launch template or configuration is %w: give it one", cloud.ErrNotFound)
 	}
-	if p.InstanceType != "" || p.Requirements != nil {
-		spec.instanceType, spec.requirements = p.InstanceType, p.Requirements
+	if o.InstanceType != "" || o.Requirements != nil {
+		spec.instanceType, spec.requirements = o.InstanceType, o.Requirements
 	}
-	spec.image = cmp.Or(p.Image, spec.image)
+	spec.image = cmp.Or(o.Image, spec.image)
 	return spec, err
 }
 

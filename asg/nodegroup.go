@@ -1,6 +1,7 @@
 package asg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,9 +12,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
+
+var nodegroupUnread = cloud.Finding{
+	Severity: cloud.Warning,
+	Problem:  "the EKS node group cannot be read, so the node template has only those of its labels and taints that the group's tags repeat",
+	Remedy: "allow " + describeNodegroup.String() + " and give the pod a route to EKS, such as a VPC endpoint; or set the tags " +
+		tagNamer(cloud.LabelTag, "KEY") + " and " + tagNamer(cloud.TaintTag, "KEY"),
+}
 
 // nodegroup returns nil for a group that EKS does not manage.
 func (c *catalogue) nodegroup(ctx context.Context, p blueprint) (*ekstypes.Nodegroup, error) {
@@ -28,6 +38,22 @@ func (c *catalogue) nodegroup(ctx context.Context, p blueprint) (*ekstypes.Nodeg
 	return output.Nodegroup, nil
 }
 
+// applyManagedLabels adds those labels of a managed group that need no answer from EKS.
+func applyManagedLabels(shape *cloud.Shape, p blueprint, m machine) {
+	add := func(key, value string) { shape.Labels = appendLabel(shape.Labels, key, value) }
+	if len(validation.IsValidLabelValue(p.Nodegroup)) == 0 {
+		add("eks.amazonaws.com/nodegroup", p.Nodegroup)
+	}
+	if strings.HasPrefix(m.imageID, "ami-") {
+		add("eks.amazonaws.com/nodegroup-image", m.imageID)
+	}
+	// EKS's Nodes still carry the deprecated forms, and old volumes select on them.
+	add("beta.kubernetes.io/arch", cmp.Or(shape.Arch, "amd64"))
+	add("beta.kubernetes.io/os", cmp.Or(shape.OS, "linux"))
+	add(corev1.LabelInstanceType, shape.InstanceType)
+	add(corev1.LabelFailureDomainBetaRegion, shape.Region)
+}
+
 // applyNodegroup adds what EKS gives the group's nodes. It outranks the group's
 // tags, which never reach a real Node.
 func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
@@ -37,9 +63,13 @@ func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
 	labels := []cloud.Label{
 		{Key: "eks.amazonaws.com/nodegroup", Value: aws.ToString(ng.NodegroupName)},
 		{Key: "eks.amazonaws.com/capacityType", Value: string(ng.CapacityType)},
-		// No real Node has the rest. They are kept because the in-tree provider sets them.
+		// No real Node has these, nor diskSize. They are kept because the in-tree provider sets them.
 		{Key: "amiType", Value: string(ng.AmiType)},
 		{Key: "k8sVersion", Value: aws.ToString(ng.Version)},
+	}
+	if source := ng.LaunchTemplate; source != nil {
+		labels = appendLabel(labels, "eks.amazonaws.com/sourceLaunchTemplateId", aws.ToString(source.Id))
+		labels = appendLabel(labels, "eks.amazonaws.com/sourceLaunchTemplateVersion", aws.ToString(source.Version))
 	}
 	if ng.DiskSize != nil {
 		labels = append(labels, cloud.Label{Key: "diskSize", Value: strconv.Itoa(int(*ng.DiskSize))})
@@ -58,12 +88,11 @@ func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
 	for _, key := range slices.Sorted(maps.Keys(ng.Tags)) {
 		if tag, _ := decodeTag(key, ng.Tags[key]); tag.Kind == cloud.ResourceTag {
 			override(tag.Kind, tag.Key, tag.Value)
+		} else if tag.Kind == cloud.CSIDriverTag {
+			shape.Overrides = append(shape.Overrides, tag)
 		}
 	}
 
-	if strings.HasPrefix(string(ng.AmiType), "WINDOWS") {
-		shape.OS = "windows"
-	}
 	// EKS reports a disk size only where it is the one that decides it.
 	if gib := aws.ToInt32(ng.DiskSize); gib > 0 {
 		shape.EphemeralBytes = int64(gib) << 30

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -25,67 +27,79 @@ func (b *backend) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, er
 		running    sync.WaitGroup
 	)
 	running.Go(func() { managed, managedErr = b.catalogue.nodegroup(ctx, p) })
-	shape, err := b.catalogue.machineShape(ctx, p)
+	m, findings, err := b.catalogue.leastMachine(ctx, p)
 	running.Wait()
 
-	// A zone's name does not give the region: us-west-2-lax-1a is in us-west-2.
-	shape.Region, shape.Zone = b.api.region, p.Zone
-	for _, label := range []cloud.Label{
-		{Key: "topology.ebs.csi.aws.com/zone", Value: p.Zone},
-		{Key: "topology.k8s.aws/zone-id", Value: p.ZoneID},
-	} {
-		if label.Value != "" {
-			shape.Labels = append(shape.Labels, label)
-		}
+	shape := cloud.Shape{
+		InstanceType: m.name,
+		Arch:         m.arch,
+		// A zone's name does not give the region: us-west-2-lax-1a is in us-west-2.
+		Region:         b.api.region,
+		CPUs:           m.cpus,
+		MemoryBytes:    m.memoryMiB << 20,
+		EphemeralBytes: m.storage,
+		Devices:        slices.Clone(m.devices),
+		Findings:       findings,
 	}
+	applyZones(&shape, p)
 	if managed != nil {
 		applyNodegroup(&shape, managed)
 	}
+	newKubelet(p, m, managed).apply(&shape)
+	if p.Nodegroup != "" {
+		applyManagedLabels(&shape, p, m)
+	}
+	if managedErr != nil {
+		shape.Findings = append(shape.Findings, nodegroupUnread)
+	}
+	shape.Guesses = append(shape.Guesses, machineGuesses(shape, m, b.Traits().GPULabel)...)
 	return shape, groupError(group.ID, cmp.Or(firstPassing(err, managedErr), err, managedErr))
 }
 
-// machineShape follows a blueprint to its image and its instance type.
-func (c *catalogue) machineShape(ctx context.Context, p blueprint) (cloud.Shape, error) {
-	spec, specErr := c.launchSpec(ctx, p)
-	im, imageErr := c.image(ctx, spec.image)
-	imageErr = cmp.Or(specErr, imageErr)
+func applyZones(shape *cloud.Shape, p blueprint) {
+	for i, name := range p.Zones {
+		zone := cloud.Zone{Name: name, Labels: []cloud.Label{{Key: "topology.ebs.csi.aws.com/zone", Value: name}}}
+		zone.Labels = appendLabel(zone.Labels, "topology.k8s.aws/zone-id", p.ZoneID)
+		if p.Nodegroup != "" {
+			zone.Labels = appendLabel(zone.Labels, corev1.LabelFailureDomainBetaZone, name)
+		}
+		if i == 0 {
+			shape.Zone, shape.Labels = name, append(shape.Labels, zone.Labels...)
+		} else {
+			shape.OtherZones = append(shape.OtherZones, zone)
+		}
+	}
+	if len(p.Zones) > 1 {
+		shape.Findings = append(shape.Findings, cloud.Finding{
+			Severity: cloud.Info,
+			Problem:  fmt.Sprintf("AWS picks among %d zones, so a machine that is bought for one zone may start in another", len(p.Zones)),
+			Remedy:   "if pods or their volumes need a certain zone, use one group for each zone",
+		})
+	}
+}
 
-	var (
-		t       instanceType
-		sizeErr error
-	)
+func machineGuesses(shape cloud.Shape, m machine, gpuLabel string) []cloud.Guess {
+	var guesses []cloud.Guess
+	for _, resource := range slices.Sorted(maps.Values(gpuResources)) {
+		guesses = append(guesses, tagNamer.GPULabel(gpuLabel, resource))
+	}
 	switch {
-	case spec.instanceType != "":
-		t, sizeErr = c.instanceType(ctx, spec.instanceType)
-	case spec.requirements != nil && im.arch != "":
-		t, sizeErr = c.leastMatch(ctx, spec.requirements, im)
-	case spec.requirements != nil:
-		t, sizeErr = minimums(spec.requirements, im), imageErr
-	default:
-		sizeErr = cmp.Or(specErr, fmt.Errorf("its instance type is %w: name one in the launch template", cloud.ErrNotFound))
+	case shape.EphemeralBytes == 0:
+		guesses = append(guesses, tagNamer.NoDisk())
+	case m.localDisks:
+		guesses = append(guesses, tagNamer.Resource(cloud.Info, corev1.ResourceEphemeralStorage,
+			"the instance type has local disks, and the node template assumes that pods do not use them",
+			"a real Node's allocatable ephemeral-storage, if they do"))
 	}
+	return guesses
+}
 
-	shape := cloud.Shape{
-		InstanceType:   t.name,
-		Arch:           cmp.Or(t.arch, kubernetesArch(im.arch)),
-		CPUs:           cmp.Or(spec.cpus, t.cpus),
-		MemoryBytes:    t.memoryMiB << 20,
-		EphemeralBytes: podStorage(spec.volumes, im),
-		Devices:        t.devices,
+// appendLabel leaves out a label whose value is unknown.
+func appendLabel(labels []cloud.Label, key, value string) []cloud.Label {
+	if value == "" {
+		return labels
 	}
-	if im.windows {
-		shape.OS = "windows"
-	}
-	// The image only refines the template, so one that will never be readable is
-	// no reason to go without.
-	if lasting(imageErr) && sizeErr == nil {
-		shape.Findings = []cloud.Finding{{
-			Severity: cloud.Warning,
-			Problem:  "the node template assumes Linux, and may lack ephemeral storage: " + imageErr.Error(),
-			Remedy:   "mend what is named, or tag the group with its kubernetes.io/os label and its ephemeral-storage",
-		}}
-	}
-	return shape, cmp.Or(firstPassing(imageErr, sizeErr), sizeErr)
+	return append(labels, cloud.Label{Key: key, Value: value})
 }
 
 // firstPassing picks an error that a retry may cure. It outranks a lasting one,

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 )
 
 const templatePrefix = "k8s.io/cluster-autoscaler/node-template/"
@@ -18,6 +19,16 @@ var tagKinds = map[string]cloud.TagKind{
 	"taint":               cloud.TaintTag,
 	"resources":           cloud.ResourceTag,
 	"autoscaling-options": cloud.OptionTag,
+	"csi-driver":          cloud.CSIDriverTag,
+}
+
+var tagNamer nodetemplate.TagNamer = func(kind cloud.TagKind, key string) string {
+	for word, k := range tagKinds {
+		if k == kind {
+			return templatePrefix + word + "/" + key
+		}
+	}
+	return templatePrefix + key
 }
 
 // decodeTags returns the tags that describe nodes, in an order that does not
@@ -49,6 +60,14 @@ func decodeTag(key, value string) (tag cloud.Tag, relevant bool) {
 	}
 	// A near miss is passed on as unknown, so that it is reported.
 	return tag, strings.Contains(strings.ToLower(key), "cluster-autoscaler/node-template")
+}
+
+// managedBy returns the EKS cluster and node group that the tags name, or neither.
+func managedBy(tags []cloud.Tag) (cluster, nodegroup string) {
+	if cluster, nodegroup = labelValue(tags, "cluster-name"), labelValue(tags, "nodegroup-name"); cluster == "" || nodegroup == "" {
+		return "", ""
+	}
+	return cluster, nodegroup
 }
 
 // labelValue returns what the tags set a label to, or "".
