@@ -36,6 +36,10 @@ func labelsOf(set *setResource, shape cloud.Shape, predictions bool) []cloud.Lab
 	if predictions {
 		predictAKS(labels, set)
 	}
+	return inOrder(labels)
+}
+
+func inOrder(labels map[string]string) []cloud.Label {
 	list := make([]cloud.Label, 0, len(labels))
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		list = append(list, cloud.Label{Key: key, Value: labels[key]})
@@ -63,7 +67,7 @@ func predictAKS(labels map[string]string, set *setResource) {
 			labels[key], labels[aksPrefix+key] = value, value
 		}
 	}
-	predict("agentpool", cmp.Or(labels["aks-managed-poolName"], labels["poolName"]))
+	predict("agentpool", cmp.Or(labels[aksPoolTag], labels["poolName"]))
 	if disk := set.Properties.Profile.StorageProfile.OSDisk; disk != nil {
 		profile := "managed"
 		if strings.EqualFold(disk.DiffDiskSettings.Option, "Local") {

@@ -73,7 +73,10 @@ type vmProfile struct {
 	HardwareProfile          struct {
 		VMSizeProperties struct{ VCPUsAvailable int64 }
 	}
-	StorageProfile struct{ OSDisk *osDisk }
+	StorageProfile struct {
+		OSDisk         *osDisk
+		ImageReference struct{ ID string }
+	}
 }
 
 type osDisk struct {

@@ -11,7 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 )
 
 // noZone is the zone label of a VM outside the zones, in its first fault domain.
@@ -38,7 +41,34 @@ func (b *backend) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, er
 		}
 	}
 	shape.Labels = labelsOf(set, shape, b.config.predictions)
+	if set.managedByAKS() {
+		applyAKS(&shape, set)
+		if b.config.predictions {
+			shape.Labels = append(shape.Labels, poolLabels(set, shape, b.config.resourceGroup, group.Min == 0)...)
+		}
+	} else {
+		shape.Reserved = nodetemplate.KubeletReserved(shape.EphemeralBytes, nodetemplate.LeastFileSystemOverhead)
+		shape.Guesses = append(shape.Guesses, tagNamer.OwnKubelet())
+	}
+	shape.Guesses = append(shape.Guesses, machineGuesses(shape, set, b.Traits().GPULabel)...)
 	return shape, err
+}
+
+func machineGuesses(shape cloud.Shape, set *setResource, gpuLabel string) []cloud.Guess {
+	guesses := []cloud.Guess{tagNamer.GPULabel(gpuLabel, amdGPU)}
+	// AKS labels its NVIDIA Nodes itself. Elsewhere the template's label is only a guess.
+	if !set.managedByAKS() {
+		guesses = append(guesses, tagNamer.GPULabel(gpuLabel, nvidiaGPU))
+	}
+	if device := set.device(); device != "" && len(shape.Devices) == 0 {
+		guesses = append(guesses, tagNamer.Resource(cloud.Warning, corev1.ResourceName(device),
+			fmt.Sprintf("Azure does not say how many %s a VM of this size has, so a pod that requests one cannot grow the set from zero", device),
+			"what a real Node offers"))
+	}
+	if shape.EphemeralBytes == 0 {
+		guesses = append(guesses, tagNamer.NoDisk())
+	}
+	return guesses
 }
 
 // shapeOfModel is what the set says of itself.
@@ -51,13 +81,19 @@ func shapeOfModel(set *setResource) cloud.Shape {
 		shape.OS = "windows"
 	}
 	shape.EphemeralBytes = int64(disk.DiskSizeGB) * gibibyte
-	if len(set.Zones) > 0 {
-		shape.Zone = shape.Region + "-" + slices.Min(set.Zones)
+	for i, number := range slices.Sorted(slices.Values(set.Zones)) {
+		if name := shape.Region + "-" + number; i == 0 {
+			shape.Zone = name
+		} else {
+			shape.OtherZones = append(shape.OtherZones, cloud.Zone{Name: name, Labels: []cloud.Label{
+				{Key: diskZoneLabel, Value: name}, {Key: corev1.LabelFailureDomainBetaZone, Value: name},
+			}})
+		}
 	}
 	if len(set.Zones) > 1 {
 		shape.Findings = append(shape.Findings, cloud.Finding{
 			Severity: cloud.Info,
-			Problem:  fmt.Sprintf("Azure picks among %d zones, and the template names %s", len(set.Zones), shape.Zone),
+			Problem:  fmt.Sprintf("Azure picks among %d zones, so a VM that is bought for one zone may start in another", len(set.Zones)),
 			Remedy:   "if pods or their disks need a certain zone, use one scale set for each zone",
 		})
 	}
@@ -104,7 +140,7 @@ func (b *backend) measure(ctx context.Context, shape *cloud.Shape, set *setResou
 	if len(sizes) > 1 {
 		shape.Findings = append(shape.Findings, cloud.Finding{
 			Severity: cloud.Info,
-			Problem:  fmt.Sprintf("Azure picks among %d sizes, and the template has the least of each resource", len(sizes)),
+			Problem:  fmt.Sprintf("Azure picks among %s, so the node template has the least of each resource", strings.Join(set.sizeNames(), ", ")),
 			Remedy:   "mix only sizes with the same CPUs and memory, or larger pods will not scale the set from zero",
 		})
 	}

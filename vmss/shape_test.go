@@ -34,7 +34,11 @@ func (w *world) template() (*corev1.Node, []cloud.Finding) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return node, findings
+	return node, append(findings, shape.Findings...)
+}
+
+func warnings(findings []cloud.Finding) []cloud.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f cloud.Finding) bool { return f.Severity == cloud.Info })
 }
 
 // resources lists those that tell one size from another.
@@ -69,10 +73,13 @@ func TestTemplateOfAnAKSPool(t *testing.T) {
 			"storageprofile": "ephemeral", "kubernetes.azure.com/storageprofile": "ephemeral",
 			"storagetier": "Premium_LRS", "kubernetes.azure.com/storagetier": "Premium_LRS",
 			"accelerator": "nvidia", "kubernetes.azure.com/accelerator": "nvidia",
+			"kubernetes.azure.com/cluster": armsim.ResourceGroup, "kubernetes.azure.com/role": "agent", "kubernetes.azure.com/mode": "user",
+			"kubernetes.azure.com/nodepool-type": "VirtualMachineScaleSets", "kubernetes.azure.com/priority": "regular",
+			"kubernetes.azure.com/sku-cpu": "6", "kubernetes.azure.com/sku-memory": "114688",
 		}
 		equal(t, "labels (-want +got)", cmp.Diff(want, node.Labels), "")
 		equal(t, "ephemeral storage", node.Status.Capacity.StorageEphemeral().String(), "100Gi")
-		equal(t, "findings", len(findings), 0)
+		equal(t, "warnings", len(warnings(findings)), 0)
 		equal(t, "GPU label", node.Labels[w.backend.Traits().GPULabel], "nvidia")
 	})
 }
@@ -151,7 +158,7 @@ func TestTemplateTags(t *testing.T) {
 			{Key: "example.com/gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule},
 		}, node.Spec.Taints), "")
 		equal(t, "resources", resources(node), "a.com/one=1 b.com/two_parts=2 cpu=2 memory=7Gi")
-		equal(t, "findings", len(findings), 2)
+		equal(t, "warnings", len(warnings(findings)), 2)
 		wantFinding(t, findings, cloud.Warning, tagPrefix+"taint_bad")
 		wantFinding(t, findings, cloud.Warning, tagPrefix+"lable_typo")
 		options, _ := nodetemplate.ParseOptions(w.read(cloud.Check).Tags)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 )
 
 // templateTag is not anchored, because the in-tree provider finds the prefix
@@ -15,10 +16,16 @@ var templateTag = regexp.MustCompile(`(?is)k8s\.io_cluster-autoscaler_node-templ
 
 // A tag's name cannot hold a slash.
 var (
+	escapeKey   = strings.NewReplacer("/", "_", "_", "~2")
 	unescapeKey = strings.NewReplacer("_", "/", "~2", "_")
 	// In-tree reads ~2 in a resource's name as a slash too.
 	unescapeInTreeResource = strings.NewReplacer("_", "/", "~2", "/")
 )
+
+var tagNamer nodetemplate.TagNamer = func(kind cloud.TagKind, key string) string {
+	word := map[cloud.TagKind]string{cloud.LabelTag: "label", cloud.TaintTag: "taint", cloud.ResourceTag: "resources"}[kind]
+	return "k8s.io_cluster-autoscaler_node-template_" + word + "_" + escapeKey.Replace(key)
+}
 
 // templateTags picks out and decodes the node-template tags, in order of name.
 func templateTags(tags map[string]string) []cloud.Tag {
