@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -159,4 +160,58 @@ func TestOptionsAreSentOnlyForAGroupThatNeedsThem(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTagsStandInForAFailingLookupOnlyAfterAWait(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		backend := &edited{Backend: h.backend(), shape: cpus(1), shapeErr: errors.New("no route to host")}
+		h.startWith(backend, server.Options{})
+		_, err := h.NodeGroupTemplateNodeInfo(t.Context(), &pb.NodeGroupTemplateNodeInfoRequest{Id: "a"})
+		wantStatus(t, err, codes.Unimplemented, "no route to host")
+		time.Sleep(20 * time.Second)
+		h.wantCPUs(1)
+		wantText(t, must(h.Status(t.Context(), &debug.StatusRequest{Id: "a"}))(t).String(), "no route to host")
+
+		backend.edit(func() { backend.shape, backend.shapeErr = cpus(2), nil })
+		time.Sleep(time.Minute)
+		h.wantCPUs(2)
+	})
+}
+
+func TestAPassingFailureDoesNotReplaceWhatADeniedLookupLearned(t *testing.T) {
+	on(t, "aws", func(_ *testing.T, h *harness) {
+		backend := &edited{Backend: h.backend(), shape: cpus(2), shapeErr: cloud.ErrDenied}
+		h.startWith(backend, server.Options{})
+		backend.edit(func() { backend.shape, backend.shapeErr = cpus(1), cloud.ErrThrottled })
+		time.Sleep(time.Hour)
+		h.wantCPUs(2)
+	})
+}
+
+// An autoscaler asks for a template any number of times in a loop, and uses one answer.
+func TestEachLoopIsOfferedTheNextZone(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		shape := cpus(1)
+		shape.Zone, shape.OtherZones = "1", []cloud.Zone{{Name: "2"}, {Name: "3"}}
+		h.startWith(&edited{Backend: h.backend(), shape: shape}, server.Options{})
+		zone := func() string {
+			var node corev1.Node
+			if err := node.Unmarshal(must(h.NodeGroupTemplateNodeInfo(t.Context(), &pb.NodeGroupTemplateNodeInfoRequest{Id: "a"}))(t).GetNodeBytes()); err != nil {
+				t.Fatal(err)
+			}
+			return node.Labels[corev1.LabelTopologyZone]
+		}
+		var offered string
+		for range 6 {
+			wantStatus(t, h.refresh(), codes.OK, "")
+			first := zone()
+			if second, third := zone(), zone(); second != first || third != first {
+				t.Errorf("one loop was offered %s, %s and %s", first, second, third)
+			}
+			offered += first
+		}
+		if !strings.Contains("123123123", offered) {
+			t.Errorf("six loops were offered the zones %s", offered)
+		}
+	})
 }

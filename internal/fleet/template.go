@@ -21,18 +21,25 @@ const (
 	shapeRetry   = 5 * time.Second
 	shapeTimeout = 3 * time.Minute
 	shapers      = 16
+	// standInAfter is how long a group goes without a template because of a failure that
+	// may pass. After that, one that may lack a taint is better than no growth at all.
+	standInAfter = 15 * time.Second
 )
 
 // template is a group's predicted Node, and how it came about.
 type template struct {
-	// encoded is the last good answer, or nil.
-	encoded  []byte
+	// encoded is the last good answer for each of the group's zones, or nil.
+	encoded  [][]byte
 	findings []cloud.Finding
 
 	// shape is nil until a lookup has given one that can be built on, and complete
 	// says that that lookup succeeded.
 	shape    *cloud.Shape
 	complete bool
+	// refused says that shape is all that the cloud will ever tell.
+	refused bool
+	// firstTried is when the first lookup began.
+	firstTried time.Time
 	// err is the outcome of the last lookup, which was for key.
 	err error
 	key string
@@ -50,6 +57,22 @@ func (t *template) whyMissing() string {
 		return "the lookup of the machine's size has not finished"
 	}
 	return nodetemplate.ErrNoSize.Error()
+}
+
+// forLoop offers the next zone in each of the autoscaler's loops. A turn for each call
+// could skip a zone for good, since a loop asks several times and schedules on one answer.
+func (t *template) forLoop(loop uint64) []byte {
+	// The first loop is zero here, since a caller becomes the client only in its second.
+	return t.encoded[(max(loop, 1)-1)%uint64(len(t.encoded))]
+}
+
+// standIn keeps what a failed lookup learned, for the group's tags to complete, unless
+// an earlier lookup learned more or the next attempt is worth waiting for.
+func (t *template) standIn(shape cloud.Shape, err error, wait time.Duration) {
+	refused := errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)
+	if !t.complete && (refused || !t.refused && time.Since(t.firstTried) >= wait) {
+		t.shape, t.refused = &shape, refused
+	}
 }
 
 // shapeDue needs g.mu.
@@ -72,7 +95,7 @@ func (f *Fleet) shapeLoop(ctx context.Context) {
 				return
 			}
 			running.Go(func() {
-				read.group.lookUpShape(ctx, read.last)
+				read.group.lookUpShape(ctx, read.last, standInAfter)
 				<-free
 				f.wakeShapes.send()
 			})
@@ -106,7 +129,9 @@ func (f *Fleet) dueShapes(now time.Time) (due []shapeLookup, next time.Time) {
 	return due, next
 }
 
-func (g *group) lookUpShape(ctx context.Context, read cloud.Group) {
+// lookUpShape lets tags stand in once lookups have failed for as long as wait.
+func (g *group) lookUpShape(ctx context.Context, read cloud.Group, wait time.Duration) {
+	started := time.Now()
 	lookupCtx, cancel := context.WithTimeout(ctx, shapeTimeout)
 	defer cancel()
 	shape, err := g.fleet.backend.Shape(lookupCtx, read)
@@ -118,16 +143,13 @@ func (g *group) lookUpShape(ctx context.Context, read cloud.Group) {
 	defer g.mu.Unlock()
 	t := &g.template
 	t.running, t.key, t.err = false, read.ShapeKey, err
+	t.firstTried = cmp.Or(t.firstTried, started)
 	if err == nil {
 		t.shape, t.complete, t.retry, t.due = &shape, true, 0, time.Now().Add(reshapeEvery)
 	} else {
 		t.retry = min(max(2*t.retry, shapeRetry), reshapeEvery)
 		t.due = time.Now().Add(t.retry)
-		// Resource tags stand in for an answer that will not come. After a passing
-		// failure they might hide a taint that the next attempt would have found.
-		if !t.complete && (errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)) {
-			t.shape = &shape
-		}
+		t.standIn(shape, err, wait)
 	}
 	g.rebuildTemplate()
 }
@@ -139,14 +161,18 @@ func (g *group) rebuildTemplate() {
 	if t.shape != nil {
 		shape = *t.shape
 	}
-	node, findings, err := nodetemplate.Build(g.last, shape)
+	nodes, findings, err := nodetemplate.BuildZones(g.last, shape)
 	t.findings = slices.Concat(shape.Findings, findings)
 	if err != nil || t.shape == nil {
 		return
 	}
-	if encoded, err := node.Marshal(); err == nil {
-		t.encoded = encoded
+	encoded := make([][]byte, len(nodes))
+	for i, node := range nodes {
+		if encoded[i], err = node.Marshal(); err != nil {
+			return
+		}
 	}
+	t.encoded = encoded
 }
 
 // awaitShapes returns once every group has had one lookup, or at the deadline.
