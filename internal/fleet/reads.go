@@ -54,7 +54,7 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 	if g.template.encoded == nil {
 		return nil, fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
 	}
-	return g.template.encoded, nil
+	return g.template.forLoop(f.currentClient().Loop), nil
 }
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.

@@ -17,7 +17,7 @@ func (f *Fleet) Survey(ctx context.Context) error {
 	lookups.SetLimit(shapers)
 	for _, g := range f.all() {
 		lookups.Go(func() error {
-			g.lookUpShape(ctx, g.last)
+			g.lookUpShape(ctx, g.last, 0)
 			return ctx.Err()
 		})
 	}
