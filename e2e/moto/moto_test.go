@@ -112,10 +112,14 @@ func (a account) testTemplates(t *testing.T) {
 	at := func(version string) groupInput {
 		return groupInput{LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: versions.LaunchTemplateName, Version: &version}}
 	}
-	mixed := func(first string) groupInput {
+	mixed := func(instanceTypes ...string) groupInput {
+		var overrides []types.LaunchTemplateOverrides
+		for _, name := range instanceTypes {
+			overrides = append(overrides, types.LaunchTemplateOverrides{InstanceType: &name})
+		}
 		return groupInput{MixedInstancesPolicy: &types.MixedInstancesPolicy{LaunchTemplate: &types.LaunchTemplate{
 			LaunchTemplateSpecification: versions,
-			Overrides:                   []types.LaunchTemplateOverrides{{InstanceType: &first}, {InstanceType: aws.String("m5.large")}},
+			Overrides:                   overrides,
 		}}}
 	}
 	image, _ := a.image(t, false)
@@ -135,6 +139,7 @@ func (a account) testTemplates(t *testing.T) {
 		"latest":        {input: at("$Latest"), want: map[string]string{instanceType: "r5.2xlarge", "memory": "64Gi"}},
 		"configuration": {input: groupInput{LaunchConfigurationName: aws.String("old")}, want: map[string]string{"memory": "1Gi", corev1.LabelArchStable: "amd64"}},
 		"windows":       {input: groupInput{LaunchTemplate: a.template(t, "windows", true, "m5.large")}, want: map[string]string{corev1.LabelOSStable: "windows"}},
+		"least":         {input: mixed("g5.12xlarge", "m5.large"), want: map[string]string{"cpu": "2", "nvidia.com/gpu": "0"}},
 		"arm":           {input: mixed("m6g.large"), want: map[string]string{corev1.LabelArchStable: "arm64"}},
 		"nvidia":        {input: mixed("g5.12xlarge"), want: map[string]string{"nvidia.com/gpu": "4"}},
 		"fractional":    {input: mixed("g6f.large"), want: map[string]string{"nvidia.com/gpu": "1"}},
