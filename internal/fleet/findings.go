@@ -53,7 +53,7 @@ func (g *group) findings(now time.Time) []cloud.Finding {
 
 // trouble describes a lookup that failed or gave too little, all but its cause.
 func (t *template) trouble() (finding cloud.Finding, troubled bool) {
-	finding = cloud.Finding{Severity: cloud.Warning, Remedy: "grant the permission or fix the setting that is named"}
+	finding = cloud.Finding{Severity: cloud.Warning, Remedy: "grant the permission, fix the setting or open the route that the error names"}
 	switch {
 	case t.due.IsZero(), t.encoded != nil && t.err == nil:
 		return finding, false

@@ -46,10 +46,13 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 		return nil, err
 	}
 	var encoded []byte
+	loop := f.currentClient().Loop
 	g.locked(func(time.Time) {
-		if encoded = g.template.encoded; encoded == nil {
+		if g.template.encoded == nil {
 			err = fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
+			return
 		}
+		encoded = g.template.forLoop(loop)
 	})
 	return encoded, err
 }

@@ -22,7 +22,7 @@ func (f *Fleet) Survey(ctx context.Context) error {
 	lookups.SetLimit(shapers)
 	for _, g := range f.all() {
 		lookups.Go(func() error {
-			g.lookUpShape(ctx, query(g, func(time.Time) cloud.Group { return g.last }))
+			g.lookUpShape(ctx, query(g, func(time.Time) cloud.Group { return g.last }), 0)
 			return ctx.Err()
 		})
 	}

@@ -21,18 +21,25 @@ const (
 	shapeRetry   = 5 * time.Second
 	shapeTimeout = 3 * time.Minute
 	shapers      = 16
+	// standInAfter is how long a group goes without a template because of a failure that
+	// may pass. After that, one that may lack a taint is better than no growth at all.
+	standInAfter = 15 * time.Second
 )
 
 // template is a group's predicted Node, and how it came about.
 type template struct {
-	// encoded is the last good answer, or nil.
-	encoded  []byte
+	// encoded is the last good answer for each of the group's zones, or nil.
+	encoded  [][]byte
 	findings []cloud.Finding
 
 	// shape is nil until a lookup has given one that can be built on, and complete
 	// says that that lookup succeeded.
 	shape    *cloud.Shape
 	complete bool
+	// refused says that shape is all that the cloud will ever tell.
+	refused bool
+	// firstTried is when the first lookup began.
+	firstTried time.Time
 	// err is the outcome of the last lookup, which was for key.
 	err error
 	key string
@@ -52,7 +59,23 @@ func (t *template) whyMissing() string {
 	return nodetemplate.ErrNoSize.Error()
 }
 
-// shapeDue needs g.mu.
+// forLoop offers the next zone in each of the autoscaler's loops. A turn for each call
+// could skip a zone for good, since a loop asks several times and schedules on one answer.
+func (t *template) forLoop(loop uint64) []byte {
+	// The first loop is zero here, since a caller becomes the client only in its second.
+	return t.encoded[(max(loop, 1)-1)%uint64(len(t.encoded))]
+}
+
+// standIn keeps what a failed lookup learned, for the group's tags to complete, unless
+// an earlier lookup learned more or the next attempt is worth waiting for.
+func (t *template) standIn(shape cloud.Shape, err error, wait time.Duration) {
+	refused := errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)
+	if !t.complete && (refused || !t.refused && time.Since(t.firstTried) >= wait) {
+		t.shape, t.refused = &shape, refused
+	}
+}
+
+// shapeDue runs under locked.
 func (g *group) shapeDue(now time.Time) bool {
 	t := &g.template
 	return !t.running && (!now.Before(t.due) || t.key != g.last.ShapeKey)
@@ -72,7 +95,7 @@ func (f *Fleet) shapeLoop(ctx context.Context) {
 				return
 			}
 			running.Go(func() {
-				read.group.lookUpShape(ctx, read.last)
+				read.group.lookUpShape(ctx, read.last, standInAfter)
 				<-free
 				f.wakeShapes.send()
 			})
@@ -92,70 +115,71 @@ type shapeLookup struct {
 func (f *Fleet) dueShapes(now time.Time) (due []shapeLookup, next time.Time) {
 	next = now.Add(reshapeEvery)
 	for _, g := range f.all() {
-		g.mu.Lock()
-		if g.shapeDue(now) {
-			g.template.running = true
-			due = append(due, shapeLookup{g, g.last})
-		} else if !g.template.running {
-			next = clock.Earlier(next, g.template.due)
-		}
-		g.mu.Unlock()
+		g.locked(func(time.Time) {
+			if g.shapeDue(now) {
+				g.template.running = true
+				due = append(due, shapeLookup{g, g.last})
+			} else if !g.template.running {
+				next = clock.Earlier(next, g.template.due)
+			}
+		})
 	}
 	// Empty groups go first: for the others, the autoscaler copies a real Node.
 	slices.SortStableFunc(due, func(a, b shapeLookup) int { return cmp.Compare(len(a.last.Machines), len(b.last.Machines)) })
 	return due, next
 }
 
-func (g *group) lookUpShape(ctx context.Context, read cloud.Group) {
+// lookUpShape lets tags stand in once lookups have failed for as long as wait.
+func (g *group) lookUpShape(ctx context.Context, read cloud.Group, wait time.Duration) {
+	started := time.Now()
 	lookupCtx, cancel := context.WithTimeout(ctx, shapeTimeout)
 	defer cancel()
 	shape, err := g.fleet.backend.Shape(lookupCtx, read)
 	if ctx.Err() != nil {
 		return
 	}
-	defer g.locked(g.reportFindings)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	t := &g.template
-	t.running, t.key, t.err = false, read.ShapeKey, err
-	if err == nil {
-		t.shape, t.complete, t.retry, t.due = &shape, true, 0, time.Now().Add(reshapeEvery)
-	} else {
-		t.retry = min(max(2*t.retry, shapeRetry), reshapeEvery)
-		t.due = time.Now().Add(t.retry)
-		// Resource tags stand in for an answer that will not come. After a passing
-		// failure they might hide a taint that the next attempt would have found.
-		if !t.complete && (errors.Is(err, cloud.ErrDenied) || errors.Is(err, cloud.ErrNotFound)) {
-			t.shape = &shape
+	g.locked(func(now time.Time) {
+		t := &g.template
+		t.running, t.key, t.err = false, read.ShapeKey, err
+		t.firstTried = cmp.Or(t.firstTried, started)
+		if err == nil {
+			t.shape, t.complete, t.retry, t.due = &shape, true, 0, now.Add(reshapeEvery)
+		} else {
+			t.retry = min(max(2*t.retry, shapeRetry), reshapeEvery)
+			t.due = now.Add(t.retry)
+			t.standIn(shape, err, wait)
 		}
-	}
-	g.rebuildTemplate()
+		g.rebuildTemplate()
+		g.reportFindings(now)
+	})
 }
 
-// rebuildTemplate joins the last shape and the current tags. It needs g.mu.
+// rebuildTemplate joins the last shape and the current tags. It runs under locked.
 func (g *group) rebuildTemplate() {
 	t := &g.template
 	var shape cloud.Shape
 	if t.shape != nil {
 		shape = *t.shape
 	}
-	node, findings, err := nodetemplate.Build(g.last, shape)
+	nodes, findings, err := nodetemplate.BuildZones(g.last, shape)
 	t.findings = slices.Concat(shape.Findings, findings)
 	if err != nil || t.shape == nil {
 		return
 	}
-	if encoded, err := node.Marshal(); err == nil {
-		t.encoded = encoded
+	encoded := make([][]byte, len(nodes))
+	for i, node := range nodes {
+		if encoded[i], err = node.Marshal(); err != nil {
+			return
+		}
 	}
+	t.encoded = encoded
 }
 
 // awaitShapes returns once every group has had one lookup, or at the deadline.
 func (f *Fleet) awaitShapes(ctx context.Context, deadline time.Time) {
 	const checkEvery = 10 * time.Millisecond
 	untried := func(g *group) bool {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		return g.template.due.IsZero()
+		return query(g, func(time.Time) bool { return g.template.due.IsZero() })
 	}
 	for slices.ContainsFunc(f.all(), untried) && time.Now().Before(deadline) {
 		if clock.Sleep(ctx, checkEvery) != nil {
