@@ -36,8 +36,9 @@ type inquiry struct {
 
 var (
 	forListing = inquiry{timeout: 10 * time.Second}
+	forDates   = inquiry{dates: true, timeout: sweepTimeout}
 	forPoll    = inquiry{poll: true, timeout: 10 * time.Second}
-	forShrink  = inquiry{urgent: true, timeout: 5 * time.Second}
+	forShrink  = inquiry{urgent: true, dates: true, timeout: 5 * time.Second}
 	// An increase adopts young machines, and must leave its RPC time for the write.
 	forGrowth = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
 )
@@ -75,10 +76,7 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.ID}
 	var enough bool
 	_, h.err = b.scanActivities(readCtx, input, func(a *types.Activity) bool {
-		l, isLaunch := parseLaunch(a)
-		if isLaunch {
-			h.launches = append(h.launches, l)
-		}
+		l, isLaunch := h.add(a)
 		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.extra && !q.dates)
 		return enough
 	})
@@ -91,8 +89,7 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 
 // sweepHistories dates the machines that a new process finds, from the whole
 // region's activities: a call for each group would hold readiness up. It reports
-// whether it saw everything within the horizon. If it did not, the read before an
-// increase still dates the machines in time for their adoption.
+// whether it saw everything within the horizon. If it did not, dateMachines takes over.
 func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group) bool {
 	if !slices.ContainsFunc(groups, func(g *cloud.Group) bool { return g.Desired > 0 }) {
 		return true
@@ -103,21 +100,39 @@ func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group) boo
 	input := &autoscaling.DescribeScalingActivitiesInput{Filters: []types.Filter{
 		{Name: aws.String("StartTimeLowerBound"), Values: []string{since.UTC().Format(time.RFC3339)}},
 	}}
-	launches := map[string][]launch{}
+	found := map[string]*history{}
+	for _, g := range groups {
+		found[g.ID] = &history{asked: asked}
+	}
 	b.budget.Spend()
 	complete, _ := b.scanActivities(ctx, input, func(a *types.Activity) bool {
-		if l, ok := parseLaunch(a); ok {
-			name := aws.ToString(a.AutoScalingGroupName)
-			launches[name] = append(launches[name], l)
+		if h := found[aws.ToString(a.AutoScalingGroupName)]; h != nil {
+			h.add(a)
 		}
 		return isPast(a, since)
 	})
 	for _, g := range groups {
-		if found := launches[g.ID]; found != nil {
-			b.histories.put(g.ID, history{launches: found, asked: asked})
+		if h := found[g.ID]; h.launches != nil {
+			b.histories.put(g.ID, *h)
+		}
+		if complete {
+			b.histories.markDated(g)
 		}
 	}
 	return complete
+}
+
+// dateMachines looks up the launches of the groups that no sweep has covered, as many as
+// the budget allows in a moment. The rest are marked, and wait for the next listing.
+func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group) {
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	undated := filter(groups, b.histories.undated)
+	for i, h := range b.readHistories(ctx, undated, forDates) {
+		if undated[i].LaunchesUnread = h.err != nil && !lasting(h.err); !undated[i].LaunchesUnread {
+			b.histories.markDated(undated[i])
+		}
+	}
 }
 
 // scanActivities visits activities, running ones first and then from the newest,
@@ -134,6 +149,9 @@ func (b *backend) scanActivities(
 	for page, err := range pages(ctx, describeActivities, b.budget, prepaid, listing, token) {
 		if err != nil {
 			return false, err
+		}
+		if page.Activities == nil {
+			return false, errNoResult(describeActivities)
 		}
 		for i := range page.Activities {
 			complete = visit(&page.Activities[i]) || complete

@@ -2,6 +2,7 @@ package asg
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type launch struct {
 	failure *cloud.Failure
 	// extra says that it was to replace an instance, not to fill a gap.
 	extra bool
+	// zone is where it was tried, if AWS says.
+	zone string
 }
 
 func (l launch) running() bool { return l.ended.IsZero() }
@@ -42,8 +45,9 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 	l = launch{
 		instanceID: strings.Clone(match[2]),
 		started:    *a.StartTime,
-		extra: containsAny(cause, "balancing the group's zones", "rebalance recommendation") &&
+		extra: containsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
 			!strings.Contains(cause, "difference between desired and actual capacity"),
+		zone: zoneOf(a),
 	}
 	if !isFinished(a) {
 		return l, true
@@ -65,4 +69,24 @@ func isFinished(a *types.Activity) bool {
 	return a.StatusCode == types.ScalingActivityStatusCodeSuccessful ||
 		a.StatusCode == types.ScalingActivityStatusCodeFailed ||
 		a.StatusCode == types.ScalingActivityStatusCodeCancelled
+}
+
+func zoneOf(a *types.Activity) string {
+	var details struct {
+		Zone string `json:"Availability Zone"`
+	}
+	_ = json.Unmarshal([]byte(aws.ToString(a.Details)), &details) // The zone only shortens a wait.
+	return text.Clip(details.Zone, maxText)
+}
+
+var departureDescription = regexp.MustCompile(
+	`^(?:Terminating|Detaching|Moving EC2 instance to Standby|Launching a new EC2 instance into warm pool)[A-Za-z0-9 ]*: (i-[0-9a-z]{1,32})`)
+
+// parseDeparture returns the instance that an activity takes out of the group, if any.
+func parseDeparture(a *types.Activity) (instanceID string, ok bool) {
+	match := departureDescription.FindStringSubmatch(text.Clip(aws.ToString(a.Description), maxText))
+	if match == nil || a.StartTime == nil || isFinished(a) && a.StatusCode != types.ScalingActivityStatusCodeSuccessful {
+		return "", false
+	}
+	return strings.Clone(match[1]), true
 }

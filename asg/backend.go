@@ -44,6 +44,9 @@ type Options struct {
 	CloudConfig string
 	// CallsPerSecond is the budget for polling. Zero means 5.
 	CallsPerSecond float64
+	// ScaleInProtection has the instances that are to stay protected from scale-in
+	// around each write. It declares that scaleshim owns the groups' protection flags.
+	ScaleInProtection bool
 	// Version goes into the user agent.
 	Version string
 	// Observe, if set, is told of every HTTP attempt.
@@ -57,6 +60,7 @@ type backend struct {
 	// budget paces Auto Scaling's calls, which share one limit in an account.
 	budget *budget.Budget
 
+	protects  bool
 	named     []groupspec.Spec
 	discovery discovery
 	// configFindings are about the flags and the cloud config.
@@ -64,7 +68,7 @@ type backend struct {
 
 	// swept is set by the first List that finds a group.
 	swept        atomic.Bool
-	histories    historyCache
+	histories    *historyCache
 	terminations terminations
 	catalogue    *catalogue
 }
@@ -107,9 +111,11 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	return &backend{
 		api:            api,
 		budget:         calls,
+		protects:       options.ScaleInProtection,
 		named:          named,
 		discovery:      discovery,
 		configFindings: findings,
+		histories:      newHistoryCache(),
 		catalogue:      newCatalogue(api, calls),
 	}, nil
 }

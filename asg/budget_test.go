@@ -145,6 +145,7 @@ func TestAHundredMachinesAreDeletedWithinOneRPC(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 200, Running: 101})
 		c := w.serve()
+		c.see(w.State(pool).Machines[0])
 		var ids []string
 		for _, m := range w.State(pool).Machines[1:] {
 			ids = append(ids, m.ProviderID)

@@ -21,6 +21,7 @@ var (
 	describeConfigurations = action{service: "autoscaling", name: "DescribeLaunchConfigurations"}
 	setDesiredCapacity     = action{service: "autoscaling", name: "SetDesiredCapacity", write: true}
 	terminateInstance      = action{service: "autoscaling", name: "TerminateInstanceInAutoScalingGroup", write: true}
+	setProtection          = action{service: "autoscaling", name: "SetInstanceProtection", write: true}
 	describeTemplates      = action{service: "ec2", name: "DescribeLaunchTemplateVersions"}
 	describeImages         = action{service: "ec2", name: "DescribeImages"}
 	describeTypes          = action{service: "ec2", name: "DescribeInstanceTypes"}

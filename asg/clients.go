@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -25,6 +26,10 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
+
+// attemptTimeout gives up on a request that hangs, be it for credentials. Where the reply
+// has begun, a write has the limit that its caller set.
+const attemptTimeout = 20 * time.Second
 
 // operation is a method of one of the SDK's clients.
 type operation[In, Out, Options any] = func(context.Context, *In, ...func(*Options)) (*Out, error)
@@ -68,7 +73,8 @@ type eksOperations struct {
 func loadSDKConfig(ctx context.Context, given *aws.Config) (aws.Config, error) {
 	if given == nil {
 		// The SDK would otherwise write to standard error in a format of its own.
-		loaded, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+		loaded, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}),
+			config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = attemptTimeout })))
 		if err != nil {
 			return aws.Config{}, fmt.Errorf("reading the AWS_* variables and the shared AWS config: %w", err)
 		}
@@ -164,6 +170,11 @@ func watchAttempts(observe func(cloud.Call)) middleware.DeserializeMiddleware {
 		c := ctx.Value(callKey{}).(*callState)
 		c.beginAttempt()
 		started := time.Now()
+		if !c.action.write {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, attemptTimeout)
+			defer cancel()
+		}
 		out, metadata, err := next.HandleDeserialize(ctx, in)
 		if observe != nil {
 			observe(cloud.Call{

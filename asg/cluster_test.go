@@ -83,6 +83,13 @@ func (c client) increase(id string, delta int32) error {
 	return err
 }
 
+// see asks about a machine's real Node, which also shows that the pool is this cluster's.
+func (c client) see(m sim.Machine) {
+	c.t.Helper()
+	_, err := c.conn.NodeGroupForNode(c.t.Context(), &pb.NodeGroupForNodeRequest{Node: &pb.ExternalGrpcNode{Name: "node", ProviderID: m.ProviderID}})
+	c.must(err)
+}
+
 // deleteUnregistered names the pool's instances in the way the autoscaler does when they have no Node.
 func (c client) deleteUnregistered(instances ...string) error {
 	request := &pb.NodeGroupDeleteNodesRequest{Id: pool}

@@ -35,6 +35,10 @@ var (
 	}
 )
 
+// errNoResult is for a reply that has no list at all. Taken for an empty one, it would say
+// that everything has gone.
+func errNoResult(a action) error { return &callError{action: a, detail: "the reply has no result"} }
+
 const credentialsRemedy = "check the pod's IAM role (IRSA or Pod Identity) or the AWS_* variables"
 
 // callError is a failed call. Its text has no request ID, so that it stays the

@@ -51,7 +51,7 @@ func (b *backend) Examine(ctx context.Context) []cloud.Finding {
 		running.Go(func() { results[i] = p.run(ctx) })
 	}
 	running.Wait()
-	return append(append(findings, results...), cloud.Finding{
+	return append(slices.Concat(findings, results, b.examineProtection(readable(readings))), cloud.Finding{
 		Problem: fmt.Sprintf("%s and %s are not checked, since AWS has no dry run for them", setDesiredCapacity, terminateInstance),
 	})
 }

@@ -41,6 +41,8 @@ func TestFieldOneFailureInALargeScaleUpCancelsOnlyItsOwnSlot(t *testing.T) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 100, Running: 62, Launch: sim.Launch{Successes: 31, Outcome: sim.Silent, Delay: 40 * time.Second}})
 		c := w.serve()
 		c.must(c.increase(pool, 32))
+		// These launches are as slow as EC2 is to list their instances, and AWS shows them.
+		w.AddActivity(pool, awssim.Activity{Description: launching, Started: time.Now(), Ended: time.Now().Add(40 * time.Second), Status: "Successful"})
 		time.Sleep(time.Second)
 		w.AddActivity(pool, awssim.Activity{
 			Description: launching, Started: time.Now(), Ended: time.Now(), Status: "Failed", Message: "Insufficient capacity.",
@@ -64,6 +66,7 @@ func TestFieldRepeatedDeletesOfATerminatingInstanceDecrementOnce(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 10, Running: 5}, func(s *awssim.Settings) { s.TerminatingFor = time.Hour })
 		c, doomed := w.serve(), w.State(pool).Machines[0].ProviderID
+		c.see(w.State(pool).Machines[1])
 		for range 90 {
 			c.must(c.deleteUnregistered(doomed))
 			time.Sleep(10 * time.Second)

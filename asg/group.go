@@ -28,18 +28,19 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		return failedReading(name, err)
 	}
 	g := cloud.Group{
-		ID:       name,
-		Machines: machines(described.Instances),
-		Now:      now,
-		Weight:   weight,
-		// Auto Scaling itself ends whatever is above the desired size.
-		Surging:  true,
-		Tags:     decodeTags(described.Tags),
-		Findings: settingFindings(described, weight),
+		ID:         name,
+		Now:        now,
+		Weight:     weight,
+		Protection: b.protection(described),
+		Tags:       decodeTags(described.Tags),
+		Findings:   settingFindings(described, weight),
 	}
 	g.Blueprint = newBlueprint(described, g.Tags)
 	g.ShapeKey = g.Blueprint.Key()
+	g.Machines, g.Departed = machines(described.Instances)
 	setSizes(&g, described, weight)
+	// Auto Scaling itself ends whatever is above the desired size, if it may.
+	g.Surging = !isSuspended(described, "Terminate") && protectedCount(&g) <= g.Desired
 	if i := slices.IndexFunc(b.named, func(spec groupspec.Spec) bool { return spec.Name == name }); i >= 0 {
 		narrowBounds(&g, b.named[i])
 	}

@@ -2,12 +2,13 @@ package asg
 
 import (
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	// siblingsFor is how long a launch that has no instance yet holds back the
 	// failure of another, which would be put on its slot as well.
 	siblingsFor = 2 * time.Minute
+	// nextZoneWithin is how long a failure in one zone waits for AWS to try the others.
+	nextZoneWithin = 15 * time.Second
 	// reuseFor is how long a listing makes do with the activities of a poll.
 	reuseFor = 30 * time.Second
 )
@@ -24,6 +27,8 @@ const (
 // history is a group's recent launches.
 type history struct {
 	launches []launch
+	// departures has the last time that each instance was taken out of the group.
+	departures map[string]time.Time
 	// err is why they could not be read this time.
 	err error
 	// asked is when the read began, on our clock, and polled says that it was a poll.
@@ -31,12 +36,69 @@ type history struct {
 	polled bool
 }
 
+// add takes in an activity, and returns it if it is a launch.
+func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
+	if l, isLaunch = parseLaunch(a); isLaunch {
+		h.launches = append(h.launches, l)
+	} else if id, left := parseDeparture(a); left {
+		if h.departures == nil {
+			h.departures = map[string]time.Time{}
+		}
+		h.departures[id] = clock.Later(h.departures[id], *a.StartTime)
+	}
+	return l, isLaunch
+}
+
+// unlisted returns what the activities say of instances that the description lacks: how
+// many are members all the same, and which have left.
+func (h history) unlisted(g *cloud.Group) (members int, departed []cloud.Departure) {
+	told := make(map[string]bool, len(g.Machines))
+	for _, m := range g.Machines {
+		told[m.UID] = true
+	}
+	for _, d := range g.Departed {
+		told[d.UID] = true
+	}
+	// An instance's last launch comes first.
+	for _, l := range h.launches {
+		switch left, hasLeft := h.departures[l.instanceID]; {
+		case l.instanceID == "" || told[l.instanceID]:
+		case l.failure != nil || hasLeft && !left.Before(l.started):
+			departed = append(departed, cloud.Departure{UID: l.instanceID, Failure: l.failure})
+		default:
+			members++
+		}
+		told[l.instanceID] = true
+	}
+	for id := range h.departures {
+		if !told[id] {
+			departed = append(departed, cloud.Departure{UID: id})
+		}
+	}
+	return members, departed
+}
+
+// zonesLeft reports whether AWS may be about to try another zone after a failure.
+func (h history) zonesLeft(g *cloud.Group, latest launch) bool {
+	p, _ := g.Blueprint.(blueprint)
+	untried := slices.Clone(p.Zones)
+	first := latest.started
+	for _, l := range h.launches {
+		if l.failure != nil && !l.extra && first.Sub(l.started) <= nextZoneWithin {
+			untried = slices.DeleteFunc(untried, func(zone string) bool { return zone == l.zone })
+			first = clock.Earlier(first, l.started)
+		}
+	}
+	return len(p.Zones) > 1 && len(untried) > 0 && latest.instanceID == "" && cloudNow(g).Sub(first) < nextZoneWithin
+}
+
 // annotate adds to a group what its launches tell.
 func (h history) annotate(g *cloud.Group) {
 	if h.err != nil {
 		g.Findings = append(g.Findings, historyFinding(h.err))
 	}
-	if len(h.launches) == 0 {
+	_, departed := h.unlisted(g)
+	if g.Departed = append(g.Departed, departed...); len(h.launches) == 0 {
 		return
 	}
 	members := make(map[string]*cloud.Machine, len(g.Machines))
@@ -64,7 +126,7 @@ func (h history) annotate(g *cloud.Group) {
 			latest = l
 		}
 	}
-	if !undecided {
+	if !undecided && !h.zonesLeft(g, latest) {
 		g.Failure = latest.failure
 	}
 }
@@ -108,55 +170,4 @@ func historyFinding(err error) cloud.Finding {
 		finding.Remedy = "allow " + describeActivities.String() + " in the IAM policy"
 	}
 	return finding
-}
-
-// historyCache holds the last history of the groups that are short of machines, so
-// that a reading which did not or could not fetch one still agrees with the last.
-type historyCache struct {
-	mu      sync.Mutex
-	byGroup map[string]history
-}
-
-func (c *historyCache) put(id string, h history) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last := c.byGroup[id]
-	if h.asked.Before(last.asked) {
-		return
-	}
-	if h.err != nil {
-		h.launches = last.launches
-	}
-	if c.byGroup == nil {
-		c.byGroup = map[string]history{}
-	}
-	c.byGroup[id] = h
-}
-
-func (c *historyCache) get(id string) history {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.byGroup[id]
-}
-
-func (c *historyCache) recentlyPolled(id string) bool {
-	h := c.get(id)
-	return h.polled && time.Since(h.asked) < reuseFor
-}
-
-// keepOnly forgets the other groups, but for those that a read may be using.
-func (c *historyCache) keepOnly(groups []*cloud.Group) {
-	wanted := make(map[string]bool, len(groups))
-	for _, g := range groups {
-		wanted[g.ID] = true
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.byGroup, func(id string, h history) bool { return !wanted[id] && time.Since(h.asked) > reuseFor })
-}
-
-func (c *historyCache) annotate(groups []*cloud.Group) {
-	for _, g := range groups {
-		c.get(g.ID).annotate(g)
-	}
 }

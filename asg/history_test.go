@@ -62,6 +62,7 @@ func TestWhatActivitiesTell(t *testing.T) {
 		"a later termination":             {[]entry{failed, {10 * s, "Successful", "Terminating EC2 instance: i-0old", ""}}, verdict{failure: true, shrinkable: true}},
 		"a failed termination":            {[]entry{{20 * s, "Failed", "Terminating EC2 instance: MEMBER", ""}}, verdict{shrinkable: true}},
 		"a failed warm pool fill":         {[]entry{{20 * s, "Failed", launching + " into warm pool.", ""}}, verdict{shrinkable: true}},
+		"a failed instance refresh":       {[]entry{{20 * s, "Failed", launching, "an instance was launched in response to an instance refresh"}}, verdict{shrinkable: true}},
 		"a failed rebalance":              {[]entry{{20 * s, "Failed", launching, "an instance was launched to aid in balancing the group's zones"}}, verdict{shrinkable: true}},
 	} {
 		t.Run(name, func(t *testing.T) {

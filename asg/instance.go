@@ -23,15 +23,23 @@ func instanceID(providerID string) string {
 	return id
 }
 
-func machines(instances []types.Instance) []cloud.Machine {
-	machines := make([]cloud.Machine, 0, len(instances))
+// machines sorts a group's instances into its members and the rest.
+func machines(instances []types.Instance) (members []cloud.Machine, others []cloud.Departure) {
+	members = make([]cloud.Machine, 0, len(instances))
 	for _, instance := range instances {
-		if state, member := machineState(instance.LifecycleState); member {
-			id := providerID(aws.ToString(instance.AvailabilityZone), aws.ToString(instance.InstanceId))
-			machines = append(machines, cloud.Machine{ProviderID: id, State: state})
+		id := providerID(aws.ToString(instance.AvailabilityZone), aws.ToString(instance.InstanceId))
+		state, member := machineState(instance.LifecycleState)
+		if !member {
+			others = append(others, cloud.Departure{UID: aws.ToString(instance.InstanceId)})
+			continue
 		}
+		members = append(members, cloud.Machine{
+			ProviderID: id, UID: instanceID(id), State: state,
+			Unhealthy: strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
+			Protected: aws.ToBool(instance.ProtectedFromScaleIn),
+		})
 	}
-	return machines
+	return members, others
 }
 
 // machineState maps a lifecycle state. An instance that is parked or being taken

@@ -28,6 +28,7 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 		unread = nil
 	}
 	b.readHistories(ctx, unread, forListing)
+	b.dateMachines(ctx, groups)
 	b.histories.annotate(groups)
 	return readings, nil
 }
@@ -42,14 +43,18 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	groups := readable(readings)
 	switch purpose {
 	case cloud.Poll:
-		b.readHistories(ctx, filter(groups, isShort), forPoll)
-	case cloud.Grow:
-		b.readHistories(ctx, groups, forGrowth)
-	case cloud.Shrink:
+		b.readHistories(ctx, filter(groups, func(g *cloud.Group) bool { return b.histories.lostPending(g) || isShort(g) }), forPoll)
+	case cloud.Grow, cloud.Shrink:
+		q := forGrowth
+		if purpose == cloud.Shrink {
+			q = forShrink
+		}
 		// The activities come last, so that a launch which the description
 		// missed shows in them.
-		for i, h := range b.readHistories(ctx, groups, forShrink) {
-			groups[i].Shrinkable = h.quiet(groups[i])
+		for i, h := range b.readHistories(ctx, groups, q) {
+			g := groups[i]
+			g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.err != nil
+			g.Unlisted, _ = h.unlisted(g)
 		}
 	case cloud.Check:
 	}
@@ -108,6 +113,9 @@ func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]c
 	for page, err := range pages(ctx, describeGroups, b.budget, admit, listing, token) {
 		if err != nil {
 			return readings, err
+		}
+		if page.AutoScalingGroups == nil {
+			return readings, errNoResult(describeGroups)
 		}
 		now, _ := awsmiddleware.GetServerTime(page.ResultMetadata)
 		for i := range page.AutoScalingGroups {

@@ -10,13 +10,9 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-const (
-	// acceptedFor is how long an accepted termination is remembered.
-	acceptedFor = 10 * time.Minute
-	// unknownFor is how long one of unknown outcome is. An instance that is still
-	// live by then, long after reads have caught up, was not terminated.
-	unknownFor = 3 * staleFor
-)
+// rememberFor is how long a termination is remembered. An instance that is live after that,
+// long after reads have caught up, was not terminated or has come back from a warm pool.
+const rememberFor = 3 * staleFor
 
 // terminations are the instances for which a termination has been sent. AWS may
 // lower the size again for a second one, and then ends a machine of its own choice.
@@ -39,7 +35,7 @@ func (t *terminations) begin(id string) error {
 	case earlier.accepted:
 		return fmt.Errorf("%w: %s is being terminated already", cloud.ErrNotFound, id)
 	case sent:
-		return fmt.Errorf("%w: an earlier request may have terminated %s; try again in %v", cloud.ErrConflict, id, unknownFor)
+		return fmt.Errorf("%w: an earlier request may have terminated %s; try again in %v", cloud.ErrConflict, id, rememberFor)
 	}
 	if t.sent == nil {
 		t.sent = map[string]termination{}
@@ -53,9 +49,9 @@ func (t *terminations) end(id string, outcome error) {
 	defer t.mu.Unlock()
 	switch {
 	case outcome == nil:
-		t.sent[id] = termination{accepted: true, until: time.Now().Add(acceptedFor)}
+		t.sent[id] = termination{accepted: true, until: time.Now().Add(rememberFor)}
 	case errors.Is(outcome, cloud.ErrAmbiguous):
-		t.sent[id] = termination{until: time.Now().Add(unknownFor)}
+		t.sent[id] = termination{until: time.Now().Add(rememberFor)}
 	default:
 		delete(t.sent, id)
 	}

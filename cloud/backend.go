@@ -19,7 +19,7 @@ type Backend interface {
 
 	// List discovers and reads every group, within the call budget. An error
 	// means that the set of groups is unknown; trouble with one group goes in
-	// its Reading. A group that a successful List omits is no longer served.
+	// its Reading. A group that several Lists in a row omit is no longer served.
 	// Parts may come from a cache, but are never older than the last Read.
 	List(ctx context.Context) ([]Reading, error)
 
@@ -48,6 +48,14 @@ type Backend interface {
 	Examine(ctx context.Context) []Finding
 }
 
+// Protector is a Backend that can keep the cloud from picking certain machines in a
+// scale-in. Protect does not overlap with Resize or Delete for one group.
+type Protector interface {
+	// Protect sets or clears the flags of machines of a group that was just read. It
+	// may be repeated safely. A machine that has left meanwhile is no error.
+	Protect(ctx context.Context, group Group, machines []Machine, on bool) error
+}
+
 // Traits are a backend's constants.
 type Traits struct {
 	// Name is the value of --cloud-provider.
@@ -63,6 +71,9 @@ type Traits struct {
 	// StaleFor is how long after a write a read may still show the state before
 	// it. It is zero for a cloud whose reads follow its writes.
 	StaleFor time.Duration
+	// ListingLag is how long after a growth a reading may still lack its machines,
+	// on a cloud that has no record of launches to tell of them.
+	ListingLag time.Duration
 }
 
 // Purpose tells a backend how urgent and how thorough a Read must be.
@@ -71,11 +82,11 @@ type Purpose int
 const (
 	// Poll follows capacity in flight. It waits for the call budget.
 	Poll Purpose = iota
-	// Check needs only sizes and machines, now: it precedes a delete, settles a
-	// write or guards a lowered size. It goes ahead of the call budget, and may
+	// Check needs only sizes and machines, now: it settles a write or guards a
+	// lowered size. It goes ahead of the call budget, and may
 	// leave Failure, Launching and Shrinkable unset.
 	Check
-	// Grow precedes an increase. It goes ahead of the call budget, and reports
+	// Grow precedes an increase or a delete. It goes ahead of the call budget, and reports
 	// the latest Failure even if no capacity is missing, so that it is known to
 	// be older than the increase.
 	Grow

@@ -1,6 +1,10 @@
 package cloud
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"time"
+)
 
 // Errors that callers act on. Backends wrap them with the group, the operation
 // and what to do about it.
@@ -25,3 +29,16 @@ var (
 
 // Error lets a write return the Failure with which the cloud turned it down.
 func (f *Failure) Error() string { return f.Code + ": " + f.Message }
+
+// ThrottledError is an ErrThrottled that says how long it will last.
+type ThrottledError struct {
+	// Until is on our clock.
+	Until time.Time
+}
+
+func (e ThrottledError) Error() string {
+	return fmt.Sprintf("%v: the cloud asked for no such call in the next %v", ErrThrottled, time.Until(e.Until).Round(time.Second))
+}
+
+// Unwrap returns ErrThrottled.
+func (ThrottledError) Unwrap() error { return ErrThrottled }

@@ -15,6 +15,16 @@ type Group struct {
 	Desired int
 	// Machines leaves out those that are parked outside the desired size.
 	Machines []Machine
+	// Unlisted is how many machines the cloud's record of launches shows as members,
+	// and Machines lacks. Departed are machines that the record shows to have left.
+	Unlisted int
+	Departed []Departure
+	// LaunchesUnread says that this record could not be read just now, so machines
+	// may be undated, and Unlisted too low.
+	LaunchesUnread bool
+	// IDPrefix, if set, starts the provider ID of every machine of this group and of
+	// no other. Case is ignored.
+	IDPrefix string
 
 	// Now is the cloud's clock at this reading, from the reply's Date header. It
 	// may lag, but must not be ahead.
@@ -43,6 +53,9 @@ type Group struct {
 	// Failure is the latest failed attempt to launch, unless a later attempt is
 	// running or has succeeded.
 	Failure *Failure
+
+	// Protection says whether scaleshim sets the machines' flags against scale-in.
+	Protection Protection
 
 	// Tags are the group's template and option tags, with their keys decoded.
 	Tags []Tag
@@ -77,7 +90,32 @@ type Machine struct {
 	// DeleteDropped says that the cloud accepted the last Delete of the machine,
 	// and then gave up on it.
 	DeleteDropped bool
+	// Unhealthy says that the cloud means to replace it.
+	Unhealthy bool
+	// Protected says that the cloud will not pick it in a scale-in.
+	Protected bool
 }
+
+// Departure is the cloud's word that a machine is no member any more.
+type Departure struct {
+	// UID is the machine's, and is not empty.
+	UID string
+	// Failure is set if its launch failed.
+	Failure *Failure
+}
+
+// Protection is what scaleshim does with a group's flags against scale-in.
+type Protection uint8
+
+// All but Unprotected need a backend that is a Protector.
+const (
+	// Unprotected leaves the flags alone.
+	Unprotected Protection = iota
+	// ProtectAroundWrites sets them before a write, and clears them all afterwards.
+	ProtectAroundWrites
+	// ProtectForGood only sets them, in a group whose owner wants them on.
+	ProtectForGood
+)
 
 // State is where a machine is in its life. All but Leaving are live: they fill
 // a place in the desired size.

@@ -18,14 +18,22 @@ func TestScenarios(t *testing.T) {
 	defer clusters.wait()
 	for _, s := range scenario.All {
 		for _, cloudName := range rig.Clouds {
+			if !s.RunsOn(cloudName) {
+				continue
+			}
 			clusters.run(cloudName+"/"+s.Name, func(t *testing.T, c *cluster.Cluster) {
 				cloud, err := rig.New(cloudName)
 				if err != nil {
 					t.Fatal(err)
 				}
+				s.Prepare(cloud)
 				timing := s.Pace(scenario.Brisk)
+				w := newWorld(t, c, shim, cloud, timing, s.ScalesDown)
+				if s.Reconnects {
+					w.relay = newRelay(t)
+				}
 				s.Play(t, scenario.Stage{
-					World:      newWorld(t, c, shim, cloud, timing, s.ScalesDown),
+					World:      w,
 					Cloud:      cloud,
 					CloudName:  cloudName,
 					Timing:     timing,

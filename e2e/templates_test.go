@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/e2e/scenario"
+	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim/awssim"

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -28,6 +30,9 @@ type world struct {
 	shimEnv, shimArgs []string
 	autoscalerArgs    []string
 
+	// relay, if set, stands between the autoscaler and the leader's shim.
+	relay *relay
+
 	leader, standby replica
 	releaseLease    func()
 	events          []camodel.Event
@@ -36,7 +41,7 @@ type world struct {
 // replica is one autoscaler pod. A process that does not run is nil.
 type replica struct {
 	shim       *cluster.Shim
-	client     externalgrpc.CloudProviderClient
+	conn       *grpc.ClientConn
 	autoscaler *cluster.Process
 }
 
@@ -74,10 +79,14 @@ func (w *world) start(r *replica, extraArgs ...string) {
 			w.t.Fatal(err)
 		}
 		w.t.Cleanup(func() { _ = conn.Close() })
-		r.client = externalgrpc.NewCloudProviderClient(conn)
+		r.conn = conn
+	}
+	address := r.shim.Address
+	if w.relay != nil {
+		address = w.relay.leadTo(address)
 	}
 	if r.autoscaler == nil {
-		r.autoscaler = w.cluster.StartAutoscaler(w.t, cluster.Autoscaler{Address: r.shim.Address, Args: slices.Concat(w.autoscalerArgs, extraArgs)})
+		r.autoscaler = w.cluster.StartAutoscaler(w.t, cluster.Autoscaler{Address: address, Args: slices.Concat(w.autoscalerArgs, extraArgs)})
 	}
 }
 
@@ -92,6 +101,16 @@ func (w *world) KillAutoscaler() {
 func (w *world) KillShim() {
 	w.leader.shim.Kill()
 	w.leader.shim = nil
+}
+
+func (w *world) Reconnect() { w.relay.cut() }
+
+func (w *world) Prefer(groups ...string) {
+	const priorities = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-priority-expander"
+	if err := w.cluster.Do(http.MethodDelete, priorities, nil, nil); err != nil {
+		w.t.Fatal(err)
+	}
+	w.cluster.Prefer(w.t, groups...)
 }
 
 func (w *world) StartStandby() {
@@ -122,11 +141,19 @@ func poolLabel(pool string) map[string]string {
 }
 
 func (w *world) Target(group string) int {
-	resp, err := w.leader.client.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
+	resp, err := externalgrpc.NewCloudProviderClient(w.leader.conn).NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	return int(resp.GetTargetSize())
+}
+
+func (w *world) Findings(group string) []*debug.Finding {
+	resp, err := debug.NewDebugClient(w.leader.conn).Status(w.t.Context(), &debug.StatusRequest{Id: group})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return resp.GetGroups()[0].GetFindings()
 }
 
 // Events also notices a process that has crashed, since every wait calls it.

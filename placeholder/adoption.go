@@ -14,12 +14,16 @@ type adoption struct {
 
 func (a adoption) count() int { return len(a.slots) + len(a.machines) }
 
+// Adoptable is how much capacity is in flight that is not the caller's own, and so counts
+// toward its next increase.
+func (l *Ledger) Adoptable(now time.Time, caller Caller) int { return l.adoptable(now, caller).count() }
+
 // adoptable finds what counts toward the caller's next increase (rule "adoption"). A
 // restarted autoscaler 1.36 has forgotten its scale-ups and asks for them again.
 // One that really wanted more will ask again in its next loop.
 func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 	var a adoption
-	if !caller.IsClient() {
+	if !caller.IsClient() || l.ownership.foreign {
 		return a
 	}
 	coming := l.group.Filling - count(l.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
@@ -42,16 +46,16 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 
 // adopt makes the capacity the caller's own. The request is a new one, so the
 // failures of the old one no longer count.
-func (l *Ledger) adopt(caller Caller, a adoption) {
+func (l *Ledger) adopt(now time.Time, caller Caller, a adoption) {
 	for _, s := range a.slots {
-		s.owner, s.opened = caller.ID, l.mark()
+		s.owner, s.ownedAt, s.opened, s.earlier = caller.ID, now, l.mark(), nil
 		s.failure, s.failedAt = nil, time.Time{}
 		for i := range s.seen {
 			s.seen[i].sawError = false
 		}
 	}
 	for _, m := range a.machines {
-		m.owner = caller.ID
+		m.owner, m.ownedAt, m.opened, m.origin = caller.ID, now, l.mark(), requested
 	}
 	if a.count() > 0 {
 		l.emit(Event{Kind: Adopted, Count: a.count()})

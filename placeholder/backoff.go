@@ -69,7 +69,7 @@ func (l *Ledger) noteTimeout(caller Caller) {
 // that error, and stop watching what it had just bought for a whole provision time.
 // So the increase is refused instead.
 func (l *Ledger) unseenError(now time.Time, caller Caller, a adoption) *cloud.Failure {
-	if !caller.IsClient() {
+	if !caller.IsClient() || l.ownership.foreign {
 		return nil
 	}
 	v := view{ledger: l, now: now, caller: caller, holdSince: l.holdSince(now, caller)}

@@ -1,7 +1,6 @@
 package placeholder
 
 import (
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/clock"
@@ -15,6 +14,9 @@ const (
 	// refreshLag bounds the time between the start of a loop, from which the
 	// autoscaler counts, and its call of Refresh.
 	refreshLag = 5 * time.Second
+
+	// maxLoopGap keeps one stalled loop from being taken for the usual pace.
+	maxLoopGap = time.Minute
 )
 
 // Caller is a connection, as of one call on it.
@@ -28,6 +30,9 @@ type Caller struct {
 	// ProvisionTime is how long the autoscaler waits for a machine of this group.
 	// Zero stands for DefaultProvisionTime.
 	ProvisionTime time.Duration
+	// GivesUpAfter, if set, is a shorter time that the autoscaler goes by for now,
+	// because the group's options are being withheld from it.
+	GivesUpAfter time.Duration
 }
 
 // IsClient reports whether the caller is an autoscaler. A tool that makes one
@@ -49,66 +54,10 @@ func (c Caller) loopStart(now time.Time) time.Time {
 	return clock.Later(c.Previous, c.Refreshed.Add(-refreshLag))
 }
 
-// claim is what slots and machines have in common: who is waiting for them, and
-// what each caller has been told.
-type claim struct {
-	// owner is the caller whose increase bought or adopted this, or zero.
-	owner uint64
-	// seen has at most one entry for each open connection.
-	seen []callerView
-}
-
-// callerView is one caller's knowledge of one slot or machine.
-type callerView struct {
-	caller uint64
-	// shown is the start of the loop that first listed it, or zero.
-	shown time.Time
-	// sawError says that it has been listed with an error.
-	sawError bool
-	// timedOut says that the caller has given up waiting by its own clock.
-	timedOut bool
-	// registered is when the caller first asked about the real Node, and loop is
-	// the last loop in which it did.
-	registered time.Time
-	loop       uint64
-}
-
-func (c *claim) ownedBy(caller Caller) bool {
-	return caller.IsClient() && c.owner == caller.ID
-}
-
-// seenBy returns the caller's callerView, which is empty if it has none.
-func (c *claim) seenBy(caller Caller) callerView {
-	for _, s := range c.seen {
-		if s.caller == caller.ID {
-			return s
-		}
+// loopGap is about how long the caller's next loop will be in coming.
+func (c Caller) loopGap() time.Duration {
+	if c.Loop < 2 {
+		return 0
 	}
-	return callerView{}
-}
-
-// viewOf returns the caller's callerView for updating.
-func (c *claim) viewOf(caller Caller) *callerView {
-	for i := range c.seen {
-		if c.seen[i].caller == caller.ID {
-			return &c.seen[i]
-		}
-	}
-	c.seen = append(c.seen, callerView{caller: caller.ID})
-	return &c.seen[len(c.seen)-1]
-}
-
-func (c *claim) errorShown() bool {
-	return slices.ContainsFunc(c.seen, func(s callerView) bool { return s.sawError })
-}
-
-// Forget drops what is known about a connection that has closed.
-func (l *Ledger) Forget(callerID uint64) {
-	closed := func(s callerView) bool { return s.caller == callerID }
-	for _, s := range l.slots {
-		s.seen = slices.DeleteFunc(s.seen, closed)
-	}
-	for _, m := range l.machines {
-		m.seen = slices.DeleteFunc(m.seen, closed)
-	}
+	return min(c.Refreshed.Sub(c.Previous), maxLoopGap)
 }

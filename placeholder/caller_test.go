@@ -46,8 +46,13 @@ func (c *caller) do(args words) error {
 		w.want("listing", c.list(), args.String())
 	case "maps":
 		w.want("resolves", strconv.FormatBool(w.Resolve(w.now, c.Caller, node(args[0]))), args[1])
+	case "disconnects":
+		w.Forget(c.ID)
+	case "finds-foreign":
+		w.want("foreign", strconv.FormatBool(w.Foreign(c.Caller)), args[0])
 	case "increases":
-		return c.increase(w.number(args[0]))
+		_, refusedLate := cut(args, "refused-late")
+		return c.increase(w.number(args[0]), refusedLate)
 	case "decreases":
 		n, err := w.Decrease(c.Caller, w.number(args[0]))
 		fmt.Fprintln(w.script.Stdout(), "released", n)
@@ -83,14 +88,18 @@ func (c *caller) run(d time.Duration) {
 	}
 }
 
-func (c *caller) increase(delta int) error {
+func (c *caller) increase(delta int, refusedLate bool) error {
 	w := c.w
 	w.read(cloud.Grow)
 	plan, err := w.PlanIncrease(w.now, c.Caller, delta)
 	if err == nil {
 		w.cloud.Desired = plan.To
 		w.Increased(w.now, plan)
-		w.check()
+		if w.check(); refusedLate {
+			w.cloud.Desired = plan.From
+			w.Answered(w.now, plan, w.failure("Quota"))
+			w.check()
+		}
 		w.read(cloud.Poll)
 	}
 	return err

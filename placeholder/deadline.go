@@ -5,16 +5,13 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
-// The error codes of capacity that failed without a word from the cloud.
-const (
-	// LaunchTimeout is on a slot for which no machine came.
-	LaunchTimeout = "LaunchTimeout"
-	// RegistrationTimeout is on a machine for which no Node came.
-	RegistrationTimeout = "RegistrationTimeout"
-)
+// timeoutLead is by how much, beyond one loop, a deadline comes before the timeout of
+// the autoscaler's request. Its loops are not evenly spaced.
+const timeoutLead = 3 * time.Second
 
 // overdue reports whether the caller's next loop could call the capacity
 // long-unregistered (rule "the deadline"). From 1.36 on, the autoscaler would then close its
@@ -22,14 +19,21 @@ const (
 // first.
 func (l *Ledger) overdue(now time.Time, caller Caller, c *claim) bool {
 	deadline, running := l.deadline(caller, c)
-	return running && !now.Before(deadline)
+	// The deadline moves a little with the pace of the loops, but an error is not taken back.
+	return running && (!now.Before(deadline) || c.seenBy(caller).sawTimeout)
 }
 
-// deadline counts from when the caller was first shown the capacity, as the
-// autoscaler's own clock for it does.
+// deadline counts from when the caller was first shown the capacity, as the autoscaler's
+// own clock for it does. The owner also has a clock for its request, and looks at that
+// before it looks at errors, so it must see the error a whole loop earlier.
 func (l *Ledger) deadline(caller Caller, c *claim) (deadline time.Time, running bool) {
 	shown := c.seenBy(caller).shown
-	return shown.Add(l.waitLimit(caller)), caller.IsClient() && !shown.IsZero()
+	deadline = shown.Add(l.waitLimit(caller))
+	if c.ownedBy(caller) {
+		lead := min(caller.loopGap()+timeoutLead, caller.provisionTime()/4)
+		deadline = clock.Earlier(deadline, c.ownedAt.Add(caller.provisionTime()-lead))
+	}
+	return deadline, caller.IsClient() && !shown.IsZero()
 }
 
 func (l *Ledger) waitLimit(caller Caller) time.Duration {

@@ -19,6 +19,21 @@ var (
 	// ErrMayBeWorking means that a machine was called unregistered by a caller who
 	// cannot know that.
 	ErrMayBeWorking = errors.New("the machine may have a Node: call Refresh first, or name the real Node")
-	// ErrUnsettled means that an earlier write may yet show its effect.
+	// ErrForeignGroup means that the group seems to be another cluster's.
+	ErrForeignGroup = errors.New("none of the group's machines has a Node in this cluster, so it may be another cluster's: check the discovery tags")
+	// ErrUnsettled means that an earlier write may yet show its effect. Other states
+	// that should pass within seconds match it too.
 	ErrUnsettled = errors.New("the outcome of an earlier write is not known yet: try again in a few seconds")
+)
+
+// unsettledError is an ErrUnsettled with a cause of its own.
+type unsettledError string
+
+func (e unsettledError) Error() string { return string(e) + ": try again in a few seconds" }
+
+func (unsettledError) Is(target error) bool { return target == ErrUnsettled }
+
+const (
+	errUnlisted    unsettledError = "the cloud's listing lacks machines that may still be working"
+	errUnprotected unsettledError = "not every machine that is to stay is known to be protected from scale-in"
 )

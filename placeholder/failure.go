@@ -13,6 +13,29 @@ const (
 	maxMessage = 1024
 )
 
+// The error codes of capacity that failed without a word from the cloud.
+const (
+	// LaunchTimeout is on a slot for which no machine came.
+	LaunchTimeout = "LaunchTimeout"
+	// RegistrationTimeout is on a machine for which no Node came.
+	RegistrationTimeout = "RegistrationTimeout"
+	// CapacityWithdrawn is on a slot that the cloud's size no longer has room for.
+	CapacityWithdrawn = "CapacityWithdrawn"
+	// MachinesLost is on a slot whose machines keep ending before they join.
+	MachinesLost = "MachinesLost"
+)
+
+var (
+	capacityWithdrawn = &cloud.Failure{
+		ID: CapacityWithdrawn, Code: CapacityWithdrawn, Class: cloud.Other,
+		Message: "the group's size fell before the machine joined: a spot machine was evicted, or someone else lowered the size",
+	}
+	machinesLost = &cloud.Failure{
+		ID: MachinesLost, Code: MachinesLost, Class: cloud.Other,
+		Message: "one machine after another was ended before it joined, and the cloud gave no reason",
+	}
+)
+
 // mark is a point in the history of a group's failures (rule "errors"). It is on the
 // cloud's clock, so ours may be any distance from it. That clock only counts
 // seconds, so the mark also names the failure that was already known.
@@ -28,32 +51,46 @@ func (m mark) precedes(f *cloud.Failure) bool {
 	return f != nil && !f.Started.Before(m.at) && (m.known == nil || m.known.ID != f.ID)
 }
 
-// applyFailure puts the group's latest failure on the slots that it concerns, and
-// takes it off those for which a later attempt has overtaken it. An error that
-// has been listed stays, since the autoscaler is acting on it.
-func (l *Ledger) applyFailure(now time.Time, purpose cloud.Purpose) {
+// applyFailures gives each slot the reason why it is empty, if one is known. An error
+// that has been listed stays, since the autoscaler is acting on it.
+func (l *Ledger) applyFailures(now time.Time, purpose cloud.Purpose) {
 	if purpose == cloud.Check {
 		return
 	}
-	failure, failed := l.group.Failure, 0
+	var news []Event
 	for _, s := range l.slots {
-		switch {
-		case s.rolledBack || s.errorShown():
-		case !s.opened.precedes(failure):
-			s.failure = nil
-		default:
-			if s.failure == nil || s.failure.ID != failure.ID {
-				failed++
-			}
-			s.failure = failure
-			if s.failedAt.IsZero() {
-				s.failedAt = now
-			}
+		if s.errorShown() || !s.isOpen() && s.failure != nil {
+			continue
 		}
+		failure := l.reasonFor(now, s)
+		if failure == nil {
+			s.failure = nil // A later attempt has overtaken it.
+			continue
+		}
+		// A machine's own failure was an event when it was read.
+		if (s.failure == nil || s.failure.ID != failure.ID) && failure != s.causeOfDeath() {
+			if len(news) == 0 || news[len(news)-1].Failure.ID != failure.ID {
+				news = append(news, Event{Kind: LaunchFailed, Failure: failure})
+			}
+			news[len(news)-1].Count++
+		}
+		s.fail(now, failure)
 	}
-	if failed > 0 {
-		l.emit(Event{Kind: LaunchFailed, Count: failed, Failure: failure})
+	l.events = append(l.events, news...)
+}
+
+func (l *Ledger) reasonFor(now time.Time, s *slot) *cloud.Failure {
+	switch died := s.causeOfDeath(); {
+	case died != nil:
+		return died
+	case s.opened.precedes(l.group.Failure):
+		return l.group.Failure
+	case s.deaths() >= maxDeaths:
+		return machinesLost
+	case !s.isOpen() && !l.group.Launching && now.Sub(s.rolledBackAt) >= withdrawnAfter+l.config.StaleFor:
+		return capacityWithdrawn
 	}
+	return nil
 }
 
 // reportable returns the machine's own failure if the autoscaler may act on it.

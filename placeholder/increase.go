@@ -2,6 +2,7 @@ package placeholder
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -21,11 +22,14 @@ type Increase struct {
 	adoption adoption
 	// added is what the target grows by.
 	added int
+	// issued is the serial of the newest slot before the plan.
+	issued uint64
 }
 
-// CheckIncrease rejects an increase that no reading could make acceptable soon.
+// CheckIncrease rejects an increase that no reading could make acceptable soon. Its
+// delta leaves out what the caller can adopt.
 func (l *Ledger) CheckIncrease(delta int) error {
-	if target := l.Target(); delta > l.group.Max-target {
+	if target := l.Target(); delta > 0 && delta > l.group.Max-target {
 		return fmt.Errorf("%w: the target is %d and the maximum %d, so it cannot grow by %d",
 			ErrPastMaximum, target, l.group.Max, delta)
 	}
@@ -39,27 +43,30 @@ func (l *Ledger) CheckIncrease(delta int) error {
 // PlanIncrease decides how to grow by delta, from a cloud.Grow reading that has
 // just been observed (rule "increases").
 func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
-	if err := l.CheckIncrease(delta); err != nil {
+	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller, issued: l.issued}
+	plan.adoption = l.adoptable(now, caller)
+	plan.Adopted = plan.adoption.count()
+	plan.added = max(0, delta-plan.Adopted)
+	if err := l.CheckIncrease(plan.added); err != nil {
 		return Increase{}, err
 	}
-	if l.group.Frozen != "" {
+	switch {
+	case plan.added == 0:
+	case l.group.Frozen != "":
 		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(l.group.Frozen, maxMessage))
+	case l.unsettled(now):
+		return Increase{}, ErrUnsettled
+	case l.size()-l.group.Desired < l.unseen.uncounted:
+		// The machines count instead of the size, and some of them are not listed.
+		return Increase{}, errUnlisted
 	}
 	if err := l.refuseOnce(now, caller); err != nil {
 		return Increase{}, err
 	}
-	if l.unsettled(now) {
-		return Increase{}, ErrUnsettled
-	}
-
-	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller}
-	plan.adoption = l.adoptable(now, caller)
 	if reason := l.unseenError(now, caller, plan.adoption); reason != nil {
 		l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
 		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
 	}
-	plan.Adopted = plan.adoption.count()
-	plan.added = max(0, delta-plan.Adopted)
 	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).isOpen))
 	plan.Reused = min(plan.added, l.writtenOff, stillComing)
 	if plan.added == plan.Reused {
@@ -78,16 +85,39 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 
 // Increased records that a plan has been carried out.
 func (l *Ledger) Increased(now time.Time, plan Increase) {
-	l.adopt(plan.caller, plan.adoption)
+	l.adopt(now, plan.caller, plan.adoption)
 	l.writtenOff -= plan.Reused
 	if plan.To != plan.From {
 		l.wrote(now, plan.To)
-		l.group.Launching = true
+		l.group.Launching, l.unseen.grewAt = true, now
 	}
 	// During a surge, machines that are already there fill part of the increase.
-	l.openSlots(now, min(plan.added, l.unaccounted()), plan.caller.ID, l.mark())
+	l.openSlots(now, min(plan.added, l.unaccounted()), claim{owner: plan.caller.ID, ownedAt: now, opened: l.mark()})
 	l.writtenOff += max(0, l.unaccounted())
 	l.movedAt = now
+}
+
+// Answered records the cloud's late reply to a plan that Increased has recorded already,
+// because its caller could not wait (rule "answer in time"). A refusal becomes the error
+// of the plan's slots.
+func (l *Ledger) Answered(now time.Time, plan Increase, refusal *cloud.Failure) {
+	l.group.Desired = plan.From
+	if refusal == nil {
+		l.wrote(now, plan.To) // It may have taken effect only now.
+		return
+	}
+	l.overwritten = slices.DeleteFunc(l.overwritten, func(o overwrite) bool { return o.size == plan.From })
+	l.readDesired, l.group.Launching = plan.From, false
+	refused := plan.To - plan.From
+	l.Refused(refusal, refused)
+	for _, s := range slices.Backward(l.slots) {
+		if refused > 0 && s.serial > plan.issued && l.unaccounted() < 0 {
+			s.fail(now, bounded(refusal))
+			s.rolledBackAt = now
+			refused--
+		}
+	}
+	l.balance(now, l.mark())
 }
 
 // Refused records that the cloud turned down an increase outright. No slot opens:

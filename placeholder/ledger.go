@@ -30,8 +30,8 @@ type Config struct {
 	RegistrationTimeout time.Duration
 	// PartialFillWait is the longest that an error waits for booting machines.
 	PartialFillWait time.Duration
-	// StaleFor is the backend's cloud.Traits.StaleFor.
-	StaleFor time.Duration
+	// StaleFor and ListingLag are the backend's cloud.Traits.
+	StaleFor, ListingLag time.Duration
 }
 
 // Ledger is the state of one group. It is not safe for concurrent use.
@@ -50,10 +50,12 @@ type Ledger struct {
 
 	// listed are the machines of the last reading, in the cloud's order.
 	listed []*machine
-	// machines holds those and the recently gone, by Key.
+	// machines holds those, the unlisted and the recently gone, by Key.
 	machines map[string]*machine
 	// lostAt is when a machine last stopped being live.
 	lostAt time.Time
+	// joinedAt is when a young machine last registered.
+	joinedAt time.Time
 
 	// slots are the placeholders, oldest first.
 	slots []*slot
@@ -68,6 +70,9 @@ type Ledger struct {
 	// movedAt is when capacity was last asked for, or last arrived.
 	movedAt time.Time
 
+	unseen         unseen
+	ownership      ownership
+	protection     protection
 	overwritten    []overwrite
 	uncertainWrite uncertainWrite
 	watch          watch

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -30,10 +31,14 @@ func (l *Ledger) Instances(now time.Time, caller Caller) []Instance {
 	v := view{ledger: l, now: now, caller: caller, holdSince: l.holdSince(now, caller)}
 	instances := make([]Instance, 0, len(l.listed)+len(l.slots))
 	for _, m := range l.listed {
-		instances = append(instances, v.machine(m))
+		if instance := v.machine(m); m.isRegistered() || !m.isLive() || !v.hides(instance, &m.claim) {
+			instances = append(instances, instance)
+		}
 	}
 	for _, s := range l.slots {
-		instances = append(instances, v.slot(s))
+		if instance := v.slot(s); !v.hides(instance, &s.claim) {
+			instances = append(instances, instance)
+		}
 	}
 	if v.expired > 0 {
 		l.emit(Event{Kind: TimedOut, Count: v.expired, Failure: l.launchTimeout(caller)})
@@ -63,7 +68,7 @@ func (v *view) machine(m *machine) Instance {
 		instance.State = Creating
 	}
 	m.checkForNode(v.now, v.caller)
-	if m.undeletable() {
+	if m.undeletable() || v.ledger.ownership.foreign {
 		// The autoscaler would try to delete it in every loop, and on 1.30 do
 		// nothing else (rule "errors").
 		return instance
@@ -77,8 +82,8 @@ func (v *view) machine(m *machine) Instance {
 	case failure != nil && (overdue || v.due(&m.claim, m.failedAt)):
 		instance.Failure = failure
 	case overdue:
-		instance.Failure = v.ledger.registrationTimeout(v.caller)
-		if !seen.sawError {
+		instance.Failure = cmp.Or(m.causeOfDeath(), v.ledger.registrationTimeout(v.caller))
+		if seen.sawTimeout = true; !seen.sawError {
 			v.ledger.emit(Event{Kind: TimedOut, Count: 1, Machine: m.id(), Failure: instance.Failure})
 		}
 	default:
@@ -89,17 +94,27 @@ func (v *view) machine(m *machine) Instance {
 }
 
 func (v *view) slot(s *slot) Instance {
+	instance := Instance{ID: s.id, State: Creating}
+	if v.ledger.ownership.foreign {
+		return instance
+	}
 	seen := v.show(&s.claim)
 	overdue := v.ledger.overdue(v.now, v.caller, &s.claim)
 	if overdue && s.failure == nil {
-		s.failure, s.failedAt = v.ledger.launchTimeout(v.caller), v.now
+		s.fail(v.now, v.ledger.launchTimeout(v.caller))
 		v.expired++
 	}
-	instance := Instance{ID: s.id, State: Creating}
 	if s.failure != nil && (overdue || v.due(&s.claim, s.failedAt)) {
 		instance.Failure, seen.sawError = s.failure, true
 	}
 	return instance
+}
+
+// hides reports whether to leave out capacity that the caller would give up on before
+// its time, were it to see it while the group's options are withheld.
+func (v *view) hides(instance Instance, c *claim) bool {
+	limit := v.caller.GivesUpAfter
+	return limit > 0 && instance.Failure == nil && c.ownedBy(v.caller) && v.now.Sub(c.seenBy(v.caller).shown) >= limit
 }
 
 func (v *view) show(c *claim) *callerView {

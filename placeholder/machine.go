@@ -25,7 +25,7 @@ const (
 type presence uint8
 
 const (
-	// gone is in no reading any more. A machine also starts here.
+	// gone has left, and is in no reading any more. A machine also starts here.
 	gone presence = iota
 	// live fills a place in the desired size.
 	live
@@ -33,6 +33,9 @@ const (
 	deleteAccepted
 	// leaving is listed, and the cloud is ending it without our asking.
 	leaving
+	// unlisted was live, and is missing from the last reading without having been
+	// seen to leave. It may well be working.
+	unlisted
 )
 
 // nodeState is what we know of a machine's Node. It only moves forward.
@@ -46,6 +49,18 @@ const (
 	noNode
 	// registered is one whose real Node a caller has asked about.
 	registered
+)
+
+// origin is the capacity that a machine arrived for.
+type origin uint8
+
+const (
+	// requested took an open slot.
+	requested origin = iota
+	// unrequested found none: a surge, another writer, or a ledger that is new.
+	unrequested
+	// unwanted came for capacity that the autoscaler has given up on, or is about to.
+	unwanted
 )
 
 // machine is a member of the group, or a recent one.
@@ -73,8 +88,13 @@ type machine struct {
 	// deletesAccepted counts the deletes that the cloud has accepted since the
 	// machine was last live.
 	deletesAccepted int
-	// unrequested says that it arrived with no slot open for it.
-	unrequested bool
+	// deleteFailed says that a delete which was answered as done has then failed.
+	deleteFailed bool
+	// askedAt is when its real Node was last asked about.
+	askedAt time.Time
+	// protectedAt is when we set its flag against scale-in, or zero.
+	protectedAt time.Time
+	origin      origin
 }
 
 func (m *machine) become(now time.Time, p presence) {
@@ -84,7 +104,7 @@ func (m *machine) become(now time.Time, p presence) {
 }
 
 // read takes in what a reading says about the machine.
-func (m *machine) read(now time.Time, read cloud.Machine) {
+func (m *machine) read(now time.Time, read cloud.Machine, staleFor time.Duration) {
 	read.Failure = bounded(read.Failure)
 	m.Machine, m.lastRead = read, now
 	switch {
@@ -103,17 +123,32 @@ func (m *machine) read(now time.Time, read cloud.Machine) {
 		}
 	case read.State == cloud.Leaving:
 		m.become(now, leaving)
+	case m.presence == leaving && now.Sub(m.presenceSince) < staleFor:
+		// The reading may be from before it began to leave.
 	default:
 		m.become(now, live)
 	}
 }
 
-// vanish is for a machine that a reading no longer holds.
-func (m *machine) vanish(now time.Time) { m.become(now, gone) }
+// vanish is for a machine that a reading no longer holds. That proves nothing by itself.
+func (m *machine) vanish(now time.Time) {
+	if m.isLive() {
+		m.become(now, unlisted)
+	} else {
+		m.become(now, gone)
+	}
+}
+
+// depart is for an unlisted machine that the cloud says has left.
+func (m *machine) depart(now time.Time, failure *cloud.Failure) {
+	m.become(now, gone)
+	m.Failure = cmp.Or(m.Failure, bounded(failure))
+}
 
 func (m *machine) acceptDelete(now time.Time) {
 	m.become(now, deleteAccepted)
 	m.deletesAccepted++
+	m.deleteFailed = false
 }
 
 func (m *machine) refuseDelete(now time.Time) {
@@ -136,9 +171,12 @@ func (m *machine) register(now time.Time) {
 
 func (m *machine) isLive() bool { return m.presence == live }
 
-func (m *machine) isListed() bool { return m.presence != gone }
+func (m *machine) isListed() bool { return m.presence != gone && m.presence != unlisted }
 
 func (m *machine) isRegistered() bool { return m.node == registered }
+
+// awaited reports whether a caller has asked for the machine, and not seen it join.
+func (m *machine) awaited() bool { return m.owner != 0 && !m.isRegistered() }
 
 func (m *machine) undeletable() bool { return !m.refusedAt.IsZero() }
 

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -27,23 +28,34 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 
 	// Capacity that this reading finds missing went missing after the last one.
 	opened := l.mark()
+	l.noteSize(now, read)
 	changes := l.reconcile(now, read)
-	read.Machines = nil
+	read.Machines, read.Departed = nil, nil
 	l.group, l.readAt = read, now
 
-	l.rejoin()
+	// The claim of an awaited machine is reopened first, so that it can pass to a
+	// replacement in the same reading.
+	for _, m := range changes.lost {
+		if m.awaited() {
+			l.reopen(now, m, opened)
+		}
+	}
 	for _, m := range changes.arrived {
 		l.fill(now, m)
 	}
 	for _, m := range changes.lost {
-		l.reopen(now, m, opened)
+		if !m.awaited() {
+			l.reopen(now, m, opened)
+		}
 	}
+	l.reopenUndecremented(purpose)
 	// Slots are judged before a rollback can close them, and again once new ones
 	// have opened.
-	l.applyFailure(now, purpose)
-	l.balance(now, opened)
-	l.applyFailure(now, purpose)
-	l.reclaimUndecremented(purpose)
+	l.applyFailures(now, purpose)
+	l.noteGap(now, l.balance(now, opened))
+	l.applyFailures(now, purpose)
+	l.closeRolledBack(now)
+	l.noteFlags(now)
 	return changes.Membership
 }
 
@@ -67,7 +79,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		if m != nil && m.presence == gone && now.Sub(m.presenceSince) < l.config.StaleFor {
 			continue // The reading may be from before the machine went.
 		}
-		isNew := m == nil || m.presence == gone || (r.UID != "" && m.UID != "" && r.UID != m.UID)
+		isNew := m == nil || l.isAnother(now, m, r, read.Now)
 		if isNew {
 			m = &machine{firstRead: now}
 			l.machines[key] = m
@@ -79,7 +91,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 			t.Added = append(t.Added, key)
 		}
 		wasLive, hadFailed := m.isLive(), m.Failure != nil
-		m.read(now, r)
+		m.read(now, r, l.config.StaleFor)
 		l.date(now, m, read.Now, isNew)
 		switch {
 		case m.isLive() && !wasLive:
@@ -87,7 +99,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		case !m.isLive() && (wasLive || isNew):
 			t.lost = append(t.lost, m)
 		}
-		if m.isLive() && m.Failure != nil && !hadFailed && !m.isRegistered() {
+		if (m.isLive() || m.awaited()) && m.Failure != nil && !hadFailed && !m.isRegistered() {
 			l.emit(Event{Kind: LaunchFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
 		}
 		present[m] = true
@@ -108,13 +120,42 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		}
 		m.vanish(now)
 	}
+	t.Forgotten = l.followUnlisted(now, read.Departed)
+	return t
+}
+
+// isAnother reports whether a reading has a new machine under a known ID, as when an
+// instance returns from a warm pool.
+func (l *Ledger) isAnother(now time.Time, m *machine, read cloud.Machine, cloudNow time.Time) bool {
+	switch {
+	case m.presence == gone, read.UID != "" && m.UID != "" && read.UID != m.UID:
+		return true
+	case m.isListed():
+		return false
+	}
+	launchedSince := !read.Launched.IsZero() && cloudNow.Sub(read.Launched) < now.Sub(m.lastRead)-time.Second
+	return launchedSince || read.State == cloud.Creating && m.State != cloud.Creating && now.Sub(m.lastRead) > l.config.StaleFor
+}
+
+// followUnlisted takes in what the cloud says of machines that it does not list, and
+// returns the keys of those that are no longer worth remembering.
+func (l *Ledger) followUnlisted(now time.Time, departed []cloud.Departure) (forgotten []string) {
 	for key, m := range l.machines {
-		if !m.isListed() && now.Sub(m.lastRead) > goneFor {
+		if m.isListed() {
+			continue
+		}
+		if i := slices.IndexFunc(departed, func(d cloud.Departure) bool { return d.UID == m.UID }); i >= 0 {
+			hadFailed := m.Failure != nil
+			if m.depart(now, departed[i].Failure); m.awaited() && m.Failure != nil && !hadFailed {
+				l.emit(Event{Kind: LaunchFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
+			}
+		}
+		if now.Sub(m.lastRead) > goneFor && !m.mayBeWorking(now) {
 			delete(l.machines, key)
-			t.Forgotten = append(t.Forgotten, key)
+			forgotten = append(forgotten, key)
 		}
 	}
-	return t
+	return forgotten
 }
 
 // date works out when a machine was launched. Ages are taken on the cloud's

@@ -13,7 +13,9 @@ const readyGrace = 30 * time.Second
 // then stops counting the group's booting nodes and buys them all again.
 func (l *Ledger) holdSince(now time.Time, caller Caller) time.Time {
 	booting := func(m *machine) bool {
-		return m.promising() && m.young(now, caller) && (!m.isRegistered() || now.Sub(m.nodeSince) < readyGrace)
+		// A machine that follows one that died is the failure going on, not part of a fill.
+		retry := !m.isRegistered() && (m.origin == unwanted || m.deaths() > 0)
+		return !retry && m.promising() && m.young(now, caller) && (!m.isRegistered() || now.Sub(m.nodeSince) < readyGrace)
 	}
 	if l.group.Launching || slices.ContainsFunc(l.listed, booting) {
 		return now.Add(-l.config.PartialFillWait)

@@ -35,9 +35,9 @@ func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
 		return true
 	}
 	l.register(now, caller, m, node.ProviderID)
-	// The Node of a machine that we deleted lingers, and the autoscaler would
-	// count it against a target that has already fallen (rule "deletes").
-	return m.presence == live || m.presence == leaving
+	// The Node of a machine that is going lingers. The autoscaler would count it against
+	// a target that has fallen, or take it for the replacement (rule "deletes").
+	return m.isLive()
 }
 
 func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling string) {
@@ -46,11 +46,15 @@ func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling str
 	}
 	if !m.isRegistered() && m.isLive() {
 		l.owedBackoff = owedBackoff{}
+		if m.young(now, caller) {
+			l.joinedAt = now
+		}
 		if m.owner != 0 {
 			l.emit(Event{Kind: Registered, Count: 1, Machine: spelling, Took: now.Sub(m.launched)})
 		}
 	}
 	m.register(now)
+	m.askedAt, l.ownership = now, ownership{hasNode: true}
 	if caller.IsClient() {
 		s := m.viewOf(caller)
 		if s.registered.IsZero() {
@@ -68,3 +72,7 @@ func (m *machine) checkForNode(now time.Time, caller Caller) {
 		m.ruleOutNode(now)
 	}
 }
+
+// JoinedAt is when the Node of a young machine last appeared, or zero. It may not be
+// Ready yet.
+func (l *Ledger) JoinedAt() time.Time { return l.joinedAt }

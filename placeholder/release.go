@@ -30,6 +30,9 @@ func (l *Ledger) Release(now time.Time, caller Caller, ids []string) int {
 // machine, and fails only if there is no slot at all: autoscaler 1.36 asks for the
 // whole of a timed-out increase back, even if part of it arrived.
 func (l *Ledger) Decrease(caller Caller, n int) (int, error) {
+	if l.ownership.foreign {
+		return 0, ErrForeignGroup
+	}
 	l.noteTimeout(caller)
 	if len(l.slots) == 0 {
 		return 0, fmt.Errorf("%w: all %d machines of the target exist; delete them by ID", ErrNoOpenSlots, l.Target())

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,8 @@ type Batch struct {
 	index   map[*machine]int
 	// lowering counts the removals that take one off the desired size.
 	lowering int
+	// deleted counts the removals of machines that are live.
+	deleted int
 }
 
 type batchEntry struct {
@@ -24,6 +27,8 @@ type batchEntry struct {
 	caller  Caller
 	// neverArrived says that the autoscaler is giving up on the machine.
 	neverArrived bool
+	// recorded says that Removed has been called for it.
+	recorded bool
 }
 
 // PlanRemovals starts an empty batch. Only one that is planned from a reading
@@ -41,9 +46,13 @@ const resendWithin = 90 * time.Second
 // succeeded, and would leave the drained nodes tainted for good.
 func (b *Batch) AddDropped(now time.Time) bool {
 	before := len(b.entries)
+	if b.ledger.unsettled(now) {
+		return false
+	}
 	for _, m := range b.ledger.listed {
-		if m.presence == deleteAccepted && m.DeleteDropped && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
-			b.add(batchEntry{machine: m})
+		dropped := m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
+		if dropped && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
+			b.add(batchEntry{machine: m}, b.checkDecrement(m) != nil)
 		}
 	}
 	return len(b.entries) > before
@@ -58,9 +67,17 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		added   []batchEntry
 		guarded bool
 	)
+	for _, node := range nodes {
+		if node.Kind == Real && caller.IsClient() && l.machines[Key(node.ProviderID)] != nil {
+			l.ownership = ownership{hasNode: true}
+		}
+	}
+	if l.ownership.foreign {
+		return nil, ErrForeignGroup
+	}
 	named := make(map[*machine]bool, len(nodes))
 	for _, node := range nodes {
-		m, err := l.victim(caller, node)
+		m, err := l.victim(now, caller, node)
 		if err != nil {
 			return nil, err
 		}
@@ -83,20 +100,39 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		return nil, fmt.Errorf("%w: deleting %d would leave %d, and the minimum is %d",
 			ErrBelowMinimum, len(added), left, l.group.Min)
 	}
+	// Protection is the same for all of them, so the first can speak for the rest.
+	if len(added) > 0 {
+		if err := b.checkDecrement(added[0].machine); errors.Is(err, ErrUnsettled) {
+			return nil, err
+		}
+	}
 	for _, entry := range added {
-		depends = append(depends, b.add(entry))
+		depends = append(depends, b.add(entry, b.checkDecrement(entry.machine) != nil))
 	}
 	return depends, nil
 }
 
-func (b *Batch) add(entry batchEntry) int {
+// checkDecrement says why the machine's delete should keep the size, if it should.
+func (b *Batch) checkDecrement(m *machine) error {
 	l := b.ledger
-	atCloudMin := l.group.Desired-b.lowering <= l.group.CloudMin
-	// Lowering the size for a failed surge machine would cost a working one later.
-	surplus := entry.neverArrived && l.surplus() > len(b.entries)-b.lowering
-	removal := cloud.Removal{Machine: entry.machine.Machine, KeepSize: atCloudMin || surplus}
-	if !removal.KeepSize {
+	size, deleted := l.group.Desired-b.lowering-1, b.deleted
+	if m.isLive() {
+		deleted++
+	}
+	// The replacement of an unhealthy machine may be on its way, unseen.
+	if size < l.group.CloudMin || m.Unhealthy {
+		return errBelowFloor
+	}
+	return l.checkFall(size, deleted)
+}
+
+func (b *Batch) add(entry batchEntry, keepSize bool) int {
+	removal := cloud.Removal{Machine: entry.machine.Machine, KeepSize: keepSize}
+	if !keepSize {
 		b.lowering++
+	}
+	if entry.machine.isLive() {
+		b.deleted++
 	}
 	b.index[entry.machine] = len(b.entries)
 	b.entries = append(b.entries, entry)
@@ -105,15 +141,21 @@ func (b *Batch) add(entry batchEntry) int {
 }
 
 // victim returns the machine that a delete of the Node should end, if any.
-func (l *Ledger) victim(caller Caller, node Node) (*machine, error) {
+func (l *Ledger) victim(now time.Time, caller Caller, node Node) (*machine, error) {
 	m := l.machines[Key(node.ProviderID)]
 	switch {
 	case m == nil && node.Kind != Invented:
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
+	case m != nil && node.Kind != Invented && m.mayBeWorking(now) && l.gap() > 0:
+		// Success would leave a working node drained and tainted for good.
+		return nil, fmt.Errorf("%s: %w", node.ProviderID, errUnlisted)
 	case m == nil || !m.isLive():
 		return nil, nil
 	case node.Kind != Invented:
 		return m, nil
+	case l.established(m) && l.suspect():
+		// This is the first loop, or the verdict would be in.
+		return nil, ErrForeignGroup
 	case caller.IsClient():
 		// The Node may have registered after the listing that gave it an error (rule "registered machines").
 		if m.seenBy(caller).loop >= caller.Loop {
@@ -126,55 +168,4 @@ func (l *Ledger) victim(caller Caller, node Node) (*machine, error) {
 		return nil, fmt.Errorf("%w: %s", ErrMayBeWorking, node.ProviderID)
 	}
 	return m, nil
-}
-
-// Removed records that the cloud accepted the i-th removal, and whether it lowered
-// the desired size as it did. Either way the target falls by one.
-func (b *Batch) Removed(now time.Time, i int, lowered bool) {
-	l, entry := b.ledger, b.entries[i]
-	m := entry.machine
-	if entry.neverArrived {
-		reason := m.Failure
-		if reason == nil {
-			reason = l.registrationTimeout(entry.caller)
-		}
-		l.owe(now, entry.caller, &m.claim, reason)
-	}
-	m.acceptDelete(now)
-	switch {
-	case lowered:
-		l.wrote(now, l.group.Desired-1)
-	case l.unaccounted() <= 0:
-	case b.Removals[i].KeepSize:
-		l.writtenOff++
-		l.lostAt = now
-	default:
-		l.awaitingDecrement++
-	}
-	l.balance(now, l.mark())
-}
-
-// Refused records that the cloud has considered the i-th removal and turned it down.
-// For a while the machine is then listed without an error (rule "errors").
-func (b *Batch) Refused(i int) {
-	l := b.ledger
-	b.entries[i].machine.refuseDelete(l.readAt)
-	l.balance(l.readAt, l.mark())
-}
-
-// Doubt records that n removals had no certain outcome. Sending one again could
-// lower the size twice, so the group takes no write until reads can be trusted.
-func (b *Batch) Doubt(now time.Time, n int) { b.ledger.Doubt(now, b.ledger.group.Desired-n) }
-
-// Reason says why the i-th machine is to go, for the log.
-func (b *Batch) Reason(i int) string {
-	switch entry := b.entries[i]; {
-	case entry.machine.DeleteDropped:
-		return "the cloud dropped an earlier delete"
-	case !entry.neverArrived:
-		return "scale-down"
-	case entry.machine.Failure != nil:
-		return entry.machine.Failure.Code
-	}
-	return "never registered"
 }

@@ -23,7 +23,8 @@ func (l *Ledger) wrote(now time.Time, size int) {
 	if l.config.StaleFor > 0 {
 		l.overwritten = append(l.overwritten, overwrite{size: l.group.Desired, at: now})
 	}
-	if l.watch.expect == l.group.Desired {
+	l.keepFlags(now)
+	if l.group.Desired >= l.watch.expect {
 		l.watch.expect = size
 	}
 	l.group.Desired, l.readDesired = size, size
@@ -53,6 +54,7 @@ func (l *Ledger) Stale() bool { return l.readDesired != l.group.Desired }
 // Doubt records that a write of the desired size had no certain outcome. Until
 // reads can be trusted to show it, no write is computed from them (rule "increases").
 func (l *Ledger) Doubt(now time.Time, size int) {
+	l.keepFlags(now)
 	l.uncertainWrite = uncertainWrite{until: now.Add(l.config.StaleFor), size: size}
 }
 

@@ -14,6 +14,12 @@ type Summary struct {
 	Running, Booting, Failed, Deleting int
 	Placeholders, WrittenOff           int
 	OwesBackoff                        bool
+	// Foreign is the last verdict of Ledger.Foreign.
+	Foreign bool
+	// Unlisted counts machines that the cloud's listing lacks, and that may be working.
+	Unlisted int
+	// ProtectedSince is since when there have been flags for us to clear, or zero.
+	ProtectedSince time.Time
 }
 
 // Phase is what an Entry looks like to an operator.
@@ -44,6 +50,7 @@ func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
 	s := Summary{
 		Target: l.Target(), Desired: l.group.Desired,
 		Placeholders: len(l.slots), WrittenOff: l.writtenOff, OwesBackoff: l.owes(now),
+		Foreign: l.ownership.foreign, Unlisted: l.knownUnlisted(), ProtectedSince: l.protection.since,
 	}
 	for _, m := range l.listed {
 		switch m.phase(now, client) {
@@ -105,7 +112,7 @@ func (m *machine) phase(now time.Time, client Caller) Phase {
 // when nothing has moved.
 func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
-		return m.promising() && m.State == cloud.Creating && !m.isRegistered()
+		return m.promising() && (m.State == cloud.Creating || m.awaited()) && !m.isRegistered()
 	}
 	return l.movedAt, len(l.slots) > 0 || slices.ContainsFunc(l.listed, creating)
 }

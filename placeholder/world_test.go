@@ -24,20 +24,28 @@ type world struct {
 	cloud  cloud.Group
 	// retries says that the cloud keeps trying to fill a gap.
 	retries bool
+	// omitted are the machines that readings leave out.
+	omitted words
 	serial  uint64
 	callers map[string]*caller
 }
 
 var worldCommands = map[string]func(*world, words) error{
-	"group":   (*world).start,
-	"cloud":   changing((*world).changeCloud),
-	"machine": changing((*world).changeMachine),
-	"launch":  changing(func(w *world, ids words) { w.addMachines(0, ids) }),
-	"drop":    changing((*world).drop),
-	"fail":    changing(func(w *world, args words) { w.cloud.Failure = w.failure(args[0]) }),
-	"after":   changing(func(w *world, args words) { w.now = w.now.Add(w.duration(args[0])) }),
-	"lower":   (*world).lower,
-	"repair":  (*world).repair,
+	"group":     (*world).start,
+	"cloud":     changing((*world).changeCloud),
+	"machine":   changing((*world).changeMachine),
+	"launch":    changing(func(w *world, ids words) { w.addMachines(0, ids) }),
+	"drop":      changing((*world).drop),
+	"fail":      changing(func(w *world, args words) { w.cloud.Failure = w.failure(args[0]) }),
+	"after":     changing(func(w *world, args words) { w.now = w.now.Add(w.duration(args[0])) }),
+	"lower":     (*world).lower,
+	"repair":    (*world).repair,
+	"protect":   (*world).protect,
+	"unprotect": (*world).unprotect,
+	"unplaced": func(w *world, ids words) error {
+		w.NoteUnplaced(ids)
+		return nil
+	},
 	"uncertain-write": func(w *world, args words) error {
 		w.Doubt(w.now, w.number(args[0]))
 		return nil
@@ -79,6 +87,7 @@ func (w *world) start(args words) error {
 			"young":                existing(time.Minute),
 			"skew":                 w.setDuration(&w.skew),
 			"stale-for":            w.setDuration(&config.StaleFor),
+			"listing-lag":          w.setDuration(&config.ListingLag),
 			"partial-fill-wait":    w.setDuration(&config.PartialFillWait),
 			"registration-timeout": w.setDuration(&config.RegistrationTimeout),
 		})
@@ -93,6 +102,12 @@ func (w *world) cloudSettings() settings {
 		"desired":       w.setNumber(&g.Desired),
 		"max":           w.setNumber(&g.Max),
 		"min":           func(n string) { g.Min, g.CloudMin = w.number(n), w.number(n) },
+		"omits":         func(ids string) { w.omitted = strings.Split(ids, ",") },
+		"unlisted":      w.setNumber(&g.Unlisted),
+		"departed":      func(uid string) { g.Departed = append(g.Departed, cloud.Departure{UID: uid}) },
+		"prefix":        func(prefix string) { g.IDPrefix = prefix },
+		"keeps-surplus": func(string) { g.Surging = false },
+		"protection":    func(string) { g.Protection = cloud.ProtectAroundWrites },
 		"launching":     setFlag(&g.Launching),
 		"shrinkable":    setFlag(&g.Shrinkable),
 		"frozen":        func(reason string) { g.Frozen = reason },
@@ -112,6 +127,7 @@ func (w *world) changeMachine(args words) {
 	state := func(s cloud.State) func(string) { return func(string) { m.State = s } }
 	w.apply(args[1:], settings{
 		"creating": state(cloud.Creating), "running": state(cloud.Running), "leaving": state(cloud.Leaving),
+		"unhealthy": setFlag(&m.Unhealthy), "protected": setFlag(&m.Protected),
 		"uid":     func(uid string) { m.UID = uid },
 		"failure": func(code string) { m.Failure = w.failure(code) },
 	})
@@ -119,7 +135,7 @@ func (w *world) changeMachine(args words) {
 
 func (w *world) addMachines(age time.Duration, ids words) {
 	for _, id := range ids {
-		w.cloud.Machines = append(w.cloud.Machines, cloud.Machine{ProviderID: id, Launched: w.now.Add(w.skew - age)})
+		w.cloud.Machines = append(w.cloud.Machines, cloud.Machine{ProviderID: id, UID: id, Launched: w.now.Add(w.skew - age)})
 	}
 }
 
@@ -141,6 +157,7 @@ func (w *world) read(purpose cloud.Purpose) {
 	w.now = w.now.Add(time.Millisecond)
 	group := w.cloud
 	group.Machines, group.Now = slices.Clone(group.Machines), w.now.Add(w.skew)
+	group.Machines = slices.DeleteFunc(group.Machines, func(m cloud.Machine) bool { return slices.Contains(w.omitted, m.ProviderID) })
 	if w.retries {
 		staying := slices.DeleteFunc(slices.Clone(group.Machines), func(m cloud.Machine) bool { return m.State == cloud.Leaving })
 		group.Filling = max(0, group.Desired-len(staying))
@@ -169,5 +186,41 @@ func (w *world) repair(words) error {
 	}
 	w.cloud.Desired = plan.To
 	w.Repaired(w.now, plan)
+	return nil
+}
+
+func (w *world) setFlags(machines []cloud.Machine, on bool) {
+	var ids words
+	for i, m := range w.cloud.Machines {
+		if slices.ContainsFunc(machines, func(named cloud.Machine) bool { return named.ProviderID == m.ProviderID }) {
+			w.cloud.Machines[i].Protected, ids = on, append(ids, m.ProviderID)
+		}
+	}
+	fmt.Fprintln(w.script.Stdout(), ids)
+}
+
+func (w *world) protect(words) error {
+	machines := w.ToProtect(w.now)
+	w.setFlags(machines, true)
+	w.Protected(w.now, machines, true)
+	return nil
+}
+
+func (w *world) unprotect(args words) error {
+	_, standby := cut(args, "standby")
+	w.read(cloud.Shrink)
+	if at, wanted := w.UnprotectAt(!standby); !wanted || at.After(w.now) {
+		return errors.New("it is not time to clear flags")
+	}
+	repair, machines := w.PlanUnprotect(w.now)
+	if repair.To > repair.From {
+		w.cloud.Desired = repair.To
+		w.Repaired(w.now, repair)
+	}
+	if len(machines) == 0 {
+		return errors.New("no flag is to be cleared")
+	}
+	w.Unprotecting(w.now, machines)
+	w.setFlags(machines, false)
 	return nil
 }

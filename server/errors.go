@@ -38,6 +38,7 @@ var errorCodes = []struct {
 	{placeholder.ErrFrozen, codes.FailedPrecondition},
 	{placeholder.ErrNoOpenSlots, codes.FailedPrecondition},
 	{placeholder.ErrMayBeWorking, codes.FailedPrecondition},
+	{placeholder.ErrForeignGroup, codes.FailedPrecondition},
 	{placeholder.ErrUnsettled, codes.Unavailable},
 
 	{cloud.ErrAmbiguous, codes.Unknown},

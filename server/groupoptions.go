@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -12,6 +13,14 @@ import (
 // provisionTime is the caller's --max-node-provision-time, or zero.
 func provisionTime(defaults *pb.NodeGroupAutoscalingOptions) time.Duration {
 	return either(defaults.GetMaxNodeProvisionDuration(), defaults.GetMaxNodeProvisionTime())
+}
+
+func defaultsOf(defaults *pb.NodeGroupAutoscalingOptions) fleet.Defaults {
+	return fleet.Defaults{
+		ProvisionTime: provisionTime(defaults),
+		UnneededTime:  either(defaults.GetScaleDownUnneededDuration(), defaults.GetScaleDownUnneededTime()),
+		Legacy:        defaults.GetMaxNodeProvisionDuration() == nil,
+	}
 }
 
 // either reads a duration from whichever wire generation the caller speaks.

@@ -29,8 +29,8 @@ func (p *provider) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupResp
 	return &pb.CleanupResponse{}, nil
 }
 
-func (p *provider) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGroupsResponse, error) {
-	groups, err := p.fleet.Groups()
+func (p *provider) NodeGroups(ctx context.Context, _ *pb.NodeGroupsRequest) (*pb.NodeGroupsResponse, error) {
+	groups, err := connection(ctx).Groups()
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -55,8 +55,8 @@ func (p *provider) NodeGroupForNode(ctx context.Context, request *pb.NodeGroupFo
 	return &pb.NodeGroupForNodeResponse{NodeGroup: nodeGroup(group)}, nil
 }
 
-func (p *provider) NodeGroupTargetSize(_ context.Context, request *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
-	target, err := p.fleet.Target(request.GetId())
+func (p *provider) NodeGroupTargetSize(ctx context.Context, request *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
+	target, err := connection(ctx).Target(request.GetId())
 	if err != nil {
 		return nil, groupStatus("sizing", request.GetId(), err)
 	}
@@ -81,7 +81,7 @@ func (p *provider) NodeGroupTemplateNodeInfo(_ context.Context, request *pb.Node
 
 func (p *provider) NodeGroupGetOptions(ctx context.Context, request *pb.NodeGroupAutoscalingOptionsRequest) (*pb.NodeGroupAutoscalingOptionsResponse, error) {
 	defaults := request.GetDefaults()
-	overrides, tell, err := connection(ctx).Options(request.GetId(), provisionTime(defaults))
+	overrides, tell, err := connection(ctx).Options(request.GetId(), defaultsOf(defaults))
 	switch {
 	case err != nil:
 		return nil, groupStatus("reading the options of", request.GetId(), err)

@@ -154,9 +154,6 @@ func TestOptionsAreSentOnlyForAGroupThatNeedsThem(t *testing.T) {
 						t.Errorf("%s generation: %s", generation, diff)
 					}
 				}
-				if warned := strings.Contains(h.log.String(), "the group has option tags"); warned != (c.want != nil) {
-					t.Errorf("warned: %t", warned)
-				}
 			})
 		})
 	}

@@ -23,7 +23,7 @@ type api struct {
 
 const (
 	provider = "Microsoft.Compute/"
-	// maxPages ends a listing whose links go round in a circle.
+	// maxPages ends a listing whose links are ever new.
 	maxPages = 2000
 )
 
@@ -55,7 +55,8 @@ func setPath(name string) string { return "virtualMachineScaleSets/" + url.PathE
 
 // listAll reads every page, and returns Azure's clock at the first.
 func listAll[T any](ctx context.Context, c *client, what call, target string) (items []T, date time.Time, err error) {
-	for range maxPages {
+	for followed := map[string]bool{}; !followed[target] && len(followed) < maxPages; {
+		followed[target] = true
 		var p page[T]
 		at, err := c.get(ctx, what, target, func(body io.Reader) (err error) {
 			p, err = decodePage[T](body)
@@ -128,15 +129,18 @@ func (c *client) listVMs(ctx context.Context, set *setResource) (vms []vmResourc
 	if err != nil {
 		return nil, fmt.Errorf("listing the VMs of scale set %q: %w", set.Name, err)
 	}
-	return vms, nil
+	// A VM in a standby pool is listed with the set, and is no part of its capacity.
+	return slices.DeleteFunc(vms, vmResource.inStandbyPool), nil
 }
 
-// listFlexibleVMs lists a second time if the expanded listing has only the
-// instance views, as it is reported to.
+// listFlexibleVMs lists a second time if the expanded listing has the instance
+// views and lacks other fields, as it is reported to.
 func (c *client) listFlexibleVMs(ctx context.Context, set *setResource) ([]vmResource, error) {
 	what, filter := vmListing(set), []string{"'virtualMachineScaleSet/id' eq '" + set.ID + "'"}
 	vms, _, err := listAll[vmResource](ctx, c, what, c.groupURL("virtualMachines", url.Values{"$filter": filter, "$expand": {"instanceView"}}))
-	if slices.ContainsFunc(vms, func(vm vmResource) bool { return vm.Properties.VMID == "" || vm.Properties.Set.ID == "" }) {
+	if slices.ContainsFunc(vms, func(vm vmResource) bool {
+		return vm.Properties.VMID == "" || vm.Properties.Set.ID == "" || vm.Properties.ProvisioningState == ""
+	}) {
 		views := make(map[string]*instanceView, len(vms))
 		for _, vm := range vms {
 			views[strings.ToLower(vm.ID)] = vm.Properties.View

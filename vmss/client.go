@@ -26,9 +26,9 @@ const (
 	// attempts is how often a call is sent, if trying again is safe and may help.
 	attempts   = 3
 	retryPause = 200 * time.Millisecond
-	// readTimeout gives up on a connection that hangs. The catalogue is the slowest
-	// reply, and can take most of it.
-	readTimeout = time.Minute
+	// readTimeout, times the number of the attempt, gives up on a connection that hangs.
+	// The catalogue is the slowest reply, and can take most of a minute.
+	readTimeout = 20 * time.Second
 )
 
 // client calls Resource Manager for one resource group. Writes go through
@@ -95,7 +95,7 @@ func (c *client) get(ctx context.Context, what call, target string, decode func(
 			return date, err
 		}
 		started := time.Now()
-		date, err = c.getOnce(ctx, what, target, decode)
+		date, err = c.getOnce(ctx, what, target, time.Duration(attempt)*readTimeout, decode)
 		c.report(what, started, err)
 		if err == nil || attempt == attempts || !c.worthRereading(what, err) || clock.Sleep(ctx, time.Duration(attempt)*retryPause) != nil {
 			return date, err
@@ -115,8 +115,8 @@ func (c *client) brieflyThrottled(what call, err error) bool {
 	return errors.Is(err, cloud.ErrThrottled) && c.pacer.held(what) <= patience
 }
 
-func (c *client) getOnce(ctx context.Context, what call, target string, decode func(io.Reader) error) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+func (c *client) getOnce(ctx context.Context, what call, target string, timeout time.Duration, decode func(io.Reader) error) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := runtime.NewRequest(ctx, http.MethodGet, target)
 	if err != nil {

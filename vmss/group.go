@@ -35,6 +35,9 @@ func (s snapshot) group(growing bool) cloud.Group {
 		Now: set.date, Version: set.ETag, Surging: s.surging(),
 		Tags: templateTags(set.Tags), ShapeKey: shapeKey(set),
 	}
+	if !set.flexible() {
+		group.IDPrefix = providerID(set.ID) + "/virtualMachines/"
+	}
 	// Azure tries once, and not again after its operation has ended. A VM that is
 	// being deleted may still be part of the capacity, and is not being replaced.
 	if growing || set.busy() {
@@ -81,7 +84,8 @@ func (s snapshot) findings() []cloud.Finding {
 		fmt.Sprintf("the maximum is %d, but a single placement group holds %d VMs", s.bounds.max, placementGroupSize),
 		"lower the maximum, or run az vmss update --set singlePlacementGroup=false")
 	note(s.count(func(m cloud.Machine) bool { return m.State == cloud.Stopped }) > 0, cloud.Warning,
-		"some VMs are stopped or deallocated, and count toward the target until the autoscaler removes them as unready",
+		"some VMs are stopped or deallocated, and count toward the target; the autoscaler removes a few as unready, but "+
+			"stops scaling altogether once more than 3 Nodes and 45% of the cluster are unready",
 		"start or delete them")
 	note(!s.resource.busy() && !s.moving && s.count(isLive) > s.capacity(), cloud.Warning,
 		"the capacity is below the number of VMs, so the VMs are counted instead",

@@ -31,9 +31,10 @@ const (
 	// patience is the longest Retry-After that a call sits out, well inside the
 	// autoscaler's five seconds. Under a longer one, calls fail without being sent.
 	patience = 2 * time.Second
-	// defaultHold stands in for a missing Retry-After, and maxHold bounds an absurd one.
+	// defaultHold stands in for a missing Retry-After, and maxHold bounds an absurd one:
+	// one call after that finds out whether it still stands.
 	defaultHold = 5 * time.Second
-	maxHold     = time.Hour
+	maxHold     = 4 * time.Minute
 )
 
 // limit is one of Azure's published token buckets. Others in the subscription
@@ -153,7 +154,7 @@ func (p *pacer) admit(ctx context.Context, c call) error {
 func (p *pacer) sitOut(ctx context.Context, c call) error {
 	wait := p.held(c)
 	if wait > patience {
-		return fmt.Errorf("%w: Azure asked for no such call in the next %v", cloud.ErrThrottled, wait.Round(time.Second))
+		return cloud.ThrottledError{Until: time.Now().Add(wait)}
 	}
 	return clock.Sleep(ctx, wait)
 }

@@ -84,7 +84,7 @@ func failed(id string, err error) cloud.Reading {
 	return cloud.Reading{Group: cloud.Group{ID: id}, Err: err}
 }
 
-// discover picks the sets to serve, forgets all others, and explains those that
+// discover picks the sets to serve, forgets the others in time, and explains those that
 // the user asked for in vain.
 func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cloud.Reading) {
 	b.mu.Lock()
@@ -101,7 +101,7 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 		if set == nil {
 			set = newScaleSet(resource.Name)
 		}
-		b.sets[key] = set
+		b.sets[key], set.listedAt = set, time.Now()
 		if err := cmp.Or(err, resource.checkCapacity()); err != nil {
 			leftOut = append(leftOut, failed(set.name, err))
 			continue
@@ -114,6 +114,12 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 			leftOut = append(leftOut, failed(name, fmt.Errorf(
 				"scale set %q is %w in resource group %q: correct --nodes or resourceGroup (on AKS, the MC_ group)",
 				name, cloud.ErrNotFound, b.config.resourceGroup)))
+		}
+	}
+	// One listing that lacks a set does not show that it has gone.
+	for key, set := range before {
+		if b.sets[key] == nil && time.Since(set.listedAt) < forgetAfter {
+			b.sets[key] = set
 		}
 	}
 	return sets, leftOut

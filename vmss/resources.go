@@ -97,8 +97,13 @@ type vmResource struct {
 	}
 }
 
+func (vm vmResource) inStandbyPool() bool {
+	return vm.Properties.View != nil && vm.Properties.View.IsVMInStandbyPool
+}
+
 type instanceView struct {
-	Statuses []struct{ Code, Message string }
+	IsVMInStandbyPool bool
+	Statuses          []struct{ Code, Message string }
 }
 
 // operationStatus comes with status 200 even if the operation failed.

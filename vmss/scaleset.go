@@ -15,6 +15,8 @@ type scaleSet struct {
 	name string
 	// gets and updates are our half of the set's own limits.
 	gets, updates *rate.Limiter
+	// listedAt is when a listing of the sets last held it. The backend's lock guards it.
+	listedAt time.Time
 
 	mu sync.Mutex
 	// last is the newest reading. It has no resource before the first.

@@ -22,6 +22,11 @@ const (
 	// pollEvery shows a failure within ten seconds, even to a group whose turn was
 	// moved by half a period to fall into step with others.
 	pollEvery = 6 * time.Second
+	// listingLag is a guess on the safe side: VMs are reported to be missing from listings
+	// for minutes. It ends before the autoscaler's first backoff does.
+	listingLag = 4 * time.Minute
+	// forgetAfter is how long a set that listings lack is remembered, with its operations.
+	forgetAfter = 5 * time.Minute
 )
 
 // Options configure a backend.
@@ -87,11 +92,12 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 // Traits implements cloud.Backend.
 func (*backend) Traits() cloud.Traits {
 	return cloud.Traits{
-		Name:      "azure",
-		GPULabel:  aksPrefix + acceleratorLabel,
-		GPUTypes:  []string{"nvidia-tesla-a100", "nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-v100"},
-		ListEvery: listEvery,
-		PollEvery: pollEvery,
+		Name:       "azure",
+		GPULabel:   aksPrefix + acceleratorLabel,
+		GPUTypes:   []string{"nvidia-tesla-a100", "nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-v100"},
+		ListEvery:  listEvery,
+		PollEvery:  pollEvery,
+		ListingLag: listingLag,
 	}
 }
 

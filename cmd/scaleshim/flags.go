@@ -23,6 +23,7 @@ type serveFlags struct {
 	provider, cloudConfig   string
 	nodes, discovery        []string
 	callBudget              float64
+	scaleInProtection       bool
 	address, metricsAddress string
 	logLevel, logFormat     string
 	server                  server.Options
@@ -38,6 +39,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
+	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", false,
+		"on AWS, protect the instances that are to stay around each write, and own the groups' protection flags")
 
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
 		"fail capacity that has not joined by then, if sooner than the autoscaler's --max-node-provision-time")
@@ -63,6 +66,8 @@ func (f *serveFlags) validate() error {
 		return errors.New("--cloud-provider is required: aws or azure")
 	case len(f.nodes)+len(f.discovery) == 0:
 		return errors.New("there is no group to serve: pass --nodes or --node-group-auto-discovery")
+	case f.scaleInProtection && f.provider != "aws":
+		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure's writes are conditional, and need none")
 	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
 	}
@@ -78,7 +83,7 @@ func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (clo
 	}
 	return asg.New(ctx, asg.Options{
 		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe,
+		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, ScaleInProtection: f.scaleInProtection,
 	})
 }
 

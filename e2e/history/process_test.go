@@ -2,8 +2,6 @@ package history
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -82,34 +80,9 @@ func (w *world) asTool(calls func(pb.CloudProviderClient)) {
 	}
 }
 
-var errRefused = errors.New("connection refused")
-
-// link is the autoscaler's connection, which finds a restarted shim by itself.
-type link struct {
-	grpc.ClientConnInterface // The protocol has no streams.
-	world                    *world
-
-	mu   sync.Mutex
-	to   *process
-	conn *shimtest.Conn
-}
-
-func (l *link) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	p := l.world.current.Load()
-	if p.dead.Load() {
-		return errRefused
+func (w *world) runningShim() *shimtest.Shim {
+	if p := w.current.Load(); !p.dead.Load() {
+		return p.shim
 	}
-	l.mu.Lock()
-	if l.to != p {
-		l.to, l.conn = p, p.shim.Dial()
-	}
-	conn := l.conn
-	l.mu.Unlock()
-	return conn.GRPC.Invoke(ctx, method, request, reply, options...)
-}
-
-func (l *link) close() {
-	if l.conn != nil {
-		l.conn.Close()
-	}
+	return nil
 }

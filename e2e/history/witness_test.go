@@ -16,6 +16,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -194,7 +195,7 @@ func (v *witness) wantLoopToGoOn(p *process, call camodel.Call) {
 	if status.Code(call.Err) == codes.NotFound && v.groupsFrom.Load() != p {
 		return // The group is one that only an earlier shim could read.
 	}
-	for _, excuse := range []error{fleet.ErrNotReady, fleet.ErrBlind, errRefused} {
+	for _, excuse := range []error{fleet.ErrNotReady, fleet.ErrBlind, shimtest.ErrRefused} {
 		if strings.Contains(call.Err.Error(), excuse.Error()) {
 			return
 		}

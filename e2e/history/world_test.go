@@ -84,6 +84,7 @@ type world struct {
 	process *process
 	// current is process, for the autoscaler's goroutines.
 	current        atomic.Pointer[process]
+	link           *shimtest.Link
 	stopAutoscaler func()
 }
 
@@ -206,7 +207,8 @@ func (w *world) writeAsAnother(group string, delta int) {
 
 func (w *world) startAutoscaler() {
 	w.stopAutoscaler()
-	link := &link{world: w}
+	link := &shimtest.Link{Current: w.runningShim}
+	w.link = link
 	autoscaler := camodel.New(pb.NewCloudProviderClient(link), &w.cluster, camodel.Config{
 		Behaviour: w.history.Autoscaler, Priority: groups, ProvisionTime: provisionTime, UnneededTime: 40 * time.Second,
 		OnCall: w.witness.call, OnEvent: w.witness.event,
@@ -218,6 +220,6 @@ func (w *world) startAutoscaler() {
 		cancel()
 		running.Wait()
 		autoscaler.Stop()
-		link.close()
+		link.Close()
 	}
 }

@@ -18,12 +18,22 @@ type Connection struct {
 	hasListed atomic.Bool
 
 	mu    sync.Mutex
-	state placeholder.Caller
+	state session
+}
+
+// session is what a Connection knows of its caller, as of one call.
+type session struct {
+	placeholder.Caller
+	handover handover
+	// defaults are the caller's own options, once it has sent them.
+	defaults Defaults
+	// timeout is how long it allowed for its last Refresh, or zero if it set no limit.
+	timeout time.Duration
 }
 
 // Connect starts a Connection, which must be closed.
 func (f *Fleet) Connect() *Connection {
-	return &Connection{fleet: f, state: placeholder.Caller{ID: f.connections.Add(1)}}
+	return &Connection{fleet: f, state: session{Caller: placeholder.Caller{ID: f.connections.Add(1)}}}
 }
 
 // Close forgets what the caller has been shown.
@@ -31,43 +41,58 @@ func (c *Connection) Close() {
 	c.closed.Store(true)
 	c.fleet.client.CompareAndSwap(c, nil)
 	if caller := c.caller(); caller.IsClient() || c.hasListed.Load() {
-		for _, g := range c.fleet.all() {
+		for _, g := range c.fleet.withWriters() {
 			g.locked(func(time.Time) { g.ledger.Forget(caller.ID) })
 		}
 	}
 }
 
 // Refresh marks the start of a loop.
-func (c *Connection) Refresh(context.Context) error {
-	if err := c.fleet.Readiness(); err != nil {
-		return c.fleet.withListError(err)
+func (c *Connection) Refresh(ctx context.Context) error {
+	f, now := c.fleet, time.Now()
+	if err := f.Readiness(); err != nil {
+		return f.withListError(err)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.state.Loop++
-	c.state.Previous, c.state.Refreshed = c.state.Refreshed, time.Now()
-	if c.state.Loop > 1 {
-		c.fleet.client.Store(c)
+	s := c.update(func(s *session) {
+		s.Loop++
+		s.Previous, s.Refreshed, s.timeout = s.Refreshed, now, 0
+		if deadline, limited := ctx.Deadline(); limited {
+			s.timeout = deadline.Sub(now)
+		}
+	})
+	c.followHandover(ctx, s)
+	if s.Loop > 1 && f.client.Swap(c) != c {
+		for _, finding := range s.findings() {
+			f.publish(Event{At: now, Kind: Found, Finding: finding})
+		}
+		for _, g := range f.all() {
+			g.wakeWriter.send() // Some work waits for an autoscaler.
+		}
 	}
 	return nil
 }
 
-func (c *Connection) caller() placeholder.Caller {
+// update changes the session, and returns it.
+func (c *Connection) update(change func(*session)) session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	change(&c.state)
 	return c.state
 }
 
-func (c *Connection) setProvisionTime(d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.state.ProvisionTime = d
-}
+func (c *Connection) session() session { return c.update(func(*session) {}) }
+
+func (c *Connection) caller() placeholder.Caller { return c.session().Caller }
 
 // currentClient is the autoscaler whose view the status and the metrics take.
-func (f *Fleet) currentClient() placeholder.Caller {
+func (f *Fleet) currentClient() session {
 	if c := f.client.Load(); c != nil {
-		return c.caller()
+		return c.session()
 	}
-	return placeholder.Caller{}
+	return session{}
+}
+
+// isLeading reports whether an autoscaler is looping on this process.
+func (f *Fleet) isLeading(now time.Time) bool {
+	return now.Sub(f.currentClient().Refreshed) < loopingWithin
 }

@@ -41,7 +41,8 @@ const (
 	BackoffOwed
 	// Repaired is a size raised again for machines that crossed a write: Count.
 	Repaired
-	// Wrote is a write to the cloud: Write, Reason, Err, and Machine for a delete.
+	// Wrote is a write to the cloud: Write, Reason, Err, Machine for a delete, and Count
+	// for flags.
 	Wrote
 	// IncreaseMet is an increase that needed no write: Write.
 	IncreaseMet
@@ -72,7 +73,7 @@ var ledgerKinds = map[placeholder.EventKind]EventKind{
 // Write describes a write to the cloud.
 type Write struct {
 	Kind WriteKind
-	// From and To are desired sizes, for all but a delete.
+	// From and To are desired sizes, for a write of the size.
 	From, To int
 	// Delta, Adopted and Reused are for an increase, and KeepSize is for a delete.
 	Delta, Adopted, Reused int
@@ -84,10 +85,12 @@ type WriteKind string
 
 // The kinds of write.
 const (
-	WriteIncrease WriteKind = "increase"
-	WriteLower    WriteKind = "lower"
-	WriteRepair   WriteKind = "repair"
-	WriteDelete   WriteKind = "delete"
+	WriteIncrease  WriteKind = "increase"
+	WriteLower     WriteKind = "lower"
+	WriteRepair    WriteKind = "repair"
+	WriteProtect   WriteKind = "protect"
+	WriteUnprotect WriteKind = "unprotect"
+	WriteDelete    WriteKind = "delete"
 )
 
 // Outcome is "ok", "failed" or "unknown", for an event of the kind Wrote.

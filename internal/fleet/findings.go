@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,26 +10,33 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
+// shortTimeout is less than Azure often takes to answer a write.
+const shortTimeout = 15 * time.Second
+
+// findings are what an operator should know about the autoscaler's settings.
+func (s session) findings() []cloud.Finding {
+	if s.timeout == 0 || s.timeout >= shortTimeout {
+		return nil
+	}
+	return []cloud.Finding{{
+		Severity: cloud.Warning,
+		Problem: fmt.Sprintf("the autoscaler's timeout for a call is %s, so a slow or throttled cloud can fail a scale-up",
+			s.timeout.Round(time.Second)),
+		Remedy: "set grpc_timeout: 30s in the autoscaler's --cloud-config file",
+	}}
+}
+
 // panicShownFor keeps a panic in the status long enough for someone to look.
 const panicShownFor = 24 * time.Hour
 
 // readOptions follows a change of tags. It runs under locked.
 func (g *group) readOptions() {
 	g.options, g.optionFindings = nodetemplate.ParseOptions(g.last.Tags)
-	switch {
-	case g.options == nodetemplate.Options{}:
-	case g.fleet.options.IgnoreOptionTags:
+	if g.fleet.options.IgnoreOptionTags && g.options != (nodetemplate.Options{}) {
 		g.options = nodetemplate.Options{}
 		g.optionFindings = append(g.optionFindings, cloud.Finding{
 			Severity: cloud.Info,
 			Problem:  "the group's option tags are ignored, because of --ignore-option-tags",
-		})
-	case g.options.NeedReply(placeholder.DefaultProvisionTime):
-		g.optionFindings = append(g.optionFindings, cloud.Finding{
-			Severity: cloud.Warning,
-			Problem: "the group has option tags, which make Cluster Autoscaler 1.35 and later count " +
-				"a Node that is still starting as broken, and buy another",
-			Remedy: "remove the autoscaling-options tags, or pass --ignore-option-tags",
 		})
 	}
 }
@@ -37,6 +45,22 @@ func (g *group) readOptions() {
 // It runs under locked.
 func (g *group) findings(now time.Time) []cloud.Finding {
 	findings := slices.Concat(g.last.Findings, g.optionFindings, g.template.findings)
+	summary := g.ledger.Summarize(now, placeholder.Caller{})
+	if summary.Foreign {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem: "the group has machines that are over an hour old, and none has a Node in this cluster, so it is " +
+				"probably another cluster's; it is shown at a fixed size, and nothing in it is deleted",
+			Remedy: "narrow --node-group-auto-discovery or --nodes; if the group is this cluster's, " +
+				"make one of its machines join under its own provider ID, or delete the dead ones in the cloud",
+		})
+	}
+	if summary.Unlisted > 0 && summary.WrittenOff > 0 {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Info,
+			Problem:  "the cloud's listing lacks machines that may still be working, so the size is not lowered for now",
+		})
+	}
 	if now.Sub(g.panickedAt) < panicShownFor {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,

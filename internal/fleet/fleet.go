@@ -59,7 +59,8 @@ type Fleet struct {
 	// connections counts those opened, and client is the last to have looped.
 	connections atomic.Uint64
 	client      atomic.Pointer[Connection]
-	takeover    atomic.Pointer[takeover]
+	// admissions counts the listings that have brought a group to be served.
+	admissions atomic.Uint64
 	// readableAt is when the cloud last answered a read.
 	readableAt atomic.Pointer[time.Time]
 	// ready is closed after the first listing, and stopping when Run's context ends.
@@ -69,17 +70,19 @@ type Fleet struct {
 	writersCtx      context.Context
 	backgroundReads *semaphore.Weighted
 	// Each wakes the loop of that name.
-	wakePoll, wakeGuard, wakeShapes signal
+	wakeList, wakePoll, wakeGuard, wakeShapes signal
 
 	mu sync.RWMutex
 	// sorted holds groups by ID. It is replaced, never changed.
 	sorted []*group
 	groups map[string]*group
+	// kept also has the groups that have lately ceased to be served.
+	kept map[string]*group
 	// owners finds a machine's group by its placeholder.Key.
 	owners   map[string]*group
 	unplaced unplacedNodes
 	leftOut  map[string]string
-	listErr  error
+	listing  listing
 }
 
 // New returns a Fleet that knows nothing until Run is called.
@@ -93,8 +96,9 @@ func New(backend cloud.Backend, options Options) *Fleet {
 	return &Fleet{
 		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
 		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
-		wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
-		groups: make(map[string]*group), owners: make(map[string]*group),
+		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
+		groups: make(map[string]*group), kept: make(map[string]*group), owners: make(map[string]*group),
+		listing: listing{ended: make(chan struct{})},
 	}
 }
 
@@ -145,8 +149,8 @@ func (f *Fleet) isReady() bool { return isClosed(f.ready) }
 func (f *Fleet) withListError(err error) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if f.listErr != nil {
-		return fmt.Errorf("%w: %s", err, brief(f.listErr))
+	if f.listing.err != nil {
+		return fmt.Errorf("%w: %s", err, brief(f.listing.err))
 	}
 	return err
 }

@@ -24,6 +24,9 @@ type group struct {
 	wakeWriter signal
 	stopWriter context.CancelFunc
 
+	// absence belongs to the goroutine that lists the groups.
+	absence absence
+
 	// Everything below is reached only through locked.
 	mu     sync.Mutex
 	ledger *placeholder.Ledger
@@ -39,6 +42,7 @@ type group struct {
 	queue    queue
 	poll     poll
 	options  nodetemplate.Options
+	window   optionsWindow
 	template template
 	// optionFindings come from the option tags. reported holds the problems that
 	// have been published and are still there.
@@ -66,6 +70,7 @@ func (f *Fleet) newGroup(id string) *group {
 			RegistrationTimeout: f.options.RegistrationTimeout,
 			PartialFillWait:     f.options.PartialFillWait,
 			StaleFor:            f.traits.StaleFor,
+			ListingLag:          f.traits.ListingLag,
 		}),
 	}
 }

@@ -25,7 +25,7 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 	defer cancel()
 	for announced := false; ; {
 		stopping := isClosed(f.stopping)
-		watched := slices.DeleteFunc(slices.Clone(f.all()), func(g *group) bool { return !query(g, g.watched) })
+		watched := slices.DeleteFunc(f.withWriters(), func(g *group) bool { return !query(g, g.watched) })
 		switch {
 		case len(watched) == 0 && stopping:
 			return
@@ -80,13 +80,18 @@ func (g *group) checkForCrossing(ctx context.Context) { _, _ = g.freshRead(ctx, 
 func (g *group) repair(ctx context.Context, read cloud.Group) (needed bool) {
 	var plan placeholder.Resize
 	g.locked(func(now time.Time) { plan, needed = g.ledger.PlanRepair(now) })
-	if !needed {
-		return false
+	if needed {
+		g.raise(ctx, read, plan, "a machine launched as the size was lowered")
 	}
+	return needed
+}
+
+// raise carries out a repair.
+func (g *group) raise(ctx context.Context, read cloud.Group, plan placeholder.Resize, reason string) {
 	write := Write{Kind: WriteRepair, From: plan.From, To: plan.To}
 	err := g.resize(ctx, read, write)
 	g.locked(func(now time.Time) {
-		g.emit(Event{Kind: Wrote, Write: write, Reason: "a machine launched as the size was lowered", Err: err})
+		g.emit(Event{Kind: Wrote, Write: write, Reason: reason, Err: err})
 		switch {
 		case err == nil:
 			g.ledger.Repaired(now, plan)
@@ -94,5 +99,4 @@ func (g *group) repair(ctx context.Context, read cloud.Group) (needed bool) {
 			g.ledger.Doubt(now, plan.To)
 		}
 	})
-	return true
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Increase grows a group's target by delta, which is above zero, and returns once
-// the cloud has accepted.
+// the cloud has accepted, or just before the deadline if it has been asked by then.
 func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	g, err := c.fleet.group(id)
 	if err != nil {
@@ -18,26 +18,46 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	}
 	r := c.newRequest(ctx)
 	r.delta = delta
-	g.locked(func(time.Time) {
-		if err = g.ledger.CheckIncrease(delta); err == nil {
-			g.enqueue(r)
+	c.noteIncrease()
+	g.locked(func(now time.Time) {
+		g.window.noteIncrease(r.caller)
+		if err := g.ledger.CheckIncrease(g.toBuy(now, r)); err != nil {
+			g.answer(r, err)
+			return
 		}
+		g.enqueue(r)
 	})
-	if err != nil {
-		return err
-	}
 	return g.await(r)
+}
+
+// toBuy is the part of an increase that is not in flight already. It runs under locked.
+func (g *group) toBuy(now time.Time, r *request) int {
+	return r.delta - g.ledger.Adoptable(now, g.callerFor(r.caller))
 }
 
 // increase is the job for one attempt at an increase.
 func (g *group) increase(r *request) {
-	var plan placeholder.Increase
-	read, err := g.freshRead(r.ctx, cloud.Grow)
-	if err == nil {
-		g.locked(func(now time.Time) { plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta) })
-	}
+	read, err := g.readToGrow(r)
+	var (
+		plan    placeholder.Increase
+		assumed bool
+	)
+	g.locked(func(now time.Time) {
+		if r.answered {
+			err = r.err
+		} else if err == nil {
+			plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta)
+		}
+		if err != nil {
+			g.conclude(now, r, err)
+			return
+		}
+		r.assume = func(now time.Time) {
+			g.ledger.Increased(now, plan)
+			assumed = true
+		}
+	})
 	if err != nil {
-		g.locked(func(now time.Time) { g.conclude(now, r, err) })
 		return
 	}
 
@@ -45,20 +65,50 @@ func (g *group) increase(r *request) {
 		Kind: WriteIncrease, From: plan.From, To: plan.To, Delta: r.delta, Adopted: plan.Adopted, Reused: plan.Reused,
 	}}
 	if plan.To != plan.From {
-		err = g.resize(r.ctx, read, event.Write)
-		event.Kind, event.Err = Wrote, err
+		event.Kind, event.Err = Wrote, g.resize(r.ctx, read, event.Write)
 	}
 	g.locked(func(now time.Time) {
 		g.emit(event)
-		switch refusal, refused := errors.AsType[*cloud.Failure](err); {
-		case err == nil:
-			g.ledger.Increased(now, plan)
-		case refused:
-			g.ledger.Refused(refusal, r.delta)
-		case errors.Is(err, cloud.ErrAmbiguous):
-			g.ledger.Doubt(now, plan.To)
-			g.poll.once = true
-		}
-		g.conclude(now, r, err)
+		g.recordIncrease(now, plan, event, assumed)
+		g.conclude(now, r, event.Err)
 	})
+}
+
+// readToGrow needs no cloud for an increase that only adopts, so that a cloud which is
+// down does not send a restarted autoscaler to another group.
+func (g *group) readToGrow(r *request) (cloud.Group, error) {
+	if query(g, func(now time.Time) int { return g.toBuy(now, r) }) <= 0 {
+		return query(g, func(time.Time) cloud.Group { return g.last }), nil
+	}
+	read, err := g.freshRead(r.ctx, cloud.Grow)
+	if err != nil {
+		return read, err
+	}
+	// The write may overwrite a larger size that the read did not show yet. Growth does
+	// not depend on the permission to guard against that.
+	if _, err = g.protect(r.ctx, read); isRefusal(err) {
+		err = nil
+	}
+	return read, err
+}
+
+// recordIncrease takes in a write's outcome. assumed says that the caller has been told
+// that it succeeded. It runs under locked.
+func (g *group) recordIncrease(now time.Time, plan placeholder.Increase, write Event, assumed bool) {
+	refusal, hasReason := errors.AsType[*cloud.Failure](write.Err)
+	switch {
+	case errors.Is(write.Err, cloud.ErrAmbiguous):
+		g.ledger.Doubt(now, plan.To)
+		g.poll.once = true
+	case assumed && write.Kind == Wrote:
+		if write.Err != nil && !hasReason {
+			refusal = &cloud.Failure{Code: "WriteFailed", Message: brief(write.Err), Class: cloud.Other}
+		}
+		g.ledger.Answered(now, plan, refusal)
+	case assumed:
+	case write.Err == nil:
+		g.ledger.Increased(now, plan)
+	case hasReason:
+		g.ledger.Refused(refusal, write.Write.Delta)
+	}
 }

@@ -15,6 +15,8 @@ const (
 	maxProviderID = 1024
 	// unplacedFor is well above the time between two listings of the cloud.
 	unplacedFor = 10 * time.Minute
+	// unplacedRecent is well above the time between two loops of an autoscaler.
+	unplacedRecent = 3 * time.Minute
 )
 
 // unplacedNodes are real Nodes for which we knew no machine. A Node can join before a
@@ -49,6 +51,18 @@ func (u *unplacedNodes) take(key string) (unplacedNode, bool) {
 	return met, ok
 }
 
+// recent returns the provider IDs of those that an autoscaler is still asking about.
+func (u *unplacedNodes) recent(now time.Time) (providerIDs []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, met := range u.byKey {
+		if now.Sub(met.at) < unplacedRecent {
+			providerIDs = append(providerIDs, met.node.ProviderID)
+		}
+	}
+	return providerIDs
+}
+
 func (u *unplacedNodes) prune(now time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -63,8 +77,8 @@ func (f *Fleet) index(g *group, change placeholder.Membership) (placed []unplace
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.groups[g.id] != g {
-		return nil // The group was dropped while it was being read.
+	if f.kept[g.id] != g {
+		return nil // The group was forgotten while it was being read.
 	}
 	for _, key := range change.Added {
 		f.owners[key] = g
@@ -86,5 +100,8 @@ func (f *Fleet) owner(providerID string) *group {
 	if id, ok := placeholder.GroupOf(providerID); ok {
 		return f.groups[id]
 	}
-	return f.owners[placeholder.Key(providerID)]
+	if g := f.owners[placeholder.Key(providerID)]; g != nil && f.groups[g.id] == g {
+		return g
+	}
+	return nil
 }

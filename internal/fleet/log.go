@@ -12,7 +12,9 @@ var findingLevels = [...]slog.Level{cloud.Info: slog.LevelInfo, cloud.Warning: s
 
 // logEvent gives an event its line, if it has one. docs/metrics.md lists them.
 func logEvent(log *slog.Logger, e Event) {
-	log = log.With("group", e.Group)
+	if e.Group != "" {
+		log = log.With("group", e.Group)
+	}
 	if e.Kind == Wrote {
 		log = log.With("kind", string(e.Write.Kind), "outcome", e.Outcome())
 	}
@@ -58,6 +60,8 @@ func logWrite(log *slog.Logger, e Event) {
 		log = log.With("delta", w.Delta, "from", w.From, "to", w.To, "adopted", w.Adopted, "reused", w.Reused)
 	case WriteDelete:
 		log = log.With("reason", e.Reason, "keepSize", w.KeepSize)
+	case WriteProtect, WriteUnprotect:
+		log = log.With("count", e.Count)
 	default:
 		log = log.With("from", w.From, "to", w.To, "reason", e.Reason)
 	}

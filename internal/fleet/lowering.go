@@ -1,12 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -24,53 +24,53 @@ const (
 	backgroundReads = 4
 )
 
-// lowering is a deferred wish to bring the cloud's size down to the target.
+// lowering is the wish to bring the cloud's size down to the target. It is never dropped,
+// since only a request writes capacity off, but it waits while no autoscaler is looping.
 type lowering struct {
-	// by is who released the capacity. It is nil if nothing is wanted.
-	by *Connection
-	// asked is when, and due is the time of the next attempt.
-	asked, due time.Time
-}
-
-// stands reports whether the request may still be acted on (rule "requests"). If its
-// autoscaler has stopped, another may be counting on the capacity by now.
-func (l *lowering) stands(now time.Time) bool {
-	caller := l.by.caller()
-	if caller.IsClient() && l.by.closed.Load() {
-		return false
-	}
-	return now.Sub(clock.Later(l.asked, caller.Refreshed)) < loopingWithin
+	// by made the last such request, at asked.
+	by    *Connection
+	asked time.Time
+	// possibleSince is when the ledger began to allow it, or zero, and due is the time of
+	// the next attempt.
+	possibleSince, due time.Time
+	// deferred says that the wait for an autoscaler has been published.
+	deferred bool
 }
 
 func (l *lowering) postpone(now time.Time, atLeast time.Duration) {
-	l.due = now.Add(min(max(now.Sub(l.asked)/4, atLeast), maxLoweringPause))
+	l.due = now.Add(min(max(now.Sub(l.possibleSince)/4, atLeast), maxLoweringPause))
 }
 
 // wantLowering runs under locked.
 func (g *group) wantLowering(now time.Time, by *Connection) {
-	if g.ledger.CanLower() {
-		g.queue.lowering = lowering{by: by, asked: now, due: now.Add(gatherFor)}
-		g.wakeWriter.send()
-	}
+	g.queue.lowering = lowering{by: by, asked: now, due: now.Add(gatherFor)}
+	g.wakeWriter.send()
 }
 
-// loweringWanted runs under locked.
+// loweringWanted runs under locked. Once an autoscaler has stopped calling, another may be
+// counting on the capacity, through another shim (rule "requests").
 func (g *group) loweringWanted(now time.Time) bool {
 	l := &g.queue.lowering
-	switch {
-	case l.by == nil || !g.ledger.CanLower() || isClosed(g.fleet.stopping):
-		l.by = nil
-	case !l.stands(now):
-		l.by = nil
-		g.emit(Event{Kind: LoweringDeferred})
+	if l.by == nil || !g.ledger.CanLower() || isClosed(g.fleet.stopping) {
+		l.possibleSince = time.Time{}
+		return false
 	}
-	return l.by != nil
+	left := l.by.caller().IsClient() && l.by.closed.Load()
+	if !g.fleet.isLeading(now) && (left || now.Sub(l.asked) >= loopingWithin) {
+		if !l.deferred {
+			g.emit(Event{Kind: LoweringDeferred})
+		}
+		l.deferred, l.possibleSince = true, time.Time{}
+		return false
+	}
+	l.deferred, l.possibleSince = false, cmp.Or(l.possibleSince, now)
+	return true
 }
 
 // lower is the job for one attempt to make the cloud follow the target down (rule
 // "lowering").
 func (g *group) lower(ctx context.Context) {
-	read, err := g.backgroundRead(ctx, cloud.Shrink)
+	read, err := g.readProtected(ctx, cloud.Shrink, g.backgroundRead)
 	var (
 		plan placeholder.Resize
 		safe bool

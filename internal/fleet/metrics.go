@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"regexp"
 	"sync"
 	"time"
@@ -18,8 +19,8 @@ type metrics struct {
 	failures, writes, adoptions, owedBackoffs, repairs *prometheus.CounterVec
 	registration                                       *prometheus.HistogramVec
 
-	target, desired, maximum, machines, placeholders, writtenOff, age, template *prometheus.Desc
-	leftOut, usable                                                             *prometheus.Desc
+	target, desired, maximum, machines, placeholders, writtenOff, age, template, protected *prometheus.Desc
+	leftOut, usable                                                                        *prometheus.Desc
 
 	mu    sync.Mutex
 	codes map[string]bool
@@ -53,6 +54,7 @@ func newMetrics() *metrics {
 		writtenOff:   gauge("written_off", "Capacity in the cloud's size that the autoscaler has given up on."),
 		age:          gauge("snapshot_age_seconds", "Time since the group was last read."),
 		template:     gauge("has_template", "1 if the group has a node template."),
+		protected:    gauge("protected_seconds", "Time for which there have been scale-in protection flags to clear."),
 		leftOut:      prometheus.NewDesc("scaleshim_groups_left_out", "Groups that were found and are not served.", nil, nil),
 		usable:       prometheus.NewDesc("scaleshim_refresh_ok", "1 if Refresh would succeed.", nil, nil),
 
@@ -106,7 +108,7 @@ func (f *Fleet) Describe(ch chan<- *prometheus.Desc) {
 		vector.Describe(ch)
 	}
 	for _, desc := range []*prometheus.Desc{
-		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.leftOut, m.usable,
+		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.protected, m.leftOut, m.usable,
 	} {
 		ch <- desc
 	}
@@ -133,6 +135,7 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 		gauge(m.writtenOff, float64(g.WrittenOff), g.ID)
 		gauge(m.age, time.Since(g.ReadAt).Seconds(), g.ID)
 		gauge(m.template, oneIf(g.HasTemplate), g.ID)
+		gauge(m.protected, time.Since(cmp.Or(g.ProtectedSince, time.Now())).Truncate(time.Second).Seconds(), g.ID)
 		// A counter that first appears at 1 shows no increase, so these start at 0.
 		for _, counter := range []*prometheus.CounterVec{m.adoptions, m.owedBackoffs, m.repairs} {
 			counter.WithLabelValues(g.ID)

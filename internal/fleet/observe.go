@@ -47,6 +47,10 @@ func (g *group) take(began ticket, reading cloud.Reading, purpose cloud.Purpose)
 			g.ledger.Resolve(now, met.caller, met.node)
 		}
 
+		if began == writerTicket || g.queue.lowering.by != nil {
+			g.ledger.NoteUnplaced(f.unplaced.recent(now))
+		}
+
 		if retagged {
 			g.readOptions()
 			g.rebuildTemplate()

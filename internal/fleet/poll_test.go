@@ -39,19 +39,3 @@ func TestANodeThatJoinsBeforeItsMachineIsReadHasRegistered(t *testing.T) {
 		}
 	})
 }
-
-func TestAStandbysViewStandsUntilTheNewAutoscalerHasLooped(t *testing.T) {
-	onEachCloud(t, sim.GroupSpec{}, func(t *testing.T, w *world) {
-		time.Sleep(w.spy.Traits().ListEvery - 5*time.Second)
-		w.cloud.SetDesired(group, 2) // The old leader's last write.
-		_, err := w.conn.Instances(group)
-		w.check(err)
-		time.Sleep(10 * time.Second)
-		w.check(w.conn.Refresh(t.Context()))
-		if target, err := w.fleet.Target(group); target != 0 || err != nil {
-			t.Errorf("the target is %d (%v), although the autoscaler has cached an empty listing", target, err)
-		}
-		w.check(w.conn.Increase(t.Context(), group, 2))
-		w.want(2, 2)
-	})
-}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -14,29 +13,60 @@ type Bounds struct {
 	Min, Max int
 }
 
-// bounds runs under locked.
+// bounds are the group's own. It runs under locked.
 func (g *group) bounds() Bounds { return Bounds{ID: g.id, Min: g.last.Min, Max: g.last.Max} }
 
+// boundsFor narrows them to what a caller may do just now. It runs under locked.
+func (g *group) boundsFor(now time.Time, s session) Bounds {
+	b := g.bounds()
+	if g.ledger.Foreign(s.Caller) {
+		b.Min, b.Max = g.ledger.Target(), g.ledger.Target()
+	}
+	if w := g.windowFor(now, s); w != nil && w.pinned {
+		b.Min = max(b.Min, min(g.targetFor(now, s), b.Max))
+	}
+	if s.handover.active {
+		b.Max = min(b.Max, g.ledger.Target())
+		b.Min = min(b.Min, b.Max)
+	}
+	return b
+}
+
+// targetFor runs under locked.
+func (g *group) targetFor(now time.Time, s session) int {
+	if s.handover.active {
+		return max(0, g.ledger.Target()-g.ledger.Adoptable(now, g.callerFor(s.Caller)))
+	}
+	return g.ledger.Target()
+}
+
 // Groups lists the groups being served, by ID.
-func (f *Fleet) Groups() ([]Bounds, error) {
+func (c *Connection) Groups() ([]Bounds, error) {
+	f, s := c.fleet, c.session()
 	if !f.isReady() {
 		return nil, f.withListError(ErrNotReady)
 	}
 	groups := f.all()
 	all := make([]Bounds, len(groups))
 	for i, g := range groups {
-		all[i] = query(g, func(time.Time) Bounds { return g.bounds() })
+		all[i] = query(g, func(now time.Time) Bounds { return g.boundsFor(now, s) })
 	}
 	return all, nil
 }
 
-// Target is the size that a group has or is waiting for.
-func (f *Fleet) Target(id string) (int, error) {
-	g, err := f.group(id)
+// Target is the size that a group has or is waiting for, as the caller is shown it.
+func (c *Connection) Target(id string) (int, error) {
+	g, err := c.fleet.group(id)
 	if err != nil {
 		return 0, err
 	}
-	return query(g, func(time.Time) int { return g.ledger.Target() }), nil
+	s := c.session()
+	return query(g, func(now time.Time) int {
+		if w := g.windowFor(now, s); w != nil {
+			w.counting = false
+		}
+		return g.targetFor(now, s)
+	}), nil
 }
 
 // Template is a group's predicted Node, in Kubernetes' protobuf encoding.
@@ -59,12 +89,12 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool, err error) {
-	f, caller := c.fleet, c.caller()
+	f, s := c.fleet, c.session()
 	ready := f.isReady()
 	f.mu.RLock()
 	g := f.owner(node.ProviderID)
 	if g == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
-		f.unplaced.remember(placeholder.Key(node.ProviderID), unplacedNode{node: node, caller: caller, at: time.Now()})
+		f.unplaced.remember(placeholder.Key(node.ProviderID), unplacedNode{node: node, caller: s.Caller, at: time.Now()})
 	}
 	f.mu.RUnlock()
 	switch {
@@ -73,7 +103,10 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found b
 	case g == nil:
 		return Bounds{}, false, nil
 	}
-	g.locked(func(now time.Time) { bounds, found = g.bounds(), g.ledger.Resolve(now, caller, node) })
+	g.locked(func(now time.Time) {
+		found = g.ledger.Resolve(now, s.Caller, node)
+		bounds = g.boundsFor(now, s)
+	})
 	return bounds, found, nil
 }
 
@@ -83,25 +116,7 @@ func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.hasListed.Swap(true) {
-		c.noteFirstListing()
-	}
-	caller := c.caller()
-	return query(g, func(now time.Time) []placeholder.Instance { return g.ledger.Instances(now, g.callerFor(caller)) }), nil
-}
-
-// Options learns the caller's provision time, and returns the group's overrides if
-// the caller has to be told of them.
-func (c *Connection) Options(id string, provisionTime time.Duration) (options nodetemplate.Options, tell bool, err error) {
-	g, err := c.fleet.group(id)
-	if err != nil {
-		return options, false, err
-	}
-	if provisionTime > 0 {
-		c.setProvisionTime(provisionTime)
-	} else {
-		provisionTime = placeholder.DefaultProvisionTime
-	}
-	options = query(g, func(time.Time) nodetemplate.Options { return g.options })
-	return options, options.NeedReply(provisionTime), nil
+	c.hasListed.Store(true)
+	s := c.session()
+	return query(g, func(now time.Time) []placeholder.Instance { return g.ledger.Instances(now, g.listingCaller(now, s)) }), nil
 }

@@ -30,7 +30,7 @@ func (r *removal) loseRequest() {
 // deleteMachines is the job that serves every queued delete, with one read and one
 // call to the backend.
 func (g *group) deleteMachines(ctx context.Context) {
-	read, err := g.freshRead(ctx, cloud.Check)
+	read, err := g.readProtected(ctx, cloud.Grow, g.freshRead)
 	var (
 		batch  *placeholder.Batch
 		served []*request
@@ -78,6 +78,12 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 			removals[i].requests++
 			r.removals = append(r.removals, removals[i])
 		}
+		r.assume = func(now time.Time) {
+			for _, i := range indexes {
+				batch.Removed(now, i, false)
+			}
+			g.wantLowering(now, r.conn)
+		}
 		served = append(served, r)
 	}
 	return batch, served
@@ -86,7 +92,8 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 // remove asks the cloud to end machines, and settles uncertain outcomes by reading.
 func (g *group) remove(ctx context.Context, read cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	var results []cloud.RemovalResult
-	g.send(ctx, false, func(ctx context.Context) { results = slices.Clone(g.fleet.backend.Delete(ctx, read, removals)) })
+	lowers := slices.ContainsFunc(removals, func(r cloud.Removal) bool { return !r.KeepSize })
+	g.send(ctx, lowers, func(ctx context.Context) { results = slices.Clone(g.fleet.backend.Delete(ctx, read, removals)) })
 
 	var uncertain []int
 	expected := read.Desired
@@ -135,8 +142,11 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 			batch.Removed(now, i, result.Lowered)
 		case errors.Is(err, cloud.ErrAmbiguous):
 			uncertain++
+			batch.Failed(i)
 		case isRefusal(err):
 			batch.Refused(i)
+		case !errors.Is(err, cloud.ErrNotFound):
+			batch.Failed(i)
 		}
 	}
 	if uncertain > 0 {

@@ -15,6 +15,8 @@ type Status struct {
 	LeftOut []LeftOut
 	// ListError is why the last attempt to list the groups failed, or empty.
 	ListError string
+	// Findings are about the autoscaler, and not about any one group.
+	Findings []cloud.Finding
 }
 
 // LeftOut is a group that is not served.
@@ -33,8 +35,8 @@ type GroupStatus struct {
 
 // Status describes every group. It changes nothing that the autoscaler is shown.
 func (f *Fleet) Status() Status {
-	var status Status
-	client := f.currentClient()
+	status := Status{Findings: f.currentClient().findings()}
+	client := f.currentClient().Caller
 	for _, g := range f.all() {
 		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client)) })
 	}
@@ -43,8 +45,8 @@ func (f *Fleet) Status() Status {
 	for _, id := range slices.Sorted(maps.Keys(f.leftOut)) {
 		status.LeftOut = append(status.LeftOut, LeftOut{ID: id, Reason: f.leftOut[id]})
 	}
-	if f.listErr != nil {
-		status.ListError = brief(f.listErr)
+	if f.listing.err != nil {
+		status.ListError = brief(f.listing.err)
 	}
 	return status
 }
@@ -55,7 +57,7 @@ func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholde
 	if err != nil {
 		return GroupStatus{}, nil, err
 	}
-	client := f.currentClient()
+	client := f.currentClient().Caller
 	g.locked(func(now time.Time) {
 		status, entries = g.status(now, client), g.ledger.Entries(now, g.callerFor(client))
 	})

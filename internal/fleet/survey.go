@@ -14,7 +14,7 @@ import (
 func (f *Fleet) Survey(ctx context.Context) error {
 	close(f.stopping)
 	defer f.allowWriters(ctx)()
-	if err := f.list(ctx); err != nil {
+	if _, err := f.list(ctx); err != nil {
 		return err
 	}
 	close(f.ready)

@@ -89,7 +89,7 @@ func (w *world) nodes(from, to int) []placeholder.Node {
 // want checks the target, that the cloud agrees with it, and the machines.
 func (w *world) want(size, machines int) {
 	w.t.Helper()
-	target, err := w.fleet.Target(group)
+	target, err := w.fleet.Connect().Target(group)
 	if state := w.cloud.State(group); err != nil || target != size || state.Desired != size || len(state.Working()) != machines {
 		w.t.Errorf("target %d (%v), desired %d and %d machines; want a size of %d and %d machines",
 			target, err, state.Desired, len(state.Working()), size, machines)

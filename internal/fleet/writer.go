@@ -20,6 +20,8 @@ type queue struct {
 	// resendAt is the earliest time to send dropped deletes again.
 	resendAt time.Time
 	lowering lowering
+	// unprotectAt is the earliest time to try to clear flags.
+	unprotectAt time.Time
 
 	// waiting is what the job under way is waiting for, if that can be cut short.
 	waiting waiting
@@ -85,6 +87,9 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 	if g.loweringWanted(now) && isDue(q.lowering.due) {
 		q.lowering.postpone(now, g.fleet.traits.PollEvery)
 		return g.lower, now
+	}
+	if at, wanted := g.unprotectAt(now); wanted && isDue(at) {
+		return g.unprotect, now
 	}
 	return nil, due
 }

@@ -50,7 +50,7 @@ func TestConcurrentDeletesShareOneRead(t *testing.T) {
 			calls.Go(func() { w.check(w.conn.Delete(t.Context(), group, w.nodes(i/2, i/2+1))) })
 		}
 		calls.Wait()
-		if n := w.spy.count(cloud.Check); n != 1 {
+		if n := w.spy.count(cloud.Grow); n != 1 {
 			t.Errorf("%d reads", n)
 		}
 		time.Sleep(time.Minute)
@@ -81,7 +81,8 @@ func TestAReadThatBeganBeforeAWriteIsDiscarded(t *testing.T) {
 }
 
 func TestAHundredReleasesMakeOneWrite(t *testing.T) {
-	on(t, "aws", sim.GroupSpec{Desired: 100, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+	on(t, "aws", sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+		w.check(w.conn.Increase(t.Context(), group, 100))
 		instances, err := w.conn.Instances(group)
 		w.check(err)
 		for _, slot := range instances {
@@ -89,7 +90,7 @@ func TestAHundredReleasesMakeOneWrite(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		time.Sleep(5 * time.Second)
-		if writes := w.cloud.State(group).Writes; len(writes) != 1 || writes[0].To != 0 {
+		if writes := w.cloud.State(group).Writes; len(writes) != 2 || writes[1].To != 0 {
 			t.Errorf("the writes are %+v", writes)
 		}
 	})
@@ -106,8 +107,9 @@ func TestNoWriteIsMadeWithoutARequest(t *testing.T) {
 
 func TestADeferredLoweringNeedsAnAutoscalerThatStillLoops(t *testing.T) {
 	for looping, want := range map[bool]int{true: 0, false: 1} {
-		slowFailure := sim.Launch{Outcome: sim.StockOut, Delay: 2 * time.Minute}
-		on(t, "aws", sim.GroupSpec{Launch: slowFailure}, func(t *testing.T, w *world) {
+		on(t, "aws", sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+			w.cloud.SetFaults(sim.Faults{Unreadable: group})
+			time.AfterFunc(2*time.Minute, func() { w.cloud.SetFaults(sim.Faults{}) })
 			w.check(w.conn.Refresh(t.Context()))
 			w.check(w.conn.Increase(t.Context(), group, 1))
 			w.check(w.conn.Decrease(group, 1))

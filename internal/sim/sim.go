@@ -49,7 +49,9 @@ type GroupSpec struct {
 	Desired, Running int
 	// Labels become node-template label tags.
 	Labels map[string]string
-	Launch Launch
+	// Options become autoscaling-options tags.
+	Options map[string]string
+	Launch  Launch
 }
 
 // Outcome is how a launch ends.
@@ -64,7 +66,13 @@ const (
 	StockOut
 	// Silent gives neither a machine nor an error.
 	Silent
+	// DiesBooting gives a machine that fails after DiesAfter, without ever running:
+	// an unusable disk key. AWS ends it and tries again, and Azure leaves it failed.
+	DiesBooting
 )
+
+// DiesAfter is how long a machine lasts under the outcome DiesBooting.
+const DiesAfter = 6 * time.Second
 
 // Launch is how a group answers a demand for machines.
 type Launch struct {
@@ -84,18 +92,45 @@ type Faults struct {
 	// or the faults are replaced.
 	Latency time.Duration
 	Hang    bool
+	// Hangs block single requests until the caller gives up.
+	Hangs int
+	// WriteDelay lets a write take effect at once, and delays its reply.
+	WriteDelay time.Duration
 	// Throttles and ServerErrors reject requests, which have no effect.
 	Throttles, ServerErrors int
 	// LostReplies apply a write and then drop the connection.
 	LostReplies int
 	// StaleBy makes reads show the past, on a cloud that has stale reads.
 	StaleBy time.Duration
+	// OmitOldest leaves that many machines out of every group's listing, and
+	// ListingLag those that are younger than it.
+	OmitOldest int
+	ListingLag time.Duration
+	// EmptyBodies answer listings of all groups with status 200 and nothing else,
+	// and EmptyListings with a list that has no group in it.
+	EmptyBodies, EmptyListings int
+	// RepeatTokens makes every page of a listing point to the same next one.
+	RepeatTokens bool
 	// PageSize shortens pages, if set.
 	PageSize int
 	// Skew is added to every time that the cloud reports.
 	Skew time.Duration
 	// Unreadable names a group whose own reads fail, where the API has such.
 	Unreadable string
+}
+
+// Hides reports whether a listing leaves out its nth machine, counting from zero.
+func (f Faults) Hides(n int, age time.Duration) bool {
+	return n < f.OmitOldest || f.ListingLag > 0 && age < f.ListingLag
+}
+
+// Spend uses up one of a count of faults, and reports whether there was one.
+func Spend(count *int) bool {
+	if *count <= 0 {
+		return false
+	}
+	*count--
+	return true
 }
 
 // State is the truth about a group.
@@ -112,13 +147,17 @@ type Machine struct {
 	// ProviderID is spelt as its Node would spell it.
 	ProviderID string
 	Launched   time.Time
-	// Failed marks a VM that is listed but never ran.
+	// Failed marks a machine that is listed but will never run.
 	Failed bool
 	// End is set as soon as the cloud begins to remove the machine, at Ended.
 	End   End
 	Ended time.Time
 	// Decrements counts how often deleting it lowered the desired size.
 	Decrements int
+	// Decremented is when it last did.
+	Decremented time.Time
+	// Protected says that it has AWS's flag against scale-in.
+	Protected bool
 }
 
 // End is why a machine went.

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,7 +9,11 @@ import (
 
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
+
+// azureListingLag is how long the shim leaves a size alone after Azure has worked on it.
+const azureListingLag = 5 * time.Minute
 
 // quickBoot is how long a machine of Second takes to join.
 const quickBoot = 2 * time.Second
@@ -27,6 +32,12 @@ type run struct {
 
 	// boot decides how the nth machine of First joins, counting from zero.
 	boot func(n int) boot
+	// outage is when the autoscaler had no shim, and so could not finish its loops.
+	outage struct{ from, until time.Time }
+	// extraWait is added to the limit of every wait.
+	extraWait time.Duration
+	// lingers keeps the Nodes of ended machines.
+	lingers bool
 	// held keeps every machine from joining, for now.
 	held bool
 	// writtenOff is by how much the cloud's size of First stays above the target.
@@ -64,7 +75,7 @@ func newRun(t *testing.T, stage Stage) *run {
 func (r *run) setUp(first sim.GroupSpec) {
 	first.Name = First
 	for _, spec := range []sim.GroupSpec{first, {Name: Second}} {
-		spec.Max, spec.Labels = 10, map[string]string{PoolLabel: spec.Name}
+		spec.Max, spec.Labels = cmp.Or(spec.Max, 10), map[string]string{PoolLabel: spec.Name}
 		r.Cloud.AddGroup(spec)
 	}
 	r.tend()
@@ -124,7 +135,7 @@ func (r *run) tendMachine(group, name string, machine sim.Machine, plan boot) {
 			r.note("cluster", "%s joins (Ready=%t)", name, joining.Ready)
 		}
 	case n.removed:
-	case machine.End != sim.Alive:
+	case machine.End != sim.Alive && !r.lingers:
 		r.World.RemoveNode(name)
 		n.removed = true
 	case !n.ready && age >= plan.ready:
@@ -141,7 +152,7 @@ func nodeName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n
 // run that is stuck: how soon a thing must happen is asserted in loops.
 func (r *run) await(what string, done func() bool) {
 	r.t.Helper()
-	limit := time.Now().Add(2*r.m + 2*time.Minute)
+	limit := time.Now().Add(2*r.m + 2*time.Minute + r.extraWait)
 	for r.tend(); !done(); r.tend() {
 		if r.t.Failed() || time.Now().After(limit) {
 			r.t.Fatalf("gave up waiting until %s", what)
@@ -216,6 +227,9 @@ func (r *run) neverAppear(n int) {
 	if r.KeepsSize {
 		r.writtenOff = n
 	}
+	if r.CloudName == "azure" {
+		r.extraWait = azureListingLag
+	}
 }
 
 // events returns those of one kind, about one group or, if it is empty, any.
@@ -240,4 +254,37 @@ func loopsSince(events []camodel.Event, since time.Time) (n int) {
 		}
 	}
 	return n
+}
+
+// aws is the simulator's own controls, for a story that is told only there.
+func (r *run) aws() *rig.AWS { return r.Cloud.(*rig.AWS) }
+
+// watchFor is watchUntil, from now.
+func (r *run) watchFor(d time.Duration) {
+	r.t.Helper()
+	r.watchUntil(time.Now().Add(d))
+}
+
+// interrupt does something that cuts the running autoscaler off from its shim, and
+// returns once it has finished a loop again.
+func (r *run) interrupt(what string, do func()) {
+	r.t.Helper()
+	r.note("test", "%s", what)
+	// A loop that is under way ends too, and so does each until gRPC has dialled again.
+	r.outage.from, r.outage.until = time.Now(), time.Now().Add(time.Hour)
+	do()
+	r.await("the autoscaler has its shim back", func() bool {
+		since := time.Now()
+		r.awaitLoops(2)
+		aborted := r.events(camodel.LoopAborted, "")
+		return len(aborted) == 0 || aborted[len(aborted)-1].At.Before(since)
+	})
+	r.outage.until = time.Now()
+}
+
+func (r *run) restartShim() {
+	r.interrupt("restarts the shim", func() {
+		r.World.KillShim()
+		r.World.Start()
+	})
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
 const (
@@ -29,10 +31,28 @@ type Scenario struct {
 	// ScalesDown asks for an autoscaler that removes empty nodes after
 	// Timing.Unneeded. In the other scenarios it must leave them.
 	ScalesDown bool
+	// Only names the one cloud that the story is for, or is empty.
+	Only string
+	// Protected asks for a shim with --scale-in-protection.
+	Protected bool
+	// Reconnects says that the autoscaler's connection breaks, and that it must find the
+	// shim again.
+	Reconnects bool
 
-	// restarts says that machines boot for as long as a new autoscaler takes to start.
-	restarts bool
-	play     func(*run)
+	// patient asks for a provision time that the story's own delays fit into, such as the
+	// start of a new autoscaler.
+	patient bool
+	play    func(*run)
+}
+
+// RunsOn reports whether the story can be told on a cloud.
+func (s Scenario) RunsOn(cloudName string) bool { return s.Only == "" || s.Only == cloudName }
+
+// Prepare gives a new rig the settings that the story needs.
+func (s Scenario) Prepare(cloud rig.Rig) {
+	if aws, ok := cloud.(*rig.AWS); ok {
+		aws.ScaleInProtection = s.Protected
+	}
 }
 
 // slowestRestart is what a busy machine may need to start an autoscaler.
@@ -41,7 +61,7 @@ const slowestRestart = 2 * time.Minute
 // Pace returns the timing that the scenario's World and Stage are to use. Machines
 // that a slow restart left older than Provision would rightly not be adopted.
 func (s Scenario) Pace(timing Timing) Timing {
-	if s.restarts {
+	if s.patient {
 		timing.Provision = max(timing.Provision, slowestRestart)
 	}
 	return timing
@@ -54,6 +74,10 @@ type World interface {
 	Start()
 	KillAutoscaler()
 	KillShim()
+	// Reconnect breaks the autoscaler's connection, and nothing else.
+	Reconnect()
+	// Prefer sets the priorities of the next autoscaler to start.
+	Prefer(groups ...string)
 	// StartStandby starts a second shim, with an autoscaler that is not the leader.
 	StartStandby()
 	// Promote makes the standby the leader, once the old one has been killed.
@@ -70,6 +94,8 @@ type World interface {
 
 	// Target is the size that the leader's shim reports for a group.
 	Target(group string) int
+	// Findings are the problems that its status shows for a group.
+	Findings(group string) []*debug.Finding
 	// Events are those of every autoscaler so far, in order.
 	Events() []camodel.Event
 }
@@ -105,6 +131,8 @@ type Stage struct {
 	// SpareLoops is added to the one loop that a fallback may take. Autoscaler 1.30
 	// needs one, because it ends the loop in which it deletes a failed instance.
 	SpareLoops int
+	// VirtualTime says that durations do not depend on the machine, and may be asserted.
+	VirtualTime bool
 }
 
 // Play runs the scenario and logs its timeline. Whatever the story, no loop may

@@ -62,6 +62,9 @@ func playAll(t *testing.T, timing scenario.Timing, settings []setting) {
 	for _, behaviour := range behaviours {
 		for _, where := range settings {
 			for _, s := range scenario.All {
+				if !s.RunsOn(where.cloud) {
+					continue
+				}
 				t.Run(string(behaviour)+"/"+where.name+"/"+s.Name, func(t *testing.T) {
 					t.Parallel()
 					synctest.Test(t, func(t *testing.T) {
@@ -79,13 +82,15 @@ func newStage(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, ti
 	if where.cloud == "azure" {
 		cloud = rig.NewAzureWith(where.azure)
 	}
+	s.Prepare(cloud)
 	timing = s.Pace(timing)
 	world := newModelWorld(t, cloud, behaviour, timing, s.ScalesDown)
 	return scenario.Stage{
-		World:     world,
-		Cloud:     cloud,
-		CloudName: where.cloud,
-		KeepsSize: where.azure.Flexible || where.azure.Stall,
-		Timing:    timing,
+		World:       world,
+		Cloud:       cloud,
+		CloudName:   where.cloud,
+		KeepsSize:   where.azure.Flexible || where.azure.Stall,
+		Timing:      timing,
+		VirtualTime: true,
 	}, world
 }

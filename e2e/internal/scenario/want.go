@@ -13,8 +13,10 @@ import (
 // wantNoHarm holds in every scenario.
 func (r *run) wantNoHarm() {
 	for _, event := range r.events(camodel.LoopAborted, "") {
-		r.t.Errorf("a loop was aborted: %s", event.Text)
-		break
+		if event.At.Before(r.outage.from) || event.At.After(r.outage.until) {
+			r.t.Errorf("a loop was aborted: %s", event.Text)
+			break
+		}
 	}
 	scaledDown := r.events(camodel.ScaledDown, "")
 	for _, group := range []string{First, Second} {
@@ -56,12 +58,14 @@ func (r *run) wantInTime(asked camodel.Event, due time.Time) {
 	}
 }
 
-// wantFallbackAtM asserts a fallback one provision time after a write.
-func (r *run) wantFallbackAtM(written time.Time) {
+// wantFallbackAtM asserts a fallback one provision time after a write, and with our
+// reason rather than the autoscaler's own timeout.
+func (r *run) wantFallbackAtM(written time.Time, code string) {
 	r.t.Helper()
 	r.failed = written.Add(r.m)
 	backoff := r.wantFallback(r.failed.Add(r.facts().notice))
-	// The deadline may come 5 s early (rule 4), and counts from before the write.
+	r.wantReason(backoff, code)
+	// The deadline comes a loop and a few seconds early (rule "the deadline").
 	if early := r.failed.Sub(backoff.At); early > 5*time.Second+r.Timing.Scan {
 		r.t.Errorf("%s was backed off %v before its provision time was up", First, early)
 	}
@@ -86,6 +90,14 @@ func (r *run) wantAskedOnce(size int) {
 			r.t.Errorf("%s was asked for a size of %s after %d, want each machine up to %d asked for once", First, event.Text, previous, size)
 		}
 		previous = asked
+	}
+}
+
+// wantReason asserts the code with which First was backed off.
+func (r *run) wantReason(backoff camodel.Event, code string) {
+	r.t.Helper()
+	if backoff.Text != code {
+		r.t.Errorf("the backoff's reason is %q, want %q", backoff.Text, code)
 	}
 }
 
@@ -129,13 +141,15 @@ func (r *run) machines(match func(sim.Machine) bool) (names []string) {
 type facts struct {
 	// stockOut is the cloud's code for a stock-out, and message part of its text.
 	stockOut, message string
+	// badKey is its code for a machine that dies while booting.
+	badKey string
 	// notice is how long the shim may take to learn of a failure.
 	notice time.Duration
 }
 
 func (r *run) facts() facts {
 	if r.CloudName == "azure" {
-		return facts{stockOut: "ZonalAllocationFailed", message: "too little capacity", notice: 10 * time.Second}
+		return facts{stockOut: "ZonalAllocationFailed", message: "too little capacity", badKey: "KeyVaultAccessForbidden", notice: 10 * time.Second}
 	}
-	return facts{stockOut: "InsufficientInstanceCapacity", message: "do not have sufficient", notice: 5 * time.Second}
+	return facts{stockOut: "InsufficientInstanceCapacity", message: "do not have sufficient", badKey: "InvalidKMSKey", notice: 5 * time.Second}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
+	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 )
@@ -27,6 +29,9 @@ type modelWorld struct {
 	// shim and standby are nil while they do not run, and so is stopAutoscaler.
 	shim, standby  *shimtest.Shim
 	stopAutoscaler func()
+	// link is the autoscaler's connection, which leads to current.
+	link    shimtest.Link
+	current atomic.Pointer[shimtest.Shim]
 	// probe is the test's own connection to shim.
 	probe *shimtest.Conn
 
@@ -48,6 +53,7 @@ func newModelWorld(t *testing.T, cloud rig.Rig, behaviour camodel.Behaviour, tim
 			w.events = append(w.events, event)
 		},
 	}
+	w.link.Current = w.current.Load
 	if scalesDown {
 		w.config.UnneededTime = timing.Unneeded
 	}
@@ -66,12 +72,13 @@ func (w *modelWorld) Start() {
 	if w.shim == nil {
 		w.shim = w.startShim()
 	}
+	if w.current.Swap(w.shim) != w.shim {
+		w.probe = w.shim.Dial()
+	}
 	if w.stopAutoscaler != nil {
 		return
 	}
-	w.probe = w.shim.Dial()
-	conn := w.shim.Dial()
-	autoscaler := camodel.New(conn, &w.Cluster, w.config)
+	autoscaler := camodel.New(externalgrpc.NewCloudProviderClient(&w.link), &w.Cluster, w.config)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { autoscaler.Run(ctx) })
@@ -79,7 +86,7 @@ func (w *modelWorld) Start() {
 		cancel()
 		running.Wait()
 		autoscaler.Stop()
-		conn.Close()
+		w.link.Close()
 	})
 	w.t.Cleanup(w.stopAutoscaler)
 }
@@ -90,9 +97,14 @@ func (w *modelWorld) KillAutoscaler() {
 }
 
 func (w *modelWorld) KillShim() {
+	w.current.Store(nil)
 	w.shim.Kill()
 	w.shim = nil
 }
+
+func (w *modelWorld) Reconnect() { w.link.Close() }
+
+func (w *modelWorld) Prefer(groups ...string) { w.config.Priority = groups }
 
 // StartStandby starts only a shim: an autoscaler makes no call until it leads.
 func (w *modelWorld) StartStandby() {
@@ -113,6 +125,14 @@ func (w *modelWorld) Target(group string) int {
 		w.t.Fatal(err)
 	}
 	return int(resp.GetTargetSize())
+}
+
+func (w *modelWorld) Findings(group string) []*debug.Finding {
+	resp, err := w.probe.Status(w.t.Context(), &debug.StatusRequest{Id: group})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return resp.GetGroups()[0].GetFindings()
 }
 
 func (w *modelWorld) Events() []camodel.Event {

@@ -57,6 +57,9 @@ func (set *scaleSet) decideLaunches(at time.Time) {
 			launched++
 		case set.launch.Outcome == sim.StockOut:
 			set.stockOut(at)
+		case set.launch.Outcome == sim.DiesBooting:
+			v := set.addVM(at)
+			v.neverRan, v.readyAt = true, at.Add(sim.DiesAfter)
 		default:
 			set.silent++
 		}
@@ -86,6 +89,12 @@ func (set *scaleSet) ageVMs(at time.Time) {
 			set.decrement(v)
 		case due(v.surplusUntil):
 			set.remove(at, v, sim.Reclaimed)
+		case due(v.readyAt) && v.neverRan:
+			v.failure = &wireError{Code: "KeyVaultAccessForbidden", Message: cmp.Or(set.launch.Message, "The disk's key cannot be used.")}
+			v.power, v.readyAt, v.changed = "", time.Time{}, at
+			if set.running != nil {
+				set.running.err = v.failure
+			}
 		case due(v.readyAt):
 			v.readyAt, v.changed = time.Time{}, at
 		}

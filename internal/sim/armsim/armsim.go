@@ -56,6 +56,8 @@ type Options struct {
 	// ViewOnly leaves all but the instance view out of an expanded listing of
 	// Flexible VMs.
 	ViewOnly bool
+	// ViewWithIDs leaves only the provisioning state out of it.
+	ViewWithIDs bool
 	// FullSize gives the catalogue, and each set and VM, their real bulk.
 	FullSize bool
 	// FrontDoor adds Resource Manager's own limits on a principal's reads and
@@ -122,6 +124,9 @@ func (s *Sim) AddGroup(spec sim.GroupSpec) {
 	escape := strings.NewReplacer("_", "~2", "/", "_")
 	for key, value := range spec.Labels {
 		tags["k8s.io_cluster-autoscaler_node-template_label_"+escape.Replace(key)] = value
+	}
+	for key, value := range spec.Options {
+		tags["k8s.io_cluster-autoscaler_node-template_autoscaling-options_"+key] = value
 	}
 
 	s.mu.Lock()

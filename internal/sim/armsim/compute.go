@@ -22,7 +22,14 @@ func filteredSet(filter string) string {
 }
 
 func (s *Sim) listSets(r *request) reply {
-	return page(s, r, s.order, func(set *scaleSet) string { return set.uniqueID }, func(set *scaleSet) wireSet {
+	sets := s.order
+	switch {
+	case sim.Spend(&s.faults.EmptyBodies):
+		return ok(nil)
+	case sim.Spend(&s.faults.EmptyListings):
+		sets = nil
+	}
+	return page(s, r, sets, func(set *scaleSet) string { return set.uniqueID }, func(set *scaleSet) wireSet {
 		set.advance(r.now)
 		return s.renderSet(set)
 	})
@@ -54,13 +61,21 @@ func (s *Sim) listVMs(r *request) reply {
 
 func (s *Sim) pageOfVMs(r *request, vms []*vm, viewOnly bool) reply {
 	expand := r.URL.Query().Get("$expand") == "instanceView"
-	return page(s, r, vms, func(v *vm) string { return v.vmID }, func(v *vm) wireVM {
+	var shown []*vm
+	for n, v := range vms {
+		if !s.faults.Hides(n, r.now.Sub(v.created)) {
+			shown = append(shown, v)
+		}
+	}
+	return page(s, r, shown, func(v *vm) string { return v.vmID }, func(v *vm) wireVM {
 		out := s.renderVM(r.set, v, r.now)
 		switch {
 		case !expand:
 			out.Properties.InstanceView = nil
 		case viewOnly:
 			out.Properties = wireVMProperties{InstanceView: out.Properties.InstanceView}
+		case s.options.ViewWithIDs && r.set.flexible:
+			out.Properties.ProvisioningState = ""
 		}
 		return out
 	})

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
 )
 
 // endpoint is one operation of the API.
@@ -88,12 +90,16 @@ func (s *Sim) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.calls[e.name]++
 	s.mu.Unlock()
-	latency := s.awaitTurn(r)
+	faults := s.awaitTurn(r)
 
 	answer, lost := s.answer(e, &request{Request: r, body: body})
-	if latency > 0 {
-		// Half of the latency follows the effect, so a reply can be out of date.
-		pause(r, time.After(latency/2), nil)
+	// Half of the latency follows the effect, so a reply can be out of date.
+	delay := faults.Latency / 2
+	if r.Method != http.MethodGet {
+		delay += faults.WriteDelay
+	}
+	if delay > 0 {
+		pause(r, time.After(delay), nil)
 	}
 	if lost {
 		panic(http.ErrAbortHandler)
@@ -101,12 +107,15 @@ func (s *Sim) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 	answer.send(w)
 }
 
-// awaitTurn plays the faults that hold a request up, and returns the latency.
-func (s *Sim) awaitTurn(r *http.Request) time.Duration {
+// awaitTurn plays the faults that hold a request up, and returns them all.
+func (s *Sim) awaitTurn(r *http.Request) sim.Faults {
 	for {
 		s.mu.Lock()
-		faults, replaced := s.faults, s.faultsReplaced
+		faults, replaced, hangs := s.faults, s.faultsReplaced, sim.Spend(&s.faults.Hangs)
 		s.mu.Unlock()
+		if hangs {
+			pause(r, nil, nil)
+		}
 		if faults.Hang {
 			pause(r, nil, replaced)
 			continue
@@ -114,7 +123,7 @@ func (s *Sim) awaitTurn(r *http.Request) time.Duration {
 		if faults.Latency > 0 {
 			pause(r, time.After(faults.Latency/2), nil)
 		}
-		return faults.Latency
+		return faults
 	}
 }
 
@@ -156,13 +165,11 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 		return refuse(http.StatusForbidden, "AuthorizationFailed", "Client '%s' may not perform action '%s' here.", ClientID, action)
 	case group != "" && !strings.EqualFold(group, ResourceGroup):
 		return refuse(http.StatusNotFound, "ResourceGroupNotFound", "There is no resource group '%s'.", group)
-	case s.faults.Throttles > 0:
-		s.faults.Throttles--
+	case sim.Spend(&s.faults.Throttles):
 		return tooManyRequests(e.limits.subscription.policy, time.Second)
 	case r.now.Before(s.throttled[e.name]):
 		return tooManyRequests(e.limits.subscription.policy, s.throttled[e.name].Sub(r.now))
-	case s.faults.ServerErrors > 0:
-		s.faults.ServerErrors--
+	case sim.Spend(&s.faults.ServerErrors):
 		return refuse(http.StatusInternalServerError, "InternalExecutionError", "Something went wrong inside Azure.")
 	case name != "" && r.Method == http.MethodGet && strings.EqualFold(name, s.faults.Unreadable):
 		return refuse(http.StatusInternalServerError, "InternalExecutionError", "Scale set '%s' cannot be read.", name)
@@ -213,6 +220,9 @@ func page[T, W any](s *Sim, r *request, items []T, key func(T) string, render fu
 		}
 		body.Value = append(body.Value, render(item))
 		query.Set("$skiptoken", key(item))
+	}
+	if s.faults.RepeatTokens {
+		body.NextLink = "https://" + r.Host + r.URL.RequestURI()
 	}
 	return ok(body)
 }

@@ -25,7 +25,9 @@ func page[T any](r *request, items []T, usual int) ([]T, *apiError) {
 	}
 	from := min(max(r.number("NextToken", 0), 0), len(items))
 	to := min(from+size, len(items))
-	if to < len(items) {
+	if r.faults.RepeatTokens {
+		r.out.number("NextToken", 0)
+	} else if to < len(items) {
 		r.out.number("NextToken", to)
 	}
 	return items[from:to], nil
@@ -65,7 +67,9 @@ func (c *Cloud) describeGroups(r *request) *apiError {
 		return invalid("The number of group names may not exceed MaxRecords.")
 	}
 	if len(names) == 0 {
-		names = c.names
+		if r.noBody = sim.Spend(&c.faults.EmptyBodies); !r.noBody && !sim.Spend(&c.faults.EmptyListings) {
+			names = c.names
+		}
 	} else {
 		slices.Sort(names)
 		names = slices.Compact(names)
@@ -94,6 +98,7 @@ func (g *group) write(r *request) {
 	d.number("DesiredCapacity", g.desiredAt(r.seen()))
 	d.optional("DesiredCapacityType", g.CapacityType)
 	d.optional("Status", g.Status)
+	d.text("NewInstancesProtectedFromScaleIn", strconv.FormatBool(g.ProtectsNew))
 	if g.Operator != "" {
 		d.element("Operator", func() { d.text("Principal", g.Operator) })
 	}
@@ -109,23 +114,33 @@ func (g *group) write(r *request) {
 	})
 	g.writeLaunchSource(d)
 	d.element("Instances", func() {
+		n := 0
 		for _, in := range g.instances {
-			if state := g.lifecycle(in, r.seen()); state != "" {
-				d.element("member", func() { g.writeInstance(d, in, state) })
+			state := g.lifecycle(in, r.seen())
+			if state == "" {
+				continue
 			}
+			if !r.faults.Hides(n, r.now.Sub(in.Launched)) {
+				d.element("member", func() { g.writeInstance(r, in, state) })
+			}
+			n++
 		}
 	})
 }
 
 // writeInstance includes fields that scaleshim ignores, so that a reply costs
 // as much to parse as a real one.
-func (g *group) writeInstance(d *document, in *instance, state string) {
+func (g *group) writeInstance(r *request, in *instance, state string) {
+	d, health := &r.out, "Healthy"
+	if in.unhealthy {
+		health = "Unhealthy"
+	}
 	d.text("InstanceId", in.id)
 	d.text("AvailabilityZone", in.zone)
 	d.text("LifecycleState", state)
 	d.text("InstanceType", "m5.large")
-	d.text("HealthStatus", "Healthy")
-	d.text("ProtectedFromScaleIn", "false")
+	d.text("HealthStatus", health)
+	d.text("ProtectedFromScaleIn", strconv.FormatBool(in.protectedAt(r.seen())))
 	g.Template.write(d, "LaunchTemplate")
 	if in.weight > 0 {
 		d.number("WeightedCapacity", in.weight)
@@ -244,54 +259,8 @@ func (a *activity) write(r *request, seen time.Time) {
 	}
 	d.text("Description", description)
 	d.optional("Cause", a.Cause)
+	if a.Zone != "" {
+		d.text("Details", fmt.Sprintf(`{"Subnet ID":"subnet-0","Availability Zone":%q}`, a.Zone))
+	}
 	d.text("StatusCode", status)
-}
-
-func (c *Cloud) setDesiredCapacity(r *request) *apiError {
-	g := c.groups[r.Get("AutoScalingGroupName")]
-	if g == nil {
-		return invalid("AutoScalingGroup name not found - %s", r.Get("AutoScalingGroupName"))
-	}
-	g.catchUp(r.now)
-	units := r.number("DesiredCapacity", -1)
-	switch {
-	case units > g.Max:
-		return invalid("New SetDesiredCapacity value %d is above max value %d for the AutoScalingGroup.", units, g.Max)
-	case units < g.Min:
-		return invalid("New SetDesiredCapacity value %d is below min value %d for the AutoScalingGroup.", units, g.Min)
-	case units < g.desired() && g.raceShrink:
-		g.raceShrink = !g.landOne(r.now)
-	}
-	g.writes = append(g.writes, sim.Write{At: r.now, From: g.desired(), To: units})
-	g.resize(units, r.now)
-	g.reconcile(r.now)
-	return nil
-}
-
-func (c *Cloud) terminateInstance(r *request) *apiError {
-	g, in := c.findInstance(r.Get("InstanceId"), r.now)
-	if in == nil {
-		return invalid("Instance Id not found - No managed instance found for instance ID: %s", r.Get("InstanceId"))
-	}
-	if strings.HasPrefix(g.lifecycle(in, r.now), "Pending") {
-		return rejection("ScalingActivityInProgress", "Activity for instance %s is in progress.", in.id)
-	}
-	if r.Get("ShouldDecrementDesiredCapacity") == "true" {
-		if g.desired()-in.units() < g.Min {
-			return invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement "+
-				"will violate group's min size constraint.", g.Min)
-		}
-		if !in.retires.IsZero() {
-			g.excused += in.units() // the surge, not the caller, left a replacement over
-		}
-		in.Decrements++
-		g.resize(g.desired()-in.units(), r.now)
-	}
-	g.end(in, sim.Deleted, r.now)
-	g.reconcile(r.now)
-	r.out.element("Activity", func() {
-		r.out.text("Description", "Terminating EC2 instance: "+in.id)
-		r.out.text("StatusCode", "InProgress")
-	})
-	return nil
 }

@@ -3,8 +3,8 @@
 //
 // Where AWS leaves a behaviour undocumented, the simulator takes the reading
 // that would do the most harm: terminating an instance twice decrements twice,
-// a launch that has begun lands even if the size is lowered meanwhile, and
-// scale-in takes the oldest instance of the fullest zone.
+// a launch cannot be seen until EC2 has answered and lands even if the size is
+// lowered meanwhile, and scale-in takes the oldest instance of the fullest zone.
 package awssim
 
 import (
@@ -108,7 +108,7 @@ func (c *Cloud) Configure(name string, edit func(*Settings)) {
 // SetLaunch implements sim.Cloud.
 func (c *Cloud) SetLaunch(name string, launch sim.Launch) {
 	c.change(name, func(g *group, now time.Time) {
-		g.abandonAttempts()
+		g.attempts = nil // They are decided anew.
 		g.launch, g.retryAt = launch, now
 	})
 }
@@ -140,11 +140,29 @@ func (c *Cloud) Surge(name string, lasts time.Duration) {
 	c.change(name, func(g *group, now time.Time) {
 		for _, old := range slices.Clone(g.instances) {
 			if old.counts() {
-				old.retires = now.Add(lasts)
-				g.succeed(g.begin(now), now)
+				g.replace(old, now, lasts)
 			}
 		}
 	})
+}
+
+// Replace is Surge for one instance, as Capacity Rebalancing does it.
+func (c *Cloud) Replace(providerID string, lasts time.Duration) {
+	c.changeInstance(providerID, func(g *group, in *instance, now time.Time) {
+		if in.counts() {
+			g.replace(in, now, lasts)
+		}
+	})
+}
+
+// MarkUnhealthy lists an instance as unhealthy. After the given time, AWS replaces it.
+func (c *Cloud) MarkUnhealthy(providerID string, lasts time.Duration) {
+	c.changeInstance(providerID, func(_ *group, in *instance, now time.Time) { in.unhealthy, in.dies = true, now.Add(lasts) })
+}
+
+// Protect sets or clears an instance's flag against scale-in, as another writer would.
+func (c *Cloud) Protect(providerID string, on bool) {
+	c.changeInstance(providerID, func(_ *group, in *instance, now time.Time) { in.protect(now, on) })
 }
 
 // RaceNextShrink implements sim.Cloud.

@@ -37,7 +37,10 @@ func TestALaunchThatCrossesAShrinkCostsTheOldestMachine(t *testing.T) {
 	spec := sim.GroupSpec{Max: 5, Desired: 3, Running: 2, Launch: sim.Launch{Delay: 5 * time.Second}}
 	withGroup(t, spec, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
 		call(resizeTo + "2")
-		time.Sleep(19 * time.Second)
+		if got := call("Action=DescribeScalingActivities"); strings.Contains(got, "Launching") {
+			t.Errorf("the launch under way can be seen: %s", got)
+		}
+		time.Sleep(11 * time.Second)
 		if got := len(c.State("pool").Working()); got != 3 {
 			t.Errorf("%d machines work before the victim is chosen, want 3", got)
 		}
@@ -81,6 +84,37 @@ func TestBoundsAreEnforced(t *testing.T) {
 			if got := call(resizeTo + size); !strings.Contains(got, want) || c.State("pool").Desired != 1 {
 				t.Errorf("%s: got %s", size, got)
 			}
+		}
+	})
+}
+
+func idOf(m sim.Machine) string { return m.ProviderID[strings.LastIndex(m.ProviderID, "/")+1:] }
+
+func TestADecrementForAnInstanceThatWasReplacedFirstCostsAnother(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5, Running: 2}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		old := c.State("pool").Machines[1]
+		c.Replace(old.ProviderID, time.Hour)
+		call("Action=TerminateInstanceInAutoScalingGroup&ShouldDecrementDesiredCapacity=true&InstanceId=" + idOf(old))
+		time.Sleep(7 * time.Second)
+		if state := c.State("pool"); state.Machines[0].End != sim.ScaledIn {
+			t.Errorf("got %+v", state)
+		}
+	})
+}
+
+func TestAFlagSparesAnInstanceOnlyUntilItIsCleared(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5, Running: 1}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		protect := "Action=SetInstanceProtection&AutoScalingGroupName=pool&InstanceIds.member.1=" + idOf(c.State("pool").Machines[0])
+		if got := call(protect + "&InstanceIds.member.2=i-0&ProtectedFromScaleIn=true"); c.State("pool").Machines[0].Protected {
+			t.Errorf("one bad ID did not spoil the batch: %s", got)
+		}
+		call(protect + "&ProtectedFromScaleIn=true")
+		call(resizeTo + "0")
+		for _, want := range []sim.End{sim.Alive, sim.ScaledIn} {
+			if time.Sleep(time.Minute); c.State("pool").Machines[0].End != want {
+				t.Errorf("got %+v, want the end %d", c.State("pool"), want)
+			}
+			call(protect + "&ProtectedFromScaleIn=false")
 		}
 	})
 }

@@ -32,6 +32,7 @@ type group struct {
 	// excused is how many units of surplus are not the API caller's fault.
 	excused    int
 	raceShrink bool
+	nextZone   int       // of the next attempt under SoldOutZones
 	lastStart  time.Time // of the newest activity
 }
 
@@ -48,6 +49,26 @@ type instance struct {
 	// retires is when a surge will remove it, or zero.
 	retires time.Time
 	pinned  string
+	// dies is when AWS will end it and try again, or zero.
+	dies      time.Time
+	unhealthy bool
+	// flagChanges are the times at which its protection was set or cleared.
+	flagChanges []time.Time
+}
+
+func (in *instance) protect(now time.Time, on bool) {
+	if in.Protected != on {
+		in.Protected, in.flagChanges = on, append(in.flagChanges, now)
+	}
+}
+
+func (in *instance) protectedAt(t time.Time) (on bool) {
+	for _, at := range in.flagChanges {
+		if !at.After(t) {
+			on = !on
+		}
+	}
+	return on
 }
 
 func (in *instance) units() int { return max(in.weight, 1) }
@@ -74,6 +95,7 @@ func (g *group) resize(units int, now time.Time) {
 		g.retryAt = now
 	}
 	g.sizes = append(g.sizes, size{since: now, units: units})
+	g.cancelUncommitted(now)
 }
 
 func (g *group) liveUnits() int {
@@ -100,10 +122,26 @@ func (g *group) addInstance(now time.Time) *instance {
 		zone:   g.Zones[len(g.instances)%len(g.Zones)],
 		weight: g.nextWeight(),
 	}
+	if i := slices.IndexFunc(g.instances, func(old *instance) bool { return g.reusable(old, now) }); i >= 0 {
+		in.id, in.zone = g.instances[i].id, g.instances[i].zone
+	}
+	in.protect(now, g.ProtectsNew)
 	in.ProviderID, in.Launched = "aws:///"+in.zone+"/"+in.id, now
 	g.instances = append(g.instances, in)
 	g.cloud.owners[in.id] = g
 	return in
+}
+
+func (g *group) reusable(old *instance, now time.Time) bool {
+	return g.ReusesInstances && !slices.ContainsFunc(g.instances, func(in *instance) bool {
+		return in.id == old.id && g.lifecycle(in, now) != ""
+	})
+}
+
+// replace launches first, and ends the old instance later.
+func (g *group) replace(old *instance, now time.Time, lasts time.Duration) {
+	old.retires = now.Add(lasts)
+	g.succeed(now).Cause = "an instance was launched in response to an EC2 instance rebalance recommendation"
 }
 
 // lifecycle returns the state of an instance at t, or "" if it is not listed.
@@ -116,6 +154,8 @@ func (g *group) lifecycle(in *instance, t time.Time) string {
 		return "Terminating:Wait"
 	case in.pinned != "":
 		return in.pinned
+	case in.Failed:
+		return "Pending"
 	case t.Sub(in.Launched) < g.PendingFor:
 		return "Pending:Wait"
 	}
@@ -127,7 +167,9 @@ func (g *group) end(in *instance, why sim.End, now time.Time) {
 		return
 	}
 	in.End, in.Ended = why, now
-	g.retryAt = now
+	if !in.Failed {
+		g.retryAt = now
+	}
 	a := g.record("Terminating EC2 instance: "+in.id, now)
 	a.Status, a.Ended = "Successful", now.Add(g.TerminatingFor)
 }
@@ -140,7 +182,13 @@ func (g *group) catchUp(now time.Time) {
 			g.attempts = g.attempts[1:]
 		}
 		for _, in := range g.instances {
-			if !in.retires.IsZero() && !in.retires.After(t) {
+			switch due := func(at time.Time) bool { return !at.IsZero() && !at.After(t) }; {
+			case in.End != sim.Alive:
+			case due(in.dies):
+				g.end(in, sim.Reclaimed, t)
+			case due(in.retires) && (in.Protected || slices.Contains(g.Suspended, "Terminate")):
+				in.retires = t.Add(g.ScaleInAfter)
+			case due(in.retires):
 				g.end(in, sim.Reclaimed, t)
 			}
 		}
@@ -167,6 +215,7 @@ func (g *group) nextEvent() time.Time {
 	for _, in := range g.instances {
 		if in.End == sim.Alive {
 			consider(in.retires)
+			consider(in.dies)
 		}
 	}
 	return next
@@ -186,8 +235,12 @@ func (g *group) reconcile(now time.Time) {
 
 func (g *group) scaleIn(now time.Time) {
 	for in := g.victim(); in != nil; in = g.victim() {
+		// Flags steer the victims of the API caller's own surplus, so those go first.
+		steered := g.liveUnits()-g.desired() > g.excused && slices.ContainsFunc(g.instances, func(in *instance) bool {
+			return in.counts() && in.Protected
+		})
 		why := sim.ScaledIn
-		if g.excused > 0 {
+		if g.excused > 0 && !steered {
 			g.excused, why = max(g.excused-in.units(), 0), sim.Reclaimed
 		}
 		g.end(in, why, now)
@@ -208,7 +261,7 @@ func (g *group) victim() *instance {
 	}
 	var victim *instance
 	for _, in := range g.instances {
-		if in.counts() && in.units() <= surplus && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
+		if in.counts() && !in.Protected && in.units() <= surplus && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
 			victim = in
 		}
 	}

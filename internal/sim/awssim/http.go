@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/sim"
 )
 
@@ -40,6 +41,7 @@ var operations = map[string]operation{
 	"DescribeLaunchConfigurations":             {autoScalingAPI, false, (*Cloud).describeConfigurations},
 	"SetDesiredCapacity":                       {autoScalingAPI, true, (*Cloud).setDesiredCapacity},
 	"TerminateInstanceInAutoScalingGroup":      {autoScalingAPI, true, (*Cloud).terminateInstance},
+	"SetInstanceProtection":                    {autoScalingAPI, true, (*Cloud).setProtection},
 	"DescribeLaunchTemplateVersions":           {ec2API, false, (*Cloud).describeTemplateVersions},
 	"DescribeImages":                           {ec2API, false, (*Cloud).describeImages},
 	"DescribeInstanceTypes":                    {ec2API, false, (*Cloud).describeInstanceTypes},
@@ -71,6 +73,7 @@ type request struct {
 	now    time.Time
 	faults sim.Faults
 	out    document
+	noBody bool
 }
 
 // seen is the moment that a read shows.
@@ -115,11 +118,12 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	lost, failure := c.apply(op, r)
-	if r.faults.Latency > 0 {
-		select {
-		case <-time.After(r.faults.Latency):
-		case <-req.Context().Done():
-		}
+	delay := r.faults.Latency
+	if op.write && r.action != "SetInstanceProtection" {
+		delay += r.faults.WriteDelay
+	}
+	if clock.Sleep(req.Context(), delay) != nil || r.noBody {
+		return
 	}
 	if lost {
 		panic(http.ErrAbortHandler)
@@ -137,6 +141,11 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 func (c *Cloud) admit(req *http.Request, action string) bool {
 	c.mu.Lock()
 	c.calls[action]++
+	if sim.Spend(&c.faults.Hangs) {
+		c.mu.Unlock()
+		<-req.Context().Done()
+		return false
+	}
 	for c.faults.Hang {
 		replaced := c.replaced
 		c.mu.Unlock()
@@ -156,11 +165,9 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 	defer c.mu.Unlock()
 	r.now, r.faults = time.Now(), c.faults
 	switch {
-	case c.faults.Throttles > 0:
-		c.faults.Throttles--
+	case sim.Spend(&c.faults.Throttles):
 		return false, &op.api.throttled
-	case c.faults.ServerErrors > 0:
-		c.faults.ServerErrors--
+	case sim.Spend(&c.faults.ServerErrors):
 		return false, serverError
 	case slices.Contains(c.broken, r.action):
 		return false, serverError

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// retryEvery is the pause after a failed launch.
-	retryEvery = time.Minute
+	// committedFor is how long before its end a launch can no longer be called off.
+	// The recorded time from AWS's decision to EC2's answer is 1.5 to 3 s.
+	committedFor = 30 * time.Second
 	// maxInstances keeps a huge size from exhausting the simulator's memory.
 	// Launches past it are silent.
 	maxInstances = 20_000
@@ -18,13 +19,17 @@ const (
 	launching = "Launching a new EC2 instance"
 	stockOut  = "Could not launch On-Demand Instances. InsufficientInstanceCapacity - We currently do not have " +
 		"sufficient m5.large capacity in the Availability Zone you requested. Launching EC2 instance failed."
+	badKey = "Instance became unhealthy while waiting for instance to be in InService state. Termination Reason: " +
+		"Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state"
 )
 
 // Activity is an entry in a group's history.
 type Activity struct {
 	Description string
 	Cause       string
-	Started     time.Time
+	// Zone is where a launch was tried.
+	Zone    string
+	Started time.Time
 	// Status and Message show from Ended on. Until then, or for ever if Ended is
 	// zero, the activity is InProgress.
 	Ended           time.Time
@@ -41,11 +46,12 @@ type activity struct {
 
 func (a *activity) endedBy(t time.Time) bool { return !a.Ended.IsZero() && !a.Ended.After(t) }
 
-// attempt is a launch whose end has been decided but has not come.
+// attempt is a launch whose end has been decided but has not come. It has no
+// activity until then.
 type attempt struct {
-	activity *activity
-	due      time.Time
-	fails    bool
+	due     time.Time
+	outcome sim.Outcome
+	zone    string
 }
 
 // record starts an activity. Virtual time stands still between steps that AWS
@@ -61,26 +67,31 @@ func (g *group) record(description string, now time.Time) *activity {
 	return a
 }
 
-func (g *group) begin(now time.Time) *activity { return g.record(launching, now) }
-
-func (g *group) succeed(a *activity, now time.Time) {
+func (g *group) succeed(now time.Time) *activity {
+	a := g.record(launching, now)
 	a.instance = g.addInstance(now)
-	a.Status, a.Ended = "Successful", now.Add(g.PendingFor)
+	a.Zone, a.Status, a.Ended = a.instance.zone, "Successful", now.Add(g.PendingFor)
+	return a
 }
 
 func (g *group) finish(at attempt, now time.Time) {
-	if !at.fails {
-		g.succeed(at.activity, now)
-		return
+	switch at.outcome {
+	case sim.StockOut:
+		a := g.record(launching, now)
+		a.Zone, a.Status, a.Message, a.Ended = at.zone, "Failed", cmp.Or(g.launch.Message, stockOut), now
+	case sim.DiesBooting:
+		a := g.succeed(now)
+		a.Status, a.Message, a.Ended = "Cancelled", cmp.Or(g.launch.Message, badKey), now.Add(sim.DiesAfter)
+		a.instance.Failed, a.instance.dies = true, a.Ended
+	default:
+		g.succeed(now)
 	}
-	a := at.activity
-	a.Status, a.Message, a.Ended = "Failed", cmp.Or(g.launch.Message, stockOut), now
 }
 
 func (g *group) arrivingUnits() int {
 	units := 0
 	for _, at := range g.attempts {
-		if !at.fails {
+		if at.outcome != sim.StockOut {
 			units += max(g.nextWeight(), 1)
 		}
 	}
@@ -93,38 +104,54 @@ func (g *group) startLaunches(now time.Time) {
 		return
 	}
 	missing := g.desired() - g.liveUnits() - g.arrivingUnits()
-	for missing > 0 && (g.launch.Successes > 0 || g.launch.Outcome == sim.Succeed) {
-		if len(g.instances)+len(g.attempts) >= maxInstances {
-			return
-		}
-		g.launch.Successes = max(g.launch.Successes-1, 0)
+	launch := func(outcome sim.Outcome) {
 		missing -= max(g.nextWeight(), 1)
-		g.attempt(now, false)
+		g.attempt(now, attempt{outcome: outcome})
 	}
-	if missing > 0 && g.launch.Outcome == sim.StockOut {
-		g.retrying = true
-		if !g.retryAt.After(now) {
-			g.retryAt = now.Add(g.launch.Delay + retryEvery)
-			g.attempt(now, true)
-		}
+	room := func() bool { return missing > 0 && len(g.instances)+len(g.attempts) < maxInstances }
+	for room() && (g.launch.Outcome == sim.Succeed || sim.Spend(&g.launch.Successes)) {
+		launch(sim.Succeed)
+	}
+	if !room() || g.launch.Outcome == sim.Silent {
+		return
+	}
+	if g.retrying = true; g.retryAt.After(now) {
+		return
+	}
+	g.retryAt = now.Add(g.launch.Delay + g.RetryEvery)
+	zone := g.Zones[g.nextZone%len(g.Zones)]
+	g.nextZone++
+	outcome := g.launch.Outcome
+	switch {
+	case outcome == sim.DiesBooting:
+	case g.SoldOutZones == nil || slices.Contains(g.SoldOutZones, zone):
+		g.attempt(now, attempt{outcome: sim.StockOut, zone: zone})
+		return
+	default:
+		outcome = sim.Succeed
+	}
+	for room() {
+		launch(outcome)
 	}
 }
 
-func (g *group) attempt(now time.Time, fails bool) {
-	at := attempt{activity: g.begin(now), due: now.Add(g.launch.Delay), fails: fails}
-	if g.launch.Delay <= 0 {
+func (g *group) attempt(now time.Time, at attempt) {
+	if at.due = now.Add(g.launch.Delay); g.launch.Delay <= 0 {
 		g.finish(at, now)
 		return
 	}
 	g.attempts = append(g.attempts, at)
 }
 
-// abandonAttempts forgets the launches under way, so that they are decided anew.
-func (g *group) abandonAttempts() {
-	for _, at := range g.attempts {
-		g.activities = slices.DeleteFunc(g.activities, func(a *activity) bool { return a == at.activity })
+// cancelUncommitted calls off the launches that a lower size has no room for, unless
+// they are too far along.
+func (g *group) cancelUncommitted(now time.Time) {
+	for last := len(g.attempts) - 1; last >= 0 && g.liveUnits()+g.arrivingUnits() > g.desired(); last-- {
+		if g.attempts[last].due.Sub(now) <= committedFor {
+			return
+		}
+		g.attempts = g.attempts[:last]
 	}
-	g.attempts = nil
 }
 
 // landOne launches one missing instance now, and says whether any was missing.
@@ -132,11 +159,7 @@ func (g *group) landOne(now time.Time) bool {
 	if g.liveUnits() >= g.desired() {
 		return false
 	}
-	if len(g.attempts) == 0 {
-		g.succeed(g.begin(now), now)
-		return true
-	}
-	g.succeed(g.attempts[0].activity, now)
-	g.attempts = g.attempts[1:]
+	g.succeed(now)
+	g.attempts = g.attempts[min(1, len(g.attempts)):]
 	return true
 }

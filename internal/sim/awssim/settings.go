@@ -32,6 +32,15 @@ type Settings struct {
 	TerminatingFor time.Duration
 	// ScaleInAfter is how long a surplus lasts before a victim is chosen.
 	ScaleInAfter time.Duration
+	// RetryEvery is the pause after a failed launch.
+	RetryEvery time.Duration
+	// SoldOutZones limits the outcome StockOut to some zones. Attempts take the
+	// zones in turn.
+	SoldOutZones []string
+	// ProtectsNew gives new instances the flag against scale-in.
+	ProtectsNew bool
+	// ReusesInstances launches ended instances again, as a warm pool does.
+	ReusesInstances bool
 }
 
 // TemplateRef names a launch template in the way a group does.
@@ -62,6 +71,9 @@ func defaultSettings(spec sim.GroupSpec) Settings {
 	for key, value := range spec.Labels {
 		tags[TemplatePrefix+"label/"+key] = value
 	}
+	for key, value := range spec.Options {
+		tags[TemplatePrefix+"autoscaling-options/"+key] = value
+	}
 	return Settings{
 		Min:            spec.Min,
 		Max:            spec.Max,
@@ -69,7 +81,8 @@ func defaultSettings(spec sim.GroupSpec) Settings {
 		Tags:           tags,
 		Template:       TemplateRef{Name: DefaultTemplate, Version: "$Default"},
 		TerminatingFor: 20 * time.Second,
-		// The shortest delay that users have reported.
-		ScaleInAfter: 15 * time.Second,
+		// The shortest delay that has been recorded.
+		ScaleInAfter: 7 * time.Second,
+		RetryEvery:   time.Minute,
 	}
 }

@@ -81,6 +81,13 @@ func (a *Autoscaler) observe(ctx context.Context, now time.Time, nodes []Node) (
 		}
 	}
 
+	// A group that is not served has nothing upcoming, which closes its request.
+	for _, g := range a.groups {
+		if !slices.Contains(groups, g) {
+			g.request, g.listed = request{}, false
+		}
+	}
+
 	members := map[string][]Node{}
 	registered := map[string]bool{}
 	for _, node := range nodes {

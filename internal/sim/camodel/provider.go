@@ -101,7 +101,8 @@ func (p *provider) groupOf(ctx context.Context, node *pb.ExternalGrpcNode) strin
 	return p.owners[key]
 }
 
-// optionsOf asks once a loop, where the real client asks for every node.
+// optionsOf asks once after each reading of the target, where the real client asks for
+// every node.
 func (p *provider) optionsOf(ctx context.Context, id string) options {
 	if cached, ok := p.options[id]; ok {
 		return cached
@@ -135,6 +136,7 @@ func (p *provider) hasTemplate(ctx context.Context, id string) bool {
 }
 
 func (p *provider) targetSize(ctx context.Context, id string) (int, error) {
+	delete(p.options, id)
 	resp, err := call(ctx, p, p.client.NodeGroupTargetSize, &pb.NodeGroupTargetSizeRequest{Id: id})
 	return int(resp.GetTargetSize()), err
 }

@@ -1,8 +1,10 @@
 package camodel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/clock"
@@ -30,26 +32,25 @@ func (a *Autoscaler) scaleDown(ctx context.Context, now time.Time, groups []*gro
 	earlier := a.emptySince
 	a.emptySince = map[string]time.Time{}
 	for _, g := range groups {
+		empty := slices.DeleteFunc(slices.Clone(g.nodes), func(n Node) bool { return n.Busy || n.Tainted })
+		if len(empty) == 0 {
+			continue
+		}
+		// A group at its minimum has no candidates, so their timers start again.
+		target, err := a.provider.targetSize(ctx, g.id)
+		if err != nil || target <= g.min {
+			continue
+		}
 		var due []Node
-		for _, node := range g.nodes {
-			if node.Busy || node.Tainted {
-				continue
-			}
-			since, ok := earlier[node.Name]
-			if !ok {
-				since = now
-			}
+		opts := a.provider.optionsOf(ctx, g.id)
+		for _, node := range empty {
+			since := cmp.Or(earlier[node.Name], now)
 			a.emptySince[node.Name] = since
-			opts := a.provider.optionsOf(ctx, g.id)
 			if empty := now.Sub(since); node.Ready && empty > opts.unneeded || !node.Ready && empty > opts.unready {
 				due = append(due, node)
 			}
 		}
-		if len(due) == 0 || now.Before(a.noScaleDownUntil) {
-			continue
-		}
-		target, err := a.provider.targetSize(ctx, g.id)
-		if err != nil {
+		if now.Before(a.noScaleDownUntil) {
 			continue
 		}
 		for _, node := range due[:min(len(due), a.allowance(g, target))] {

@@ -26,15 +26,18 @@ const (
 // promoted.
 type AWS struct {
 	*awssim.Cloud
+	// ScaleInProtection is passed on by Options and Listen.
+	ScaleInProtection bool
 }
 
 // NewAWS returns a region with no groups.
-func NewAWS() *AWS { return &AWS{awssim.New()} }
+func NewAWS() *AWS { return &AWS{Cloud: awssim.New()} }
 
 // Options are those that Backend uses, for a caller that wants to change some.
 func (r *AWS) Options() asg.Options {
 	return asg.Options{
-		Discovery: []string{awsDiscovery},
+		Discovery:         []string{awsDiscovery},
+		ScaleInProtection: r.ScaleInProtection,
 		SDK: &aws.Config{
 			Region:       awssim.Region,
 			BaseEndpoint: aws.String("http://aws.invalid"),
@@ -61,8 +64,12 @@ func (r *AWS) Listen(dir string) (Endpoint, error) {
 	go func() { _ = server.Serve(listener) }() // it returns when Close is called
 	// Naming files that do not exist keeps the SDK away from the user's own.
 	absent := filepath.Join(dir, "no-aws-profile")
+	args := []string{"--cloud-provider=aws", "--node-group-auto-discovery=" + awsDiscovery}
+	if r.ScaleInProtection {
+		args = append(args, "--scale-in-protection")
+	}
 	return Endpoint{
-		Args: []string{"--cloud-provider=aws", "--node-group-auto-discovery=" + awsDiscovery},
+		Args: args,
 		Env: []string{
 			"AWS_ENDPOINT_URL=http://" + listener.Addr().String(),
 			"AWS_REGION=" + awssim.Region,

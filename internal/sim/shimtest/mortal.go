@@ -56,3 +56,12 @@ func (m mortal) Delete(ctx context.Context, group cloud.Group, removals []cloud.
 	defer release()
 	return m.Backend.Delete(ctx, group, removals)
 }
+
+func (m mortal) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	if err := m.life.Err(); err != nil {
+		return err
+	}
+	ctx, release := m.bind(ctx)
+	defer release()
+	return m.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
+}

@@ -1,0 +1,197 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/proto/debug"
+)
+
+// In these stories, a careless write would end a working node.
+
+func shrinkRace(launch sim.Launch) func(*run) {
+	return func(r *run) {
+		r.begin(sim.GroupSpec{Running: 2, Launch: launch})
+		r.Cloud.RaceNextShrink(First)
+		r.addPods(1)
+		// Second may never be asked: the late machine can be in time for the pod.
+		r.await(First+" is backed off", func() bool { return len(r.events(camodel.BackedOff, First)) > 0 })
+		if launch == silent {
+			r.neverAppear(1)
+		}
+		// Azure's stock-outs leave nothing to lower: the VM goes by ID, or Azure
+		// rolls back by itself.
+		if r.CloudName == "aws" || launch == silent && !r.KeepsSize {
+			r.await("a launch races a lowered size", func() bool { return len(r.Cloud.State(First).Machines) == 3 })
+		}
+		// AWS picks its victim well within this time.
+		r.watchUntil(time.Now().Add(30 * time.Second))
+		r.settle()
+		if r.CloudName == "aws" {
+			r.wantDeleted()
+			r.awaitSize(3)
+			return
+		}
+		// Azure picks at once, and takes the newest VM before it has done any work.
+		// The two nodes are covered by wantNoHarm.
+		r.awaitSize(2)
+	}
+}
+
+func scaleDown(r *run) {
+	// The pods take the first two nodes, because the others have not joined yet.
+	r.boot = func(n int) boot { return boot{never: n >= 2} }
+	r.setUp(sim.GroupSpec{Min: 1, Running: 5})
+	r.occupy(2)
+	r.boot = func(int) boot { return boot{} }
+	r.tend()
+	r.start()
+	r.awaitSize(2)
+	r.watchUntil(time.Now().Add(2 * r.Timing.Unneeded))
+	r.awaitSize(2)
+	r.wantDeleted("first-3", "first-4", "first-5")
+	r.wantMachines(5)
+	r.awaitNoFlags()
+}
+
+// awaitNoFlags waits until no machine is left protected from scale-in.
+func (r *run) awaitNoFlags() {
+	r.t.Helper()
+	r.await("the protection flags are cleared", func() bool {
+		return !slices.ContainsFunc(r.Cloud.State(First).Working(), func(m sim.Machine) bool { return m.Protected })
+	})
+}
+
+// victimsWithin is well past the time in which a cloud picks the victims of a scale-in.
+const victimsWithin = 30 * time.Second
+
+// listingOmits hides five busy machines for 30 s, in the middle of a stock-out.
+func listingOmits(restartShim bool) func(*run) {
+	return func(r *run) {
+		r.begin(sim.GroupSpec{Running: 5, Launch: soldOut})
+		// For a while after its first reading, a machine's absence would pass for a stale read.
+		r.watchFor(10 * time.Second)
+		r.addPods(1)
+		r.awaitWrite()
+		r.note("cloud", "listings omit the machines")
+		r.Cloud.SetFaults(sim.Faults{OmitOldest: 5})
+		if restartShim {
+			r.restartShim()
+		}
+		r.watchFor(30 * time.Second)
+		r.Cloud.SetFaults(sim.Faults{})
+		r.watchFor(victimsWithin)
+		r.settle()
+		r.wantDeleted()
+		r.extraWait = azureListingLag
+		r.awaitSize(5)
+	}
+}
+
+// listingLags fills three of four, and lists none of them for 30 s.
+func listingLags(r *run) {
+	r.boot = func(int) boot { return boot{joins: quickBoot} }
+	r.setUp(sim.GroupSpec{Running: 4, Launch: sim.Launch{Outcome: sim.StockOut, Successes: 3, Delay: soldOut.Delay}})
+	r.occupy(4)
+	r.Cloud.SetFaults(sim.Faults{ListingLag: 30 * time.Second})
+	r.addPods(4)
+	r.start()
+	r.watchUntil(r.awaitWrite().Add(30*time.Second + victimsWithin))
+	r.settle()
+	r.wantDeleted()
+	r.awaitTarget(7)
+}
+
+// raceLowering gives two busy nodes a stock-out that ends as the size is lowered.
+func (r *run) raceLowering(faults sim.Faults) {
+	r.begin(sim.GroupSpec{Running: 2, Launch: soldOut})
+	r.Cloud.RaceNextShrink(First)
+	r.addPods(1)
+	r.awaitWrite()
+	r.Cloud.SetFaults(faults)
+	r.await("a launch races a lowered size", func() bool { return len(r.Cloud.State(First).Machines) == 3 })
+	r.watchFor(victimsWithin)
+	r.Cloud.SetFaults(sim.Faults{})
+	r.settle()
+}
+
+func slowLowering(r *run) {
+	r.raceLowering(sim.Faults{WriteDelay: 20 * time.Second})
+	r.wantDeleted()
+	r.awaitSize(3)
+}
+
+// protectedRace hides the late machine, so that no repair can be made. AWS can then
+// end only that one.
+func protectedRace(r *run) {
+	r.raceLowering(sim.Faults{ListingLag: victimsWithin})
+	r.wantDeleted("first-3")
+	r.awaitSize(2)
+	r.awaitNoFlags()
+}
+
+// scaleDownOfReplaced removes an empty node for which AWS has launched a replacement.
+func scaleDownOfReplaced(r *run) {
+	r.boot = func(n int) boot { return boot{never: n >= 2} }
+	r.setUp(sim.GroupSpec{Running: 3})
+	r.occupy(2)
+	r.boot = func(n int) boot { return boot{never: n >= 3} }
+	r.tend()
+	r.aws().Replace(r.Cloud.State(First).Machines[2].ProviderID, 24*time.Hour)
+	r.start()
+	r.await("the empty node is deleted", func() bool { return r.Cloud.State(First).Machines[2].End != sim.Alive })
+	r.watchFor(victimsWithin)
+	if working := r.Cloud.State(First).Working(); len(working) < 2 || r.World.Pending() > 0 {
+		r.t.Errorf("%d machines work and %d pods are pending", len(working), r.World.Pending())
+	}
+}
+
+// foreignGroup has three machines that work, in another cluster.
+func foreignGroup(r *run) {
+	r.boot = func(int) boot { return boot{never: true} }
+	r.begin(sim.GroupSpec{Running: 3})
+	r.watchFor(r.m * 5 / 4)
+	r.addPods(1)
+	r.settle()
+	r.wantDeleted()
+	r.awaitSize(3)
+	if !slices.ContainsFunc(r.World.Findings(First), func(f *debug.Finding) bool {
+		return f.GetSeverity() == "error" && strings.Contains(f.GetProblem(), "another cluster")
+	}) {
+		r.t.Errorf("the findings are %v", r.World.Findings(First))
+	}
+}
+func spotReclaimed(r *run) {
+	r.begin(sim.GroupSpec{Running: 3})
+	r.Cloud.Evict(r.Cloud.State(First).Machines[0].ProviderID)
+	r.wantChurnIgnored(3)
+	r.wantMachines(4)
+}
+
+func launchFirstRefresh(r *run) {
+	r.begin(sim.GroupSpec{Running: 3})
+	r.Cloud.Surge(First, r.Timing.Boot*3/2)
+	r.wantChurnIgnored(3)
+	r.wantMachines(6)
+}
+
+// wantChurnIgnored watches until any timer that the churn started has run out.
+func (r *run) wantChurnIgnored(size int) {
+	r.watchUntil(time.Now().Add(r.Timing.Boot*3/2 + r.m*5/4))
+	r.settle()
+	r.awaitSize(size)
+	r.wantNoBackoff()
+	r.wantDeleted()
+}
+
+func wrongProviderID(r *run) {
+	r.boot = func(int) boot { return boot{wrongID: true} }
+	r.begin(sim.GroupSpec{Min: 2, Running: 2})
+	// An error that appeared at M would not be seen before the next listing.
+	r.watchUntil(time.Now().Add(max(r.m*5/4, instanceCacheAge)))
+	r.wantDeleted()
+	r.awaitSize(2)
+}

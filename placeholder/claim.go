@@ -1,0 +1,123 @@
+package placeholder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// claim is one unit of capacity: who is waiting for it, and what each caller has been
+// told. It passes from a slot to its machine and back, so that no change of ID restarts
+// a clock or drops a reason (rule "claims").
+type claim struct {
+	// owner is the caller whose increase bought or adopted this, at ownedAt, or zero.
+	owner   uint64
+	ownedAt time.Time
+	// opened tells the failures that concern this capacity from older ones.
+	opened mark
+	// earlier are the last machines that held it and were lost, oldest first.
+	earlier []*machine
+	// seen has at most one entry for each open connection.
+	seen []callerView
+}
+
+// maxDeaths machines in a row that end before they join show that the group is broken.
+const maxDeaths = 2
+
+// handOn returns the claim as its next holder gets it. Errors were shown under the old
+// ID, and the autoscaler goes by IDs.
+func (c *claim) handOn() claim {
+	next := *c
+	next.earlier, next.seen = slices.Clone(c.earlier), nil
+	for _, view := range c.seen {
+		next.seen = append(next.seen, callerView{caller: view.caller, shown: view.shown, timedOut: view.timedOut})
+	}
+	return next
+}
+
+// deaths counts the earlier machines that are known to have ended before they joined.
+func (c *claim) deaths() int {
+	return count(c.earlier, func(m *machine) bool { return !m.isRegistered() && (m.presence == leaving || m.presence == gone) })
+}
+
+// causeOfDeath is the latest reason that the cloud has given for one of them, or nil.
+func (c *claim) causeOfDeath() *cloud.Failure {
+	for _, m := range slices.Backward(c.earlier) {
+		if m.Failure != nil && !m.isRegistered() && !m.isLive() {
+			return m.Failure
+		}
+	}
+	return nil
+}
+
+// lastHolder is the machine that was lost last, or nil.
+func (c *claim) lastHolder() *machine {
+	if len(c.earlier) == 0 {
+		return nil
+	}
+	return c.earlier[len(c.earlier)-1]
+}
+
+// callerView is one caller's knowledge of one slot or machine.
+type callerView struct {
+	caller uint64
+	// shown is the start of the loop that first listed it, or zero.
+	shown time.Time
+	// sawError says that it has been listed with an error.
+	sawError bool
+	// sawTimeout says that the error was that of its deadline.
+	sawTimeout bool
+	// timedOut says that the caller has given up waiting by its own clock.
+	timedOut bool
+	// registered is when the caller first asked about the real Node, and loop is
+	// the last loop in which it did.
+	registered time.Time
+	loop       uint64
+}
+
+func (c *claim) ownedBy(caller Caller) bool {
+	return caller.IsClient() && c.owner == caller.ID
+}
+
+// seenBy returns the caller's callerView, which is empty if it has none.
+func (c *claim) seenBy(caller Caller) callerView {
+	for _, s := range c.seen {
+		if s.caller == caller.ID {
+			return s
+		}
+	}
+	return callerView{}
+}
+
+// viewOf returns the caller's callerView for updating.
+func (c *claim) viewOf(caller Caller) *callerView {
+	for i := range c.seen {
+		if c.seen[i].caller == caller.ID {
+			return &c.seen[i]
+		}
+	}
+	c.seen = append(c.seen, callerView{caller: caller.ID})
+	return &c.seen[len(c.seen)-1]
+}
+
+func (c *claim) errorShown() bool {
+	return slices.ContainsFunc(c.seen, func(s callerView) bool { return s.sawError })
+}
+
+// Forget drops what is known about a connection that has closed. Nobody is waiting for
+// its capacity any more.
+func (l *Ledger) Forget(callerID uint64) {
+	forget := func(c *claim) {
+		c.seen = slices.DeleteFunc(c.seen, func(view callerView) bool { return view.caller == callerID })
+		if c.owner == callerID {
+			c.owner = 0
+		}
+	}
+	for _, s := range l.slots {
+		forget(&s.claim)
+	}
+	for _, m := range l.machines {
+		forget(&m.claim)
+	}
+}

@@ -1,0 +1,117 @@
+package placeholder
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
+)
+
+const (
+	// absenceProves is how long a machine must be absent, from the cloud's listings and
+	// from the autoscaler's questions, before it is believed not to exist.
+	absenceProves = 3 * time.Minute
+	// nodeVouchesFor is the longest that a Node keeps an absent machine counted. Some
+	// Nodes outlive their place in the group, as that of a detached instance does.
+	nodeVouchesFor = time.Hour
+	// unplacedVouchFor is the same for a Node that may be of any group, or of none.
+	unplacedVouchFor = 30 * time.Minute
+)
+
+// unseen is what tells of machines that no listing has shown.
+type unseen struct {
+	// foundGap is the part of the gap that only a listing showed: we neither bought it
+	// nor saw its machines go. foundAt is when it last grew.
+	foundGap int
+	foundAt  time.Time
+	// grewAt is when the cloud was last known to be adding machines.
+	grewAt time.Time
+	// ourNodes counts the Nodes that have the group's prefix and no machine, and
+	// otherNodes says that there are Nodes whose IDs do not tell their group.
+	ourNodes   int
+	otherNodes bool
+	// uncounted is by how much the machines outnumbered the size when all were listed.
+	uncounted int
+}
+
+// checkFall decides whether a write may leave the cloud with the given size, once the
+// given number of live machines has been deleted by ID. Every write that lowers the size
+// is planned through it (rule "the floor").
+func (l *Ledger) checkFall(size, deleted int) error {
+	switch {
+	case l.ownership.foreign:
+		return ErrForeignGroup
+	case size < l.floor()-deleted:
+		return errBelowFloor
+	case l.group.Protection != cloud.Unprotected && !l.allProtected():
+		return errUnprotected
+	}
+	return nil
+}
+
+var errBelowFloor = errors.New("the cloud would end a machine of its own choice")
+
+// floor is the most machines that may exist. A listing proves that a machine is there,
+// and never that it is not.
+func (l *Ledger) floor() int { return l.live() + l.mayBeUnlisted() }
+
+// mayBeUnlisted adds up the evidence, although two pieces may be of one machine.
+func (l *Ledger) mayBeUnlisted() int {
+	u, n := l.unseen, l.knownUnlisted()
+	proves := max(absenceProves, l.config.ListingLag)
+	if u.otherNodes {
+		proves = unplacedVouchFor
+	}
+	if l.readAt.Sub(u.foundAt) < proves {
+		n += u.foundGap
+	}
+	if l.readAt.Sub(u.grewAt) < l.config.ListingLag {
+		n = max(n, l.gap())
+	}
+	return n
+}
+
+// knownUnlisted counts only machines that something positive tells of.
+func (l *Ledger) knownUnlisted() int {
+	n := l.group.Unlisted + l.unseen.ourNodes
+	if len(l.machines) > len(l.listed) {
+		for _, m := range l.machines {
+			if m.mayBeWorking(l.readAt) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (m *machine) mayBeWorking(now time.Time) bool {
+	return m.presence == unlisted && now.Sub(clock.Later(m.presenceSince, m.askedAt)) < absenceProves &&
+		now.Sub(m.presenceSince) < nodeVouchesFor
+}
+
+// noteGap follows a reading that left the given number of slots to be opened.
+func (l *Ledger) noteGap(now time.Time, found int) {
+	u := &l.unseen
+	if now.Sub(u.foundAt) >= unplacedVouchFor {
+		u.foundGap = 0
+	}
+	if found > 0 {
+		u.foundAt = now
+	}
+	if u.foundGap = min(u.foundGap+found, l.gap()); l.group.Launching {
+		u.grewAt = now
+	}
+	if excess := l.size() - l.group.Desired; excess > u.uncounted || l.knownUnlisted() == 0 {
+		u.uncounted = excess
+	}
+}
+
+// NoteUnplaced tells the Ledger, before a plan, of the real Nodes that the autoscaler has
+// lately asked about and that belong to no machine of any group.
+func (l *Ledger) NoteUnplaced(providerIDs []string) {
+	prefix := Key(l.group.IDPrefix)
+	l.unseen.otherNodes = prefix == "" && len(providerIDs) > 0
+	l.unseen.ourNodes = count(providerIDs, func(id string) bool { return prefix != "" && strings.HasPrefix(Key(id), prefix) })
+}

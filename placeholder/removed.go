@@ -1,0 +1,68 @@
+package placeholder
+
+import (
+	"cmp"
+	"time"
+)
+
+// Removed records that the cloud accepted the i-th removal, and whether it lowered
+// the desired size as it did. Either way the target falls by one. For a caller that
+// cannot wait for the reply, it is called once more before that, with lowered false.
+func (b *Batch) Removed(now time.Time, i int, lowered bool) {
+	l, entry := b.ledger, &b.entries[i]
+	if !entry.recorded {
+		entry.recorded = true
+		m := entry.machine
+		if entry.neverArrived {
+			l.owe(now, entry.caller, &m.claim, cmp.Or(m.Failure, l.registrationTimeout(entry.caller)))
+		}
+		m.acceptDelete(now)
+	}
+	switch {
+	case lowered:
+		write := Resize{From: l.group.Desired, To: l.group.Desired - 1}
+		l.wrote(now, write.To)
+		l.guard(now, write)
+	case l.unaccounted() <= 0:
+	case b.Removals[i].KeepSize:
+		l.writtenOff++
+		l.lostAt = now
+	default:
+		l.awaitingDecrement++
+	}
+	l.balance(now, l.mark())
+}
+
+// Failed records that the i-th removal did not go through this time. If its caller has
+// been told otherwise, AddDropped plans it again.
+func (b *Batch) Failed(i int) { b.entries[i].machine.deleteFailed = true }
+
+// Refused records that the cloud has considered the i-th removal and turned it down.
+// For a while the machine is then listed without an error (rule "errors").
+func (b *Batch) Refused(i int) {
+	l := b.ledger
+	b.entries[i].machine.refuseDelete(l.readAt)
+	l.balance(l.readAt, l.mark())
+}
+
+// Doubt records that n removals had no certain outcome. Sending one again could
+// lower the size twice, so the group takes no write until reads can be trusted.
+func (b *Batch) Doubt(now time.Time, n int) {
+	l := b.ledger
+	write := Resize{From: l.group.Desired, To: l.group.Desired - min(n, b.lowering)}
+	l.Doubt(now, write.To)
+	l.guard(now, write)
+}
+
+// Reason says why the i-th machine is to go, for the log.
+func (b *Batch) Reason(i int) string {
+	switch entry := b.entries[i]; {
+	case entry.machine.DeleteDropped || entry.machine.deleteFailed:
+		return "the cloud dropped an earlier delete"
+	case !entry.neverArrived:
+		return "scale-down"
+	case entry.machine.Failure != nil:
+		return entry.machine.Failure.Code
+	}
+	return "never registered"
+}

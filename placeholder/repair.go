@@ -1,0 +1,80 @@
+package placeholder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// RepairWatch is how long a lowered size is guarded. AWS picks the victims of a
+// scale-in within about that time, and has no conditional write.
+const RepairWatch = time.Minute
+
+// watch guards our writes that lowered the size against a launch that crossed them
+// (rule "the repair").
+type watch struct {
+	until time.Time
+	// expect is the lowest that the desired size can be unless someone else has written.
+	expect int
+	// room is how far the size was lowered, less any repairs.
+	room int
+	// arrivals counts the machines that have appeared, or come back, since the deciding read.
+	arrivals int
+}
+
+// guard starts the watch on a write that may have lowered the size.
+func (l *Ledger) guard(now time.Time, write Resize) {
+	if !l.Watching(now) {
+		l.watch = watch{}
+	}
+	l.watch.until, l.watch.expect = now.Add(RepairWatch), write.To
+	l.watch.room += write.From - write.To
+}
+
+// Watching reports whether a lowering is still being guarded.
+func (l *Ledger) Watching(now time.Time) bool {
+	return now.Before(l.watch.until) && l.watch.room > 0
+}
+
+// WouldLearn reports whether a reading has news that bears on a repair: another
+// size, or a live machine that the Ledger does not list.
+func (l *Ledger) WouldLearn(read cloud.Group) bool {
+	return read.Desired != l.readDesired || slices.ContainsFunc(read.Machines, l.isArrival)
+}
+
+// ShowsCrossing reports whether a reading has such a machine, and perhaps no room for it.
+func (l *Ledger) ShowsCrossing(read cloud.Group) bool {
+	arrivals := count(read.Machines, l.isArrival)
+	return arrivals > 0 && l.live()+l.knownUnlisted()+arrivals > read.Desired
+}
+
+func (l *Ledger) isArrival(read cloud.Machine) bool {
+	known := l.machines[Key(read.ProviderID)]
+	return read.State != cloud.Leaving && (known == nil || !known.isListed() || known.UID != read.UID)
+}
+
+// PlanRepair decides whether to raise the size again, before the cloud makes room
+// for a late machine by ending a working one.
+func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
+	desired := l.group.Desired
+	plan = Resize{From: desired, To: desired}
+	if !l.Watching(now) || desired < l.watch.expect {
+		return plan, false
+	}
+	raise := min(l.watch.room, l.watch.arrivals, l.live()+l.knownUnlisted()-desired)
+	if plan.To += raise; l.unsettled(now) {
+		// It must not undo an increase of which we are unsure.
+		plan.To = max(plan.To, l.uncertainWrite.size)
+	}
+	return plan, raise > 0
+}
+
+// Repaired records that a repair has been carried out.
+func (l *Ledger) Repaired(now time.Time, plan Resize) {
+	l.wrote(now, plan.To)
+	l.watch.room = max(0, l.watch.room-(plan.To-plan.From))
+	l.watch.arrivals = max(0, l.watch.arrivals-(plan.To-plan.From))
+	l.balance(now, l.mark())
+	l.emit(Event{Kind: Repaired, Count: plan.To - plan.From})
+}
