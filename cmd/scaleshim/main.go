@@ -35,6 +35,7 @@ func newRoot() *cobra.Command {
 deliver a node, it tells the autoscaler why, so that it backs off and moves on.`,
 		Example: `  scaleshim demo
   scaleshim doctor --cloud-provider=aws --nodes=0:10:workers
+  scaleshim inject --image=registry.example/scaleshim:v1 < autoscaler.yaml
   scaleshim serve --cloud-provider=aws --nodes=0:10:workers
   scaleshim status`,
 		Version:       currentVersion(),
@@ -44,6 +45,6 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDemo(), newStatus(), newDoctor(), newVersion())
+	root.AddCommand(newServe(), newDemo(), newStatus(), newDoctor(), newInject(), newVersion())
 	return root
 }

@@ -1,0 +1,69 @@
+package inject
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// providerFlags belong to the in-tree provider, and scaleshim takes them over.
+var providerFlags = []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery"}
+
+// flag is one use of a flag that has a value.
+type flag struct {
+	// value has its variables expanded, where the manifests give them.
+	name, value string
+	// first and last index the container's words. They differ if a space parts
+	// the name from the value.
+	first, last int
+}
+
+type commandLine []flag
+
+// parseCommandLine finds the flags that a conversion depends on.
+func parseCommandLine(c container, env environment) (commandLine, error) {
+	read := append([]string{"address", "balancing-label", ignoreLabelFlag}, providerFlags...)
+	words := c.words()
+	if len(words) > 0 && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
+		return nil, fmt.Errorf("container %s starts through a shell, so its flags cannot be read: list each as an item of command or args", c.Name)
+	}
+	var line commandLine
+	for i := 0; i < len(words); i++ {
+		word := env.expand(words[i])
+		name, value, joined := strings.Cut(word, "=")
+		name, isFlag := strings.CutPrefix(strings.ReplaceAll(name, "_", "-"), "--")
+		switch {
+		case word == "--":
+			return nil, fmt.Errorf("container %s has -- among its arguments, which ends the flags: remove it", c.Name)
+		case slices.ContainsFunc(providerFlags, func(f string) bool { return strings.Contains(word, " --"+f) || strings.HasPrefix(word, "--"+f+" ") }):
+			return nil, fmt.Errorf("the argument %q holds several words: make each flag one item, as --NAME=VALUE", word)
+		case !isFlag || !slices.Contains(read, name):
+		case joined:
+			line = append(line, flag{name, value, i, i})
+		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
+			return nil, fmt.Errorf("--%s has no value", name)
+		default:
+			line = append(line, flag{name, env.expand(words[i+1]), i, i + 1})
+			i++
+		}
+	}
+	return line, nil
+}
+
+func (l commandLine) values(name string) (values []string) {
+	for _, f := range l {
+		if f.name == name {
+			values = append(values, f.value)
+		}
+	}
+	return values
+}
+
+// value is the last one, which is the one that counts.
+func (l commandLine) value(name string) string {
+	if values := l.values(name); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}

@@ -1,0 +1,189 @@
+package inject
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+const (
+	clientVolume = "externalgrpc"
+	clientDir    = "/etc/externalgrpc"
+	clientKey    = "client.yaml"
+	// The client's own timeout, 5 s, is shorter than a write to the cloud may take.
+	clientFile = "address: 127.0.0.1:8086\ngrpc_timeout: 30s\n"
+
+	// graceSeconds covers the autoscaler's exit and then scaleshim's shutdown.
+	graceSeconds = 150
+)
+
+// conversion changes one workload.
+type conversion struct {
+	workload
+	options Options
+	stores  stores
+
+	env  environment
+	line commandLine
+	// The trees that are edited: the object, its pod's spec and the autoscaler's container.
+	root, podNode, autoscalerNode *yaml.RNode
+	notes                         []string
+}
+
+func (c *conversion) note(text string) { c.notes = append(c.notes, text) }
+
+func (c *conversion) run() (err error) {
+	c.env = readEnvironment(c.autoscaler, c.stores)
+	if c.line, err = parseCommandLine(c.autoscaler, c.env); err != nil {
+		return err
+	}
+	if c.root, err = c.object.Edit(); err != nil {
+		return err
+	}
+	c.podNode = field(c.root, c.podPath...)
+	if c.autoscalerNode = c.container(c.autoscaler.Name); c.autoscalerNode == nil || c.name == "" {
+		return errors.New("the object or the autoscaler's container has no name")
+	}
+
+	existing, present := c.existingSidecar()
+	watches := slices.Contains(existing.words(), readOnlyFlag)
+	converted := c.line.value("cloud-provider") == "externalgrpc"
+	switch {
+	case !present:
+	case watches == converted:
+		return errors.New("it has a container named scaleshim that does not fit the autoscaler's --cloud-provider: remove that container")
+	case converted && c.options.ReadOnly:
+		return errors.New("the autoscaler already depends on scaleshim: run --read-only on its in-tree manifest")
+	case converted || c.options.ReadOnly:
+		c.updateImage(existing)
+		return nil
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	if present {
+		c.removeSidecar()
+		c.note("removed the read-only scaleshim")
+	}
+	c.addSidecar()
+	c.dropServerFields()
+	return nil
+}
+
+func (c *conversion) existingSidecar() (container, bool) {
+	for _, other := range slices.Concat(c.pod.InitContainers, c.pod.Containers) {
+		if other.Name == sidecarName {
+			return other, true
+		}
+	}
+	return container{}, false
+}
+
+var containerLists = []string{"containers", "initContainers"}
+
+func (c *conversion) container(name string) *yaml.RNode {
+	for _, list := range containerLists {
+		for _, node := range items(c.podNode, list) {
+			if found := yaml.NewRNode(node); name != "" && yaml.GetValue(field(found, "name")) == name {
+				return found
+			}
+		}
+	}
+	return nil
+}
+
+// updateImage keeps whatever else the user has changed since the first run.
+func (c *conversion) updateImage(existing container) {
+	if existing.Image == c.options.Image {
+		c.note("already has scaleshim; nothing changed")
+		return
+	}
+	setScalar(c.container(sidecarName), "image", text(c.options.Image))
+	c.dropServerFields()
+	c.note("already has scaleshim; changed its image")
+}
+
+func (c *conversion) removeSidecar() {
+	sidecar := c.container(sidecarName).YNode()
+	for _, list := range containerLists {
+		removeItem(c.podNode, list, sidecar)
+	}
+}
+
+func (c *conversion) addSidecar() {
+	sidecar := c.sidecar().YNode()
+	if c.options.ReadOnly {
+		// A native sidecar whose image cannot be pulled, or that exits, would keep
+		// the autoscaler from starting. An ordinary container cannot.
+		appendItems(c.podNode, "containers", sidecar)
+		c.note("added a read-only scaleshim; the autoscaler is unchanged")
+		return
+	}
+	// It goes last, since other init containers may prepare its credentials.
+	appendItems(c.podNode, "initContainers", sidecar)
+	c.redirectAutoscaler()
+	c.addClientFile()
+	if c.pod.GraceSeconds < graceSeconds {
+		setScalar(c.podNode, "terminationGracePeriodSeconds", &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagInt, Value: strconv.Itoa(graceSeconds)})
+	}
+	c.note("moved the " + c.line.value("cloud-provider") + " provider to a scaleshim sidecar")
+}
+
+func (c *conversion) wordNodes() []*yaml.Node {
+	return slices.Concat(items(c.autoscalerNode, "command"), items(c.autoscalerNode, "args"))
+}
+
+func (c *conversion) redirectAutoscaler() {
+	words, last := c.wordNodes(), "command"
+	if len(c.autoscaler.Args) > 0 {
+		last = "args"
+	}
+	for _, f := range c.line {
+		switch {
+		case f.name == "cloud-provider" && f.first == f.last:
+			words[f.last].Value = "--cloud-provider=externalgrpc"
+		case f.name == "cloud-provider":
+			words[f.last].Value = "externalgrpc"
+		case slices.Contains(providerFlags, f.name):
+			for _, word := range words[f.first : f.last+1] {
+				removeItem(c.autoscalerNode, "command", word)
+				removeItem(c.autoscalerNode, "args", word)
+			}
+		}
+	}
+	appendItems(c.autoscalerNode, last, text("--cloud-config="+clientDir+"/"+clientKey))
+	for _, flag := range balancingFlags(c.line) {
+		appendItems(c.autoscalerNode, last, text(flag))
+	}
+}
+
+// clientConfigMap is named after the workload, so that two in a namespace share nothing.
+func (c *conversion) clientConfigMap() string { return c.name + "-externalgrpc" }
+
+func (c *conversion) addClientFile() {
+	name := c.clientConfigMap()
+	appendItems(c.autoscalerNode, "volumeMounts", parse("name: %s\nmountPath: %s\nreadOnly: true", clientVolume, clientDir).YNode())
+	volume := parse("name: %s\nconfigMap:\n  name: \"\"", clientVolume)
+	setScalar(field(volume, "configMap"), "name", text(name))
+	appendItems(c.podNode, "volumes", volume.YNode())
+	if _, exists := c.stores[storeName{"ConfigMap", name}]; exists {
+		return
+	}
+	configMap := parse("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: \"\"\ndata:\n  %s: \"\"", clientKey)
+	setScalar(field(configMap, "metadata"), "name", text(name))
+	if c.namespace != "" {
+		setScalar(field(configMap, "metadata"), "namespace", text(c.namespace))
+	}
+	setScalar(field(configMap, "data"), clientKey, text(clientFile))
+	c.object.AddBeside(configMap)
+}
+
+// dropServerFields removes what kubectl get adds and kubectl apply trips over.
+// With a resourceVersion, the output could be applied only once.
+func (c *conversion) dropServerFields() {
+	for _, key := range []string{"resourceVersion", "uid", "managedFields"} {
+		removeField(field(c.root, "metadata"), key)
+	}
+}

@@ -1,0 +1,78 @@
+// Package inject adds scaleshim to the manifests of a Cluster Autoscaler that runs
+// an in-tree provider.
+package inject
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/manifest"
+)
+
+// Options say what to add.
+type Options struct {
+	// Image is scaleshim's.
+	Image string
+	// ReadOnly leaves the autoscaler as it is, and adds a scaleshim that only watches.
+	ReadOnly bool
+	// Region is for an AWS manifest that names none.
+	Region string
+	// AllowHostNetwork accepts that the node's other processes can call scaleshim.
+	AllowHostNetwork bool
+}
+
+// Result is a conversion that succeeded.
+type Result struct {
+	Manifests []byte
+	// Notes say what was done to each autoscaler, and what could not be checked.
+	Notes []string
+}
+
+// Validate checks what can be checked without the manifests.
+func (o Options) Validate() error {
+	switch {
+	case o.Image == "":
+		return errors.New("--image is required: the scaleshim image that you built and pushed")
+	case strings.ContainsFunc(o.Image, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) || strings.HasSuffix(o.Image, ":"):
+		return fmt.Errorf("--image is %q, and must be a name such as registry.example/scaleshim:v1", o.Image)
+	case o.Region != "" && !regionName.MatchString(o.Region):
+		return fmt.Errorf("--region is %q, and must be an AWS region such as us-east-1", o.Region)
+	}
+	return nil
+}
+
+// Convert converts every autoscaler in the input, or none.
+func Convert(input []byte, options Options) (Result, error) {
+	if err := options.Validate(); err != nil {
+		return Result{}, err
+	}
+	stream, err := manifest.Parse(input)
+	if err != nil {
+		return Result{}, err
+	}
+	objects, err := stream.Objects()
+	if err != nil {
+		return Result{}, err
+	}
+	if len(objects) == 0 {
+		return Result{}, errors.New("the input is empty: pipe the autoscaler's manifests to standard input")
+	}
+	workloads, err := findAutoscalers(objects)
+	if err != nil {
+		return Result{}, err
+	}
+	var result Result
+	for _, w := range workloads {
+		c := conversion{workload: w, options: options, stores: readStores(objects, w.namespace)}
+		if err := c.run(); err != nil {
+			return Result{}, fmt.Errorf("%s: %w", w, err)
+		}
+		for _, note := range c.notes {
+			result.Notes = append(result.Notes, fmt.Sprintf("%s: %s", w, note))
+		}
+	}
+	result.Manifests, err = stream.Bytes()
+	return result, err
+}

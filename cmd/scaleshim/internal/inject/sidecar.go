@@ -1,0 +1,152 @@
+package inject
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+const (
+	sidecarName  = "scaleshim"
+	readOnlyFlag = "--read-only"
+	grpcPort     = 8086
+	metricsPort  = 8087
+)
+
+// sidecarTemplate is the container of deploy/, whose comments give the reasons.
+const sidecarTemplate = `
+name: scaleshim
+restartPolicy: Always
+image: ""
+args: []
+env: []
+envFrom: []
+volumeMounts: []
+ports:
+- {name: shim-metrics, containerPort: 8087}
+startupProbe:
+  httpGet: {path: /readyz, port: shim-metrics}
+  periodSeconds: 2
+  failureThreshold: 150
+readinessProbe:
+  httpGet: {path: /readyz, port: shim-metrics}
+  timeoutSeconds: 5
+livenessProbe:
+  httpGet: {path: /healthz, port: shim-metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+resources:
+  requests: {cpu: 50m, memory: 48Mi}
+  limits: {memory: 256Mi}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+`
+
+func (c *conversion) sidecar() *yaml.RNode {
+	sidecar := parse(sidecarTemplate)
+	setScalar(sidecar, "image", text(c.options.Image))
+	args := c.sidecarArgs()
+	appendItems(sidecar, "args", args...)
+	appendItems(sidecar, "env", c.sidecarVariables(args)...)
+	for _, source := range items(c.autoscalerNode, "envFrom") {
+		appendItems(sidecar, "envFrom", duplicate(source))
+	}
+	appendItems(sidecar, "volumeMounts", c.sidecarMounts()...)
+	for _, list := range []string{"env", "envFrom", "volumeMounts"} {
+		if len(items(sidecar, list)) == 0 {
+			removeField(sidecar, list)
+		}
+	}
+	// The same user can read the same files, and passes the same admission rules.
+	for _, key := range []string{"runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "seccompProfile", "appArmorProfile"} {
+		if value := field(c.autoscalerNode, "securityContext", key); value != nil {
+			addField(field(sidecar, "securityContext"), key, duplicate(value.YNode()))
+		}
+	}
+	if c.options.ReadOnly {
+		// A watcher that cannot read the cloud must not make the pod unready.
+		for _, key := range []string{"restartPolicy", "startupProbe", "readinessProbe"} {
+			removeField(sidecar, key)
+		}
+	}
+	return sidecar
+}
+
+func (c *conversion) sidecarArgs() []*yaml.Node {
+	args := []*yaml.Node{text("serve")}
+	if c.options.ReadOnly {
+		args = append(args, text(readOnlyFlag))
+	}
+	args = append(args, text("--cloud-provider="+c.line.value("cloud-provider")))
+	words := c.wordNodes()
+	for _, f := range c.line {
+		if f.name == "cloud-provider" || !slices.Contains(providerFlags, f.name) {
+			continue
+		}
+		// The words are taken as written, so that no Secret's value is copied out.
+		first, last := words[f.first], words[f.last]
+		arg := text(first.Value)
+		if first != last {
+			arg = text("--" + f.name + "=" + last.Value)
+		} else if _, value, joined := strings.Cut(first.Value, "="); joined {
+			arg = text("--" + f.name + "=" + value)
+		}
+		if !c.options.ReadOnly {
+			for _, word := range words[f.first : f.last+1] {
+				arg.HeadComment = strings.TrimSpace(arg.HeadComment + "\n" + word.HeadComment)
+				arg.LineComment = strings.TrimSpace(arg.LineComment + " " + word.LineComment)
+			}
+		}
+		args = append(args, arg)
+	}
+	return append(args, text("--address=127.0.0.1:8086"), text("--metrics-address=:8087"))
+}
+
+func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node) {
+	var texts []string
+	for _, arg := range args {
+		texts = append(texts, arg.Value)
+	}
+	for _, mount := range items(c.autoscalerNode, "volumeMounts") {
+		texts = append(texts, yaml.GetValue(field(yaml.NewRNode(mount), "subPathExpr")))
+	}
+	setsRegion := c.line.value("cloud-provider") == "aws" && c.options.Region != "" && c.region() == ""
+	for _, i := range neededVariables(c.autoscaler.Env, texts) {
+		if !setsRegion || c.autoscaler.Env[i].Name != "AWS_REGION" {
+			variables = append(variables, duplicate(items(c.autoscalerNode, "env")[i]))
+		}
+	}
+	set := func(name, value string) {
+		variable := parse("name: %s", name)
+		addField(variable, "value", text(value))
+		variables = append(variables, variable.YNode())
+	}
+	if setsRegion {
+		set("AWS_REGION", c.options.Region)
+	}
+	// The SDK looks for ~/.aws, and our image's user has no home of its own.
+	for _, m := range c.autoscaler.Mounts {
+		if home, _, found := strings.Cut(m.Path+"/", "/.aws/"); found && c.env.values["HOME"] == "" {
+			set("HOME", path.Join("/", home))
+			break
+		}
+	}
+	return variables
+}
+
+// sidecarMounts shares all but the Kubernetes token. Which files hold credentials
+// cannot be told from here: azure.json, for one, may name a certificate.
+func (c *conversion) sidecarMounts() (mounts []*yaml.Node) {
+	for i, m := range c.autoscaler.Mounts {
+		if !within(m.Path, "/var/run/secrets/kubernetes.io") {
+			mount := duplicate(items(c.autoscalerNode, "volumeMounts")[i])
+			setScalar(yaml.NewRNode(mount), "readOnly", parse("true").YNode())
+			mounts = append(mounts, mount)
+		}
+	}
+	return mounts
+}

@@ -1,0 +1,64 @@
+# Production's autoscaler.
+apiVersion: v1
+kind: ServiceAccount
+metadata:   {name: autoscaler,   namespace: ops}   # odd spacing stays
+
+---
+# The workload.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+    name: autoscaler
+    namespace: ops
+
+spec:
+    selector:
+        matchLabels: {app: autoscaler}
+    template:
+        metadata:
+            labels: {app: autoscaler}
+            annotations:
+                note: >
+                    Folded text
+                    keeps its lines.
+        spec:
+            terminationGracePeriodSeconds: 10 # was enough
+            containers:
+                - name: autoscaler
+                  image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
+                  command:
+                      - ./cluster-autoscaler
+                      - --cloud-provider=aws   # the cloud
+                      # The GPU pool.
+                      - --nodes=0:4:gpu # costly
+
+                      - --node-group-auto-discovery
+                      - asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
+                      - '--balance-similar-node-groups=false'
+                      - --balancing-ignore-label=lifecycle
+                      # - --v=4
+                  env:
+                      - {name: STAGE, value: prod}
+                      - {name: CLUSTER, value: $(STAGE)-1}
+                      - {name: GOMEMLIMIT, value: 2GiB}
+                      - {name: AWS_REGION, value: eu-west-1} # Ireland
+                      - {name: https_proxy, value: "http://proxy.example:3128"}
+                  resources:
+                      limits: {cpu: 1, memory: 3Gi}
+                  volumeMounts:
+                      - name: keys
+                        mountPath: /home/nonroot/.aws
+
+            # Static keys.
+            volumes:
+                - name: keys
+                  secret: {secretName: aws, defaultMode: 0440}
+# The end of the workload.
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cluster-autoscaler-priority-expander, namespace: ops}
+data:
+  priorities: |-
+    10:
+      - .*

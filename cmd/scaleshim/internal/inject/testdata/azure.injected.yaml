@@ -1,0 +1,101 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: autoscaler
+spec:
+  selector:
+    matchLabels:
+      app: autoscaler
+  template:
+    metadata:
+      labels:
+        app: autoscaler
+    spec:
+      containers:
+      - args: [--cloud-provider, externalgrpc, --balancing-label=pool, --cloud-config=/etc/externalgrpc/client.yaml]
+        env:
+        - name: ARM_CLIENT_SECRET
+          valueFrom:
+            secretKeyRef:
+              key: ClientSecret
+              name: azure
+        - name: ARM_USE_MANAGED_IDENTITY_EXTENSION
+          value: "false"
+        envFrom:
+        - configMapRef:
+            name: azure
+        image: registry.example/ca:v1
+        name: main
+        securityContext:
+          runAsUser: 0
+        volumeMounts:
+        - mountPath: /etc/kubernetes/azure.json
+          name: azure-json
+        - name: externalgrpc
+          mountPath: /etc/externalgrpc
+          readOnly: true
+      initContainers: # none yet
+      - name: scaleshim
+        restartPolicy: Always
+        image: registry.example/scaleshim:v1
+        args:
+        - serve
+        - --cloud-provider=azure
+        - --cloud-config=/etc/kubernetes/azure.json
+        - --nodes=1:10:pool
+        - --address=127.0.0.1:8086
+        - --metrics-address=:8087
+        env:
+        - name: ARM_CLIENT_SECRET
+          valueFrom:
+            secretKeyRef:
+              key: ClientSecret
+              name: azure
+        - name: ARM_USE_MANAGED_IDENTITY_EXTENSION
+          value: "false"
+        envFrom:
+        - configMapRef:
+            name: azure
+        volumeMounts:
+        - mountPath: /etc/kubernetes/azure.json
+          name: azure-json
+          readOnly: true
+        ports:
+        - {name: shim-metrics, containerPort: 8087}
+        startupProbe:
+          httpGet: {path: /readyz, port: shim-metrics}
+          periodSeconds: 2
+          failureThreshold: 150
+        readinessProbe:
+          httpGet: {path: /readyz, port: shim-metrics}
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet: {path: /healthz, port: shim-metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          requests: {cpu: 50m, memory: 48Mi}
+          limits: {memory: 256Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+          runAsUser: 0
+      terminationGracePeriodSeconds: 300
+      volumes:
+      - hostPath:
+          path: /etc/kubernetes/azure.json
+        name: azure-json
+      - name: externalgrpc
+        configMap:
+          name: autoscaler-externalgrpc
+status: {}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: autoscaler-externalgrpc
+data:
+  client.yaml: |
+    address: 127.0.0.1:8086
+    grpc_timeout: 30s
