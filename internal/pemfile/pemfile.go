@@ -45,6 +45,12 @@ func Pool(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
+// Certificates loads a chain or a bundle.
+func Certificates(path string) ([]*x509.Certificate, error) {
+	_, certs, err := certificates(path)
+	return certs, err
+}
+
 func certificates(path string) (data []byte, certs []*x509.Certificate, err error) {
 	if data, err = read(path); err != nil {
 		return nil, nil, err
