@@ -19,6 +19,13 @@ type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
 
+func (c codec) Marshal(message any) (mem.BufferSlice, error) {
+	if reply, paced := message.(*pacedReply); paced {
+		return reply.marshal()
+	}
+	return c.CodecV2.Marshal(message)
+}
+
 func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	var field fieldReader
 	switch request := message.(type) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -23,7 +25,15 @@ const (
 // debugger is the Debug service.
 type debugger struct {
 	debug.UnimplementedDebugServer
-	fleet *fleet.Fleet
+	fleet       *fleet.Fleet
+	commandLine *CommandLine
+}
+
+func (d *debugger) Flags(context.Context, *debug.FlagsRequest) (*debug.FlagsResponse, error) {
+	if d.commandLine == nil {
+		return nil, status.Error(codes.Unimplemented, "this server was not started by scaleshim serve, so it has no flags to give")
+	}
+	return &debug.FlagsResponse{Flags: d.commandLine.Flags}, nil
 }
 
 func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*debug.StatusResponse, error) {

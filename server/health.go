@@ -19,7 +19,7 @@ const healthEvery = 10 * time.Second
 // Handler serves /healthz, /readyz and /metrics. None of them changes anything.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	// A restart mends no cloud, and would forget which machines have registered.
+	// A restart fixes no cloud, and would forget which machines have registered.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := s.readiness(); err != nil {
@@ -28,7 +28,7 @@ func (s *Server) Handler() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.options.Registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(printableLabels{s.options.Registry}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	return mux
 }
 

@@ -33,6 +33,16 @@ type Options struct {
 	TLS TLSFiles
 	// Insecure allows plain text on an address that is not loopback.
 	Insecure bool
+
+	// CommandLine is what the debug service gives to scaleshim doctor. It may be nil.
+	CommandLine *CommandLine
+}
+
+// CommandLine is how the process was started. Every caller can read it, so it
+// must hold no secret.
+type CommandLine struct {
+	// Flags each have the form --NAME=VALUE.
+	Flags []string
 }
 
 func (o Options) validate() error {

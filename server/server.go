@@ -10,13 +10,14 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
@@ -28,12 +29,14 @@ import (
 )
 
 const (
-	// drainFor is twice the autoscaler's timeout for a call. What is still open
+	// drainFor is twice the autoscaler's default timeout for a call. What is still open
 	// after it is a stream, such as a health watch.
 	drainFor = 10 * time.Second
-	// window is fixed, since gRPC would otherwise follow each request with a ping
-	// to size it, and the autoscaler makes thousands of small calls in series.
-	window = 1 << 20
+	// The windows are fixed, since gRPC would otherwise follow each request with a
+	// ping to size them, and the autoscaler makes thousands of small calls in series.
+	// A call that waits for its turn can hold one callWindow of its request.
+	callWindow       = 64 << 10
+	connectionWindow = 1 << 20
 )
 
 // Server serves one backend, once.
@@ -41,6 +44,7 @@ type Server struct {
 	options  Options
 	log      *slog.Logger
 	fleet    *fleet.Fleet
+	gate     *gate
 	wire     []grpc.ServerOption
 	health   *health.Server
 	stopping atomic.Bool
@@ -53,7 +57,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 	}
 	options = options.withDefaults()
 	s := &Server{
-		options: options, log: options.Logger, health: health.NewServer(),
+		options: options, log: options.Logger, health: health.NewServer(), gate: newGate(),
 		fleet: fleet.New(backend, fleet.Options{
 			Logger:              options.Logger,
 			RegistrationTimeout: options.RegistrationTimeout,
@@ -64,11 +68,12 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 
 	chain := newInterceptors(s.log)
 	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
-	s.wire = append(chain.serverOptions(),
+	s.wire = append(slices.Concat(s.gate.serverOptions(), chain.serverOptions()),
 		grpc.StatsHandler(connections{s.fleet}),
 		grpc.ForceServerCodecV2(newCodec()),
-		grpc.MaxRecvMsgSize(maxRequestBytes),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(handshakeWithin),
+		grpc.StaticStreamWindowSize(callWindow), grpc.StaticConnWindowSize(connectionWindow),
 		// A worker keeps the stack that a new goroutine would have to grow again.
 		grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))),
 		// A write that has been sent must be recorded before the fleet stops.
@@ -80,7 +85,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			return nil, err
 		}
 		collectors = append(collectors, keys)
-		s.wire = append(s.wire, grpc.Creds(credentials.NewTLS(keys.config())))
+		s.wire = append(s.wire, grpc.Creds(keys.credentials()))
 	}
 	for _, collector := range collectors {
 		if err := options.Registry.Register(collector); err != nil {
@@ -109,14 +114,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	running.Go(func() { s.fleet.Run(background) })
 	running.Go(func() { s.followHealth(background) })
 
-	services := grpc.NewServer(s.wire...)
+	services := gatedServer{grpc.NewServer(s.wire...), s.gate}
 	externalgrpc.RegisterCloudProviderServer(services, &provider{fleet: s.fleet})
-	debug.RegisterDebugServer(services, &debugger{fleet: s.fleet})
+	debug.RegisterDebugServer(services, &debugger{fleet: s.fleet, commandLine: s.options.CommandLine})
 	healthpb.RegisterHealthServer(services, s.health)
 	reflection.Register(services)
 	failed := make(chan error, 1)
-	running.Go(func() { failed <- services.Serve(listener) })
-	defer s.drain(services)
+	running.Go(func() { failed <- services.Serve(netutil.LimitListener(listener, maxConnections)) })
+	defer s.drain(services.Server)
 	select {
 	case <-ctx.Done():
 		return nil

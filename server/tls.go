@@ -5,12 +5,18 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/credentials"
 
 	"github.com/scaleshim/scaleshim/internal/pemfile"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // TLSFiles are the paths of PEM files. They may be replaced while the server runs.
@@ -73,6 +79,33 @@ func (k *keyring) current() (cert tls.Certificate, clients *x509.CertPool, intac
 	}
 	k.problem = problem
 	return k.cert, k.clients, problem == ""
+}
+
+func (k *keyring) credentials() credentials.TransportCredentials {
+	return loggedHandshakes{credentials.NewTLS(k.config()), k.log, rate.NewLimiter(rate.Every(refusalEvery), refusalBurst)}
+}
+
+// Anyone who reaches the port can cause a refusal, so their lines are rationed.
+const (
+	refusalEvery = 10 * time.Second
+	refusalBurst = 10
+)
+
+// loggedHandshakes says why a caller was refused. The caller learns little more
+// than that it was.
+type loggedHandshakes struct {
+	credentials.TransportCredentials
+	log   *slog.Logger
+	lines *rate.Limiter
+}
+
+func (h loggedHandshakes) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, info, err := h.TransportCredentials.ServerHandshake(raw)
+	// A TCP probe connects and hangs up.
+	if err != nil && !errors.Is(err, io.EOF) && h.lines.Allow() {
+		h.log.Warn("a TLS handshake failed", "peer", raw.RemoteAddr().String(), "error", text.Clip(err.Error(), maxErrorText))
+	}
+	return conn, info, err
 }
 
 func (k *keyring) config() *tls.Config {

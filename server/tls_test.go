@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -61,6 +62,22 @@ func TestOnlyACallerWithACertificateOfTheAuthorityIsAdmitted(t *testing.T) {
 		}
 		if !h.admits(ours, new(ours.Issue(t))) {
 			t.Error("our own caller is refused")
+		}
+	})
+}
+
+func TestRefusedHandshakesAreLoggedWithoutAFlood(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		ours := testcert.NewAuthority(t)
+		h.startTLS(ours)
+		foreign := testcert.NewAuthority(t).Issue(t)
+		for range 30 {
+			h.admits(ours, &foreign)
+		}
+		synctest.Wait()
+		wantText(t, h.log.String(), "unknown authority", "peer=")
+		if lines := strings.Count(h.log.String(), "a TLS handshake failed"); lines != 10 {
+			t.Errorf("30 refusals at once take %d lines, want 10", lines)
 		}
 	})
 }

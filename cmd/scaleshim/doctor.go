@@ -11,51 +11,90 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/doctor"
-	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/server"
 )
 
 func newDoctor() *cobra.Command {
 	var (
-		flags   serveFlags
-		timeout time.Duration
+		flags      serveFlags
+		timeout    time.Duration
+		output     = "text"
+		fromServer bool
+		client     = statusClient{prefix: "server-"}
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check credentials, permissions, groups and tags",
 		Long: `Read the cloud as serve would with the same flags, and report what is wrong and
-how to mend it. It writes nothing and opens no port. The exit status is 1 if it
+how to fix it. It writes nothing and opens no port. The exit status is 1 if it
 finds an error.`,
 		Example: `  scaleshim doctor --cloud-provider=aws --nodes=0:10:workers
-  scaleshim doctor --cloud-provider=azure --cloud-config=azure.json --node-group-auto-discovery=label:cluster=prod`,
+  scaleshim doctor --cloud-provider=azure --cloud-config=azure.json --node-group-auto-discovery=label:cluster=prod
+  kubectl -n kube-system exec deploy/cluster-autoscaler -c scaleshim -- scaleshim doctor --from-server -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 			defer cancel()
-			return examine(ctx, cmd.OutOrStdout(), flags)
+			var (
+				report doctor.Report
+				err    error
+			)
+			if fromServer {
+				err = adoptFlags(ctx, cmd.Flags(), &client)
+			}
+			if err == nil {
+				report, err = examine(ctx, flags)
+			}
+			return printReport(cmd.OutOrStdout(), report, err, output == "json")
 		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the cloud")
+	addChoice(cmd, &output, "output", "o", "the form of the output", "text", "json")
+	cmd.Flags().BoolVar(&fromServer, "from-server", false, "take the flags that are not given here from a running scaleshim")
+	client.addTo(cmd)
 	return cmd
 }
 
-func examine(ctx context.Context, out io.Writer, flags serveFlags) error {
+func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	if err := errors.Join(flags.validate(), flags.server.CheckAddress(flags.address)); err != nil {
-		return err
+		return doctor.Report{}, err
 	}
 	backend, err := flags.backend(ctx, nil)
 	if err != nil {
-		return err
+		return doctor.Report{}, err
 	}
 	// Building the server is what checks its options and its TLS files.
 	if _, err := server.New(backend, flags.server); err != nil {
-		return err
+		return doctor.Report{}, err
 	}
-	report := doctor.Examine(ctx, backend, fleet.Options{IgnoreOptionTags: flags.server.IgnoreOptionTags})
-	fmt.Fprint(out, report)
-	if report.Count(cloud.Error) > 0 {
+	options := doctor.Options{IgnoreOptionTags: flags.server.IgnoreOptionTags, TLS: flags.server.TLS}
+	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
+		flags.nodes = nil
+		if options.DiscoveryAlone, err = flags.backend(ctx, nil); err != nil {
+			return doctor.Report{}, err
+		}
+	}
+	return doctor.Examine(ctx, backend, options), nil
+}
+
+// printReport gives a program its JSON even if the examination could not start.
+func printReport(out io.Writer, report doctor.Report, startErr error, asJSON bool) error {
+	if startErr != nil {
+		report = doctor.NotStarted(startErr)
+	}
+	switch {
+	case asJSON:
+		document, err := report.JSON()
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(out, document)
+	case startErr == nil:
+		fmt.Fprint(out, report)
+	}
+	if startErr == nil && report.Count(cloud.Error) > 0 {
 		return errors.New("doctor found errors")
 	}
-	return nil
+	return startErr
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -23,22 +24,26 @@ func execute(t *testing.T, args ...string) (string, error) {
 func TestABadCommandLineNamesItsFault(t *testing.T) {
 	const valid = "serve --cloud-provider=aws --nodes=0:1:a "
 	for line, fault := range map[string]string{
-		"serve":                              "--cloud-provider is required",
-		"doctor":                             "--cloud-provider is required",
-		"serve --cloud-provider=gce":         "one of aws, azure",
-		"serve --cloud-provider=AWS":         "no group to serve",
-		valid + "--call-budget=-1":           "above zero",
-		valid + "--call-budget=NaN":          "above zero",
-		valid + "--address=:8086":            "not a loopback address",
-		valid + "--tls-cert=c":               "needs all of",
-		valid + "--partial-fill-wait=-1s":    "cannot be negative",
-		valid + "--registration-timeout=-1s": "cannot be negative",
-		valid + "--log-format=xml":           "one of text, json",
-		valid + "--scan-interval=10s":        "see scaleshim serve --help",
-		valid + "stray":                      "unknown command",
-		"demo --address=:0":                  "not a loopback address",
-		"status -o yaml":                     "one of table, json",
-		"status --tls-ca=ca":                 "needs all of",
+		"serve":                                   "--cloud-provider is required",
+		"doctor":                                  "--cloud-provider is required",
+		"serve --cloud-provider=gce":              "one of aws, azure",
+		"serve --cloud-provider=AWS":              "no group to serve",
+		valid + "--call-budget=-1":                "above zero",
+		valid + "--call-budget=NaN":               "above zero",
+		valid + "--address=:8086":                 "not a loopback address",
+		valid + "--tls-cert=c":                    "needs all of",
+		valid + "--partial-fill-wait=-1s":         "cannot be negative",
+		valid + "--registration-timeout=-1s":      "cannot be negative",
+		valid + "--log-format=xml":                "one of text, json",
+		valid + "--scan-interval=10s":             "see scaleshim serve --help",
+		valid + "stray":                           "unknown command",
+		"demo --address=:0":                       "not a loopback address",
+		"inject":                                  "--image is required",
+		"inject --image=scaleshim:":               "must be a name",
+		"inject --image=scaleshim ca.yaml":        "use < ca.yaml",
+		"doctor --from-server --server-tls-ca=ca": "needs all of --server-tls-cert",
+		"status -o yaml":                          "one of table, json",
+		"status --tls-ca=ca":                      "needs all of",
 	} {
 		if _, err := execute(t, strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("%q gives %v, want %q", line, err, fault)
@@ -49,6 +54,24 @@ func TestABadCommandLineNamesItsFault(t *testing.T) {
 func TestFlagValuesAreCompleted(t *testing.T) {
 	if out, err := execute(t, "__complete", "serve", "--cloud-provider", ""); err != nil || !strings.HasPrefix(out, "aws\nazure\n") {
 		t.Errorf("got %q (%v)", out, err)
+	}
+}
+
+func TestTheVersionNamesTheCommit(t *testing.T) {
+	const commit = "0123456789abcdef0123456789abcdef01234567"
+	for _, c := range []struct{ module, modified, want string }{
+		{"(devel)", "false", "devel-0123456789ab"},
+		{"(devel)", "true", "devel-0123456789ab+dirty"},
+		{"v1.2.0", "false", "v1.2.0-0123456789ab"},
+		{"v0.0.0-20260101000000-0123456789ab+dirty", "true", "v0.0.0-20260101000000-0123456789ab+dirty"},
+	} {
+		build := &debug.BuildInfo{
+			Main:     debug.Module{Version: c.module},
+			Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: commit}, {Key: "vcs.modified", Value: c.modified}},
+		}
+		if got := versionOf(build); got != c.want {
+			t.Errorf("%s gives %s, want %s", c.module, got, c.want)
+		}
 	}
 }
 

@@ -2,31 +2,22 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/callmetrics"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/server"
 )
 
-const (
-	// httpTimeout frees the metrics port, which is open to all, of stalled callers.
-	httpTimeout = 30 * time.Second
-	// gcPercent is half of Go's default. Peak memory is set by the garbage of one
-	// listing of the cloud, and the live heap is small enough to collect often.
-	gcPercent = 50
-)
+// gcPercent is half of Go's default. Peak memory is set by the garbage of one
+// listing of the cloud, and the live heap is small enough to collect often.
+const gcPercent = 50
 
 func newServe() *cobra.Command {
 	var flags serveFlags
@@ -34,14 +25,17 @@ func newServe() *cobra.Command {
 		Use:   "serve",
 		Short: "Serve the groups of one cloud to Cluster Autoscaler",
 		Long: `Serve the groups of one cloud to a Cluster Autoscaler that runs with
---cloud-provider=externalgrpc. The first four flags mean what they mean on its
-in-tree providers. Credentials come from the cloud SDK's usual sources.`,
+--cloud-provider=externalgrpc. The first four flags take the same values as on
+its in-tree providers. Credentials come from the cloud SDK's usual sources.`,
 		Example: `  scaleshim serve --cloud-provider=aws \
     --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod
 
   scaleshim serve --cloud-provider=azure --cloud-config=azure.json --nodes=1:20:workers`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), cmd.ErrOrStderr(), flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			flags.server.CommandLine = &server.CommandLine{Flags: setFlags(cmd.Flags())}
+			return serve(cmd.Context(), cmd.ErrOrStderr(), flags)
+		},
 	}
 	flags.addTo(cmd)
 	return cmd
@@ -50,6 +44,9 @@ in-tree providers. Credentials come from the cloud SDK's usual sources.`,
 func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	if err := flags.validate(); err != nil {
 		return err
+	}
+	if flags.logFormat == "json" {
+		logTo = terminal.JSONLines(logTo)
 	}
 	log, err := flags.logger(logTo)
 	if err != nil {
@@ -94,21 +91,6 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	}
 	log.Info("stopped")
 	return nil
-}
-
-func serveHTTP(log *slog.Logger, address string, handler http.Handler) (stop func(), err error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--metrics-address: %w", err)
-	}
-	log.Info("serving health and metrics", "address", listener.Addr().String())
-	web := &http.Server{Handler: handler, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout}
-	go func() {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("health and metrics are no longer served", "error", err)
-		}
-	}()
-	return func() { _ = web.Close() }, nil
 }
 
 func buildInfo() prometheus.Collector {

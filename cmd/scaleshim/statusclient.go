@@ -24,35 +24,53 @@ const statusTimeout = 5 * time.Second
 type statusClient struct {
 	address                   string
 	cert, key, ca, serverName string
+	// prefix sets the flags apart from those of a command that has its own --address.
+	prefix string
 }
 
 func (c *statusClient) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.address, "address", defaultAddress, "the server's `HOST:PORT`")
-	flags.StringVar(&c.cert, "tls-cert", "", "a client certificate `FILE`, for mutual TLS")
-	flags.StringVar(&c.key, "tls-key", "", "its key `FILE`")
-	flags.StringVar(&c.ca, "tls-ca", "", "the `FILE` of authorities that vouch for the server")
-	flags.StringVar(&c.serverName, "tls-server-name", "", "the `NAME` in the server's certificate, if it is not the address's host")
+	flags.StringVar(&c.address, c.prefix+"address", defaultAddress, "the server's `HOST:PORT`")
+	flags.StringVar(&c.cert, c.prefix+"tls-cert", "", "a client certificate `FILE`, for mutual TLS")
+	flags.StringVar(&c.key, c.prefix+"tls-key", "", "its key `FILE`")
+	flags.StringVar(&c.ca, c.prefix+"tls-ca", "", "the `FILE` of authorities that vouch for the server")
+	flags.StringVar(&c.serverName, c.prefix+"tls-server-name", "", "the `NAME` in the server's certificate, if it is not the address's host")
 }
 
-// status makes a new connection each time, and so finds a restarted server at once.
-func (c *statusClient) status(ctx context.Context, group string) (*debug.StatusResponse, error) {
+func (c *statusClient) status(ctx context.Context, group string) (reply *debug.StatusResponse, err error) {
+	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
+		reply, err = client.Status(ctx, &debug.StatusRequest{Id: group})
+		return err
+	})
+	return reply, err
+}
+
+func (c *statusClient) flags(ctx context.Context) (flags []string, err error) {
+	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
+		reply, err := client.Flags(ctx, &debug.FlagsRequest{})
+		flags = reply.GetFlags()
+		return err
+	})
+	return flags, err
+}
+
+// call makes a new connection each time, and so finds a restarted server at once.
+func (c *statusClient) call(ctx context.Context, ask func(context.Context, debug.DebugClient) error) error {
 	creds, err := c.credentials()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	conn, err := grpc.NewClient("passthrough:///"+c.address, grpc.WithTransportCredentials(creds))
 	if err != nil {
-		return nil, fmt.Errorf("--address: %w", err)
+		return fmt.Errorf("--%saddress: %w", c.prefix, err)
 	}
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	reply, err := debug.NewDebugClient(conn).Status(ctx, &debug.StatusRequest{Id: group})
-	if err != nil {
-		return nil, fmt.Errorf("asking the scaleshim at %s: %s", c.address, terminal.Line(status.Convert(err).Message()))
+	if err := ask(ctx, debug.NewDebugClient(conn)); err != nil {
+		return fmt.Errorf("asking the scaleshim at %s: %s", c.address, terminal.Line(status.Convert(err).Message()))
 	}
-	return reply, nil
+	return nil
 }
 
 func (c *statusClient) credentials() (credentials.TransportCredentials, error) {
@@ -60,7 +78,7 @@ func (c *statusClient) credentials() (credentials.TransportCredentials, error) {
 	case c.cert+c.key+c.ca+c.serverName == "":
 		return insecure.NewCredentials(), nil
 	case c.cert == "" || c.key == "" || c.ca == "":
-		return nil, errors.New("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca")
+		return nil, fmt.Errorf("mutual TLS needs all of --%[1]stls-cert, --%[1]stls-key and --%[1]stls-ca", c.prefix)
 	}
 	pair, pairErr := pemfile.KeyPair(c.cert, c.key)
 	pool, poolErr := pemfile.Pool(c.ca)

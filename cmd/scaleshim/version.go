@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -16,10 +17,29 @@ func currentVersion() string {
 	if version != "" {
 		return version
 	}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		return build.Main.Version
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return versionOf(build)
 	}
 	return "devel"
+}
+
+// versionOf adds the commit, unless the module's version already names it.
+func versionOf(build *debug.BuildInfo) string {
+	name, dirty := strings.CutSuffix(build.Main.Version, "+dirty")
+	if name == "" || name == "(devel)" {
+		name = "devel"
+	}
+	for _, setting := range build.Settings {
+		// A pseudo-version has twelve characters of the commit.
+		if commit := fmt.Sprintf("%.12s", setting.Value); setting.Key == "vcs.revision" && !strings.Contains(name, commit) {
+			name += "-" + commit
+		}
+		dirty = dirty || setting == debug.BuildSetting{Key: "vcs.modified", Value: "true"}
+	}
+	if dirty {
+		name += "+dirty"
+	}
+	return name
 }
 
 func newVersion() *cobra.Command {

@@ -31,6 +31,7 @@ func TestBinary(t *testing.T) {
 		"mutual TLS":       testMutualTLS,
 		"doctor":           testDoctor,
 		"limits":           testLimits,
+		"load":             testLoad,
 		"manual":           testManual,
 	} {
 		for _, name := range rig.Clouds {
@@ -74,10 +75,14 @@ func (m machine) stockOutCode() string {
 }
 
 func dial(t *testing.T, address string) pb.CloudProviderClient {
+	return pb.NewCloudProviderClient(connect(t, address))
+}
+
+func connect(t *testing.T, address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return pb.NewCloudProviderClient(conn)
+	return conn
 }
 
 func wantText(t *testing.T, text string, parts ...string) {

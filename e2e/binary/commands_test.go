@@ -39,8 +39,20 @@ func testServeAndStatus(t *testing.T, m machine) {
 	if group := parsed.GetGroups()[0]; group.GetTarget() != 3 || !strings.HasSuffix(group.GetLastFailure().GetMessage(), "\u009b2J\u007f\u202e") {
 		t.Errorf("the JSON holds %v", group)
 	}
-	if i := strings.IndexFunc(table+document, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }); i >= 0 {
-		t.Errorf("an unprintable character is at %d of %q", i, table+document)
+	if i := strings.IndexFunc(table+document+shim.Log(), func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }); i >= 0 {
+		t.Errorf("an unprintable character is at %d of %q", i, table+document+shim.Log())
+	}
+	doctor := []string{"doctor", "--from-server", "--server-address=" + shim.Address}
+	m.want(t, doctor, 0, "Group pool", "failure", m.stockOutCode())
+	m.want(t, append(doctor, "--nodes=0:1:absent"), 1, "absent is left out")
+	var report struct {
+		Groups []struct {
+			RecentFailures []struct{ Code string }
+		}
+	}
+	check(t, json.Unmarshal([]byte(m.want(t, append(doctor, "-o", "json"), 0)), &report))
+	if failures := report.Groups[0].RecentFailures; len(failures) != 1 || failures[0].Code != m.stockOutCode() {
+		t.Errorf("doctor's JSON has the failures %v", failures)
 	}
 	m.want(t, append(status, "nope"), 1, "no such node group")
 	m.want(t, []string{"__complete", "status", "--address=" + shim.Address, ""}, 0, "pool\n")
@@ -54,6 +66,7 @@ func testServeAndStatus(t *testing.T, m machine) {
 		}
 	}
 	m.want(t, status, 1, "asking the scaleshim at "+shim.Address)
+	m.want(t, append(doctor, "-o", "json"), 1, `"problem": "asking the scaleshim at `, `"errors": 1`)
 }
 
 func testMutualTLS(t *testing.T, m machine) {
@@ -67,17 +80,28 @@ func testMutualTLS(t *testing.T, m machine) {
 	m.want(t, as(caller), 0, "pool")
 	m.want(t, as(foreign), 1)
 	m.want(t, as(caller)[:2], 1)
+	shim.AwaitLog(t, "a TLS handshake failed")
+	m.want(t, []string{
+		"doctor", "--from-server", "--server-address=" + shim.Address,
+		"--server-tls-ca=" + authority.Cert, "--server-tls-cert=" + caller.Cert, "--server-tls-key=" + caller.Key,
+	}, 0, "Group pool", "the server's certificate expires")
 }
 
 func testDoctor(t *testing.T, m machine) {
 	doctor := slices.Clip(append([]string{"doctor"}, m.Args...))
-	m.want(t, doctor, 1, "no group was found", "To mend it")
+	m.want(t, doctor, 1, "no group was found", "To fix it")
 
 	m.cloud.AddGroup(sim.GroupSpec{
 		Name: "pool", Max: 5, Running: 1, Desired: 3, Launch: sim.Launch{Outcome: sim.Silent}, Labels: map[string]string{"team": "a", "bad": "two words"},
 	})
 	m.want(t, doctor, 0, "Group pool", "cpu=2", "team=a", `"two words"`, "desired size is 3, above its 1 machines", "Errors: 0")
 	m.want(t, append(doctor, "--nodes=0:1:absent"), 1, "absent is left out")
+	const unmatched = "matches no group"
+	if output := m.want(t, append(doctor, "--nodes=0:5:pool"), 0); strings.Contains(output, unmatched) {
+		t.Errorf("a group that is both named and discovered gives:\n%s", output)
+	}
+	misspelt := "--node-group-auto-discovery=" + map[string]string{"aws": "asg:tag=misspelt", "azure": "label:misspelt=true"}[m.name]
+	m.want(t, append(doctor, "--nodes=0:5:pool", misspelt), 0, unmatched)
 	m.want(t, append(doctor, "--address=:8086"), 1, "not a loopback address")
 	if state := m.cloud.State("pool"); len(state.Writes) > 0 || len(state.Working()) != 1 {
 		t.Errorf("doctor changed the cloud: %+v", state)

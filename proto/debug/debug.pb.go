@@ -574,6 +574,87 @@ func (x *LeftOut) GetReason() string {
 	return ""
 }
 
+type FlagsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlagsRequest) Reset() {
+	*x = FlagsRequest{}
+	mi := &file_debug_debug_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlagsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlagsRequest) ProtoMessage() {}
+
+func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
+func (*FlagsRequest) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+}
+
+type FlagsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flags that were set, each as --NAME=VALUE.
+	Flags         []string `protobuf:"bytes,1,rep,name=flags,proto3" json:"flags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlagsResponse) Reset() {
+	*x = FlagsResponse{}
+	mi := &file_debug_debug_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlagsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlagsResponse) ProtoMessage() {}
+
+func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
+func (*FlagsResponse) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FlagsResponse) GetFlags() []string {
+	if x != nil {
+		return x.Flags
+	}
+	return nil
+}
+
 var File_debug_debug_proto protoreflect.FileDescriptor
 
 const file_debug_debug_proto_rawDesc = "" +
@@ -625,9 +706,13 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\afailure\x18\x05 \x01(\v2\x1b.scaleshim.debug.v1.FailureR\afailure\"1\n" +
 	"\aLeftOut\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason2X\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x0e\n" +
+	"\fFlagsRequest\"%\n" +
+	"\rFlagsResponse\x12\x14\n" +
+	"\x05flags\x18\x01 \x03(\tR\x05flags2\xa6\x01\n" +
 	"\x05Debug\x12O\n" +
-	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
+	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse\x12L\n" +
+	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
 
 var (
 	file_debug_debug_proto_rawDescOnce sync.Once
@@ -641,7 +726,7 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),       // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),      // 1: scaleshim.debug.v1.StatusResponse
@@ -650,22 +735,26 @@ var file_debug_debug_proto_goTypes = []any{
 	(*Finding)(nil),             // 4: scaleshim.debug.v1.Finding
 	(*Instance)(nil),            // 5: scaleshim.debug.v1.Instance
 	(*LeftOut)(nil),             // 6: scaleshim.debug.v1.LeftOut
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*FlagsRequest)(nil),        // 7: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),       // 8: scaleshim.debug.v1.FlagsResponse
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
 	6,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
 	3,  // 2: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	7,  // 3: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	9,  // 3: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
 	4,  // 4: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
 	5,  // 5: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	7,  // 6: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	7,  // 7: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	9,  // 6: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	9,  // 7: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
 	3,  // 8: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
 	0,  // 9: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	1,  // 10: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
+	7,  // 10: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	1,  // 11: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	8,  // 12: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -682,7 +771,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

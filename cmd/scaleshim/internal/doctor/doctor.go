@@ -6,11 +6,13 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/server"
 )
 
 // Report is what Examine found.
@@ -25,25 +27,61 @@ type Group struct {
 	fleet.GroupStatus
 	// Template is nil if there is none, and a finding then says why.
 	Template *corev1.Node
+	// Failures are the latest launches that failed, newest first.
+	Failures []Failure
+}
+
+// Options say what to examine besides the backend.
+type Options struct {
+	IgnoreOptionTags bool
+	TLS              server.TLSFiles
+	// DiscoveryAlone is the backend without its named groups, if it has both kinds.
+	DiscoveryAlone cloud.Backend
+}
+
+// NotStarted is the report on a configuration that serve would refuse.
+func NotStarted(err error) Report {
+	return Report{Findings: []cloud.Finding{{Severity: cloud.Error, Problem: err.Error(), Remedy: "correct the flags or the environment"}}}
 }
 
 // Examine reports on whatever it has learned by the time that ctx ends.
-func Examine(ctx context.Context, backend cloud.Backend, options fleet.Options) Report {
+func Examine(ctx context.Context, backend cloud.Backend, options Options) Report {
 	var (
 		report  Report
 		running sync.WaitGroup
 	)
 	running.Go(func() { report.Findings = backend.Examine(ctx) })
-	groups := fleet.New(backend, options)
+	groups := fleet.New(backend, fleet.Options{IgnoreOptionTags: options.IgnoreOptionTags})
 	listErr := groups.Survey(ctx)
 	running.Wait()
 
 	status := groups.Status()
 	report.Findings = append(report.Findings, discoveryFindings(status, listErr)...)
+	report.Findings = append(report.Findings, certificateFindings(options.TLS, time.Now())...)
 	for _, group := range status.Groups {
 		report.Groups = append(report.Groups, examineGroup(groups, group))
 	}
+	// Without any group, there is an error already.
+	if len(report.Groups) > 0 && options.DiscoveryAlone != nil {
+		report.Findings = append(report.Findings, unusedDiscovery(ctx, options.DiscoveryAlone)...)
+	}
+	report.Findings = append(report.Findings, readFailures(ctx, backend, report.Groups)...)
 	return report
+}
+
+const discoveryRemedy = "check the region or resource group, and that the groups carry every tag in --node-group-auto-discovery"
+
+// unusedDiscovery finds a mistake that the named groups would hide.
+func unusedDiscovery(ctx context.Context, backend cloud.Backend) []cloud.Finding {
+	switch found, err := backend.List(ctx); {
+	case err != nil:
+		return []cloud.Finding{{Severity: cloud.Warning, Problem: fmt.Sprintf("discovery could not be checked: %v", err), Remedy: retryRemedy}}
+	case len(found) == 0:
+		return []cloud.Finding{{
+			Severity: cloud.Warning, Problem: "--node-group-auto-discovery matches no group, so only those in --nodes are served", Remedy: discoveryRemedy,
+		}}
+	}
+	return nil
 }
 
 func discoveryFindings(status fleet.Status, listErr error) []cloud.Finding {
@@ -59,14 +97,14 @@ func discoveryFindings(status fleet.Status, listErr error) []cloud.Finding {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,
 			Problem:  "no group was found",
-			Remedy:   "check the region or resource group, and that the groups carry every tag in --node-group-auto-discovery",
+			Remedy:   discoveryRemedy,
 		})
 	}
 	for _, group := range status.LeftOut {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,
 			Problem:  fmt.Sprintf("%s is left out: %s", group.ID, group.Reason),
-			Remedy:   "mend what is named, or take the group out of --nodes and discovery",
+			Remedy:   "correct that in the cloud, or remove the group from --nodes or from discovery",
 		})
 	}
 	return findings

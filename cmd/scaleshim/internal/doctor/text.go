@@ -22,6 +22,9 @@ func (r Report) String() string {
 		if group.Template != nil {
 			p.template(group.Template)
 		}
+		for _, failure := range group.Failures {
+			p.line("failure", failure.String())
+		}
 		p.findings(group.Findings)
 	}
 	fmt.Fprintf(&p, "\nGroups: %d. Errors: %d. Warnings: %d.\n", len(r.Groups), r.Count(cloud.Error), r.Count(cloud.Warning))
@@ -38,7 +41,7 @@ func (p *page) findings(findings []cloud.Finding) {
 	for _, finding := range findings {
 		p.line(finding.Severity.String(), finding.Problem)
 		if finding.Remedy != "" {
-			p.line("", "To mend it: "+finding.Remedy)
+			p.line("", "To fix it: "+finding.Remedy)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func groupNotes(group *debug.Group) []string {
 	for _, finding := range group.GetFindings() {
 		note := finding.GetSeverity() + ": " + finding.GetProblem()
 		if remedy := finding.GetRemedy(); remedy != "" {
-			note += " (to mend it: " + remedy + ")"
+			note += " (to fix it: " + remedy + ")"
 		}
 		notes = append(notes, note)
 	}

@@ -4,6 +4,7 @@ package terminal
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -43,4 +44,16 @@ func JSON(document string) string {
 		}
 	}
 	return safe.String()
+}
+
+// JSONLines applies JSON to each write, which must be whole lines, as slog's are.
+func JSONLines(out io.Writer) io.Writer { return jsonLines{out} }
+
+type jsonLines struct{ out io.Writer }
+
+func (w jsonLines) Write(lines []byte) (int, error) {
+	if _, err := io.WriteString(w.out, JSON(string(lines))); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
 }

@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+)
+
+// These types are the JSON output. A list is never null, so that jq can iterate it.
+type (
+	reportJSON struct {
+		Errors   int           `json:"errors"`
+		Warnings int           `json:"warnings"`
+		Findings []findingJSON `json:"findings"`
+		Groups   []groupJSON   `json:"groups"`
+	}
+	findingJSON struct {
+		Severity string `json:"severity"`
+		Problem  string `json:"problem"`
+		Remedy   string `json:"remedy"`
+	}
+	groupJSON struct {
+		ID       string        `json:"id"`
+		Min      int           `json:"minSize"`
+		Max      int           `json:"maxSize"`
+		Desired  int           `json:"desired"`
+		Template *templateJSON `json:"template"`
+		Failures []failureJSON `json:"recentFailures"`
+		Findings []findingJSON `json:"findings"`
+	}
+	templateJSON struct {
+		Capacity corev1.ResourceList `json:"capacity"`
+		Labels   map[string]string   `json:"labels"`
+		Taints   []corev1.Taint      `json:"taints"`
+	}
+	failureJSON struct {
+		Code           string    `json:"code"`
+		Message        string    `json:"message"`
+		OutOfResources bool      `json:"outOfResources"`
+		Started        time.Time `json:"started,omitzero"`
+	}
+)
+
+// JSON is the report for programs.
+func (r Report) JSON() (string, error) {
+	report := reportJSON{r.Count(cloud.Error), r.Count(cloud.Warning), findingsJSON(r.Findings), []groupJSON{}}
+	for _, g := range r.Groups {
+		group := groupJSON{ID: g.ID, Min: g.Min, Max: g.Max, Desired: g.Desired, Failures: []failureJSON{}, Findings: findingsJSON(g.Findings)}
+		if node := g.Template; node != nil {
+			group.Template = &templateJSON{node.Status.Capacity, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...)}
+		}
+		for _, f := range g.Failures {
+			group.Failures = append(group.Failures, failureJSON{f.Code, f.Message, f.Class == cloud.OutOfResources, f.Started.UTC()})
+		}
+		report.Groups = append(report.Groups, group)
+	}
+	encoded, err := json.MarshalIndent(report, "", "  ")
+	return terminal.JSON(string(encoded)) + "\n", err
+}
+
+func findingsJSON(findings []cloud.Finding) []findingJSON {
+	list := []findingJSON{}
+	for _, f := range findings {
+		list = append(list, findingJSON{f.Severity.String(), f.Problem, f.Remedy})
+	}
+	return list
+}

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/proto"
+)
+
+// gate bounds the memory of requests. A request's size is not known until it has
+// been read, so the reading takes turns. A call that then waits for the cloud holds
+// no turn, and delays no other.
+type gate struct {
+	calls, heldBytes *semaphore.Weighted
+	// Streams have their own turns, since an open one always waits for a request.
+	reading, streaming *semaphore.Weighted
+}
+
+var (
+	errTooManyCalls = status.Error(codes.ResourceExhausted, "too many calls are open; try again when some have ended")
+	errTooManyBytes = status.Error(codes.ResourceExhausted, "too many large requests are open; try again when some have ended")
+	errLargeStream  = status.Errorf(codes.ResourceExhausted, "a request on a stream may have %d bytes at most", smallRequestBytes)
+)
+
+func newGate() *gate {
+	return &gate{
+		calls: semaphore.NewWeighted(maxCalls), heldBytes: semaphore.NewWeighted(maxHeldBytes),
+		reading: semaphore.NewWeighted(maxReading), streaming: semaphore.NewWeighted(maxReading),
+	}
+}
+
+type (
+	turnsKey struct{}
+	// abortKey holds the function that ends a call, and with it a blocked read.
+	abortKey struct{}
+)
+
+func (g *gate) serverOptions() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.StatsHandler(connectionTurns{}),
+		grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
+			ctx, abort := context.WithCancel(ctx)
+			return context.WithValue(ctx, abortKey{}, abort), nil
+		}),
+		grpc.ChainUnaryInterceptor(paceListings),
+		grpc.ChainStreamInterceptor(g.stream),
+	}
+}
+
+// gatedServer wraps the handlers themselves, since a unary interceptor runs only
+// once the request has been read.
+type gatedServer struct {
+	*grpc.Server
+	gate *gate
+}
+
+func (s gatedServer) RegisterService(service *grpc.ServiceDesc, implementation any) {
+	gated := *service
+	gated.Methods = slices.Clone(service.Methods)
+	for i, method := range gated.Methods {
+		gated.Methods[i].Handler = s.gate.unary(method.Handler)
+	}
+	s.Server.RegisterService(&gated, implementation)
+}
+
+func (g *gate) unary(handler grpc.MethodHandler) grpc.MethodHandler {
+	//nolint:revive // gRPC chose the order of the parameters.
+	return func(service any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+		if !g.calls.TryAcquire(1) {
+			return nil, errTooManyCalls
+		}
+		defer g.calls.Release(1)
+		var held int64
+		defer func() { g.heldBytes.Release(held) }()
+		return handler(service, ctx, func(request any) error {
+			if err := g.read(ctx, decode, request); err != nil {
+				return err
+			}
+			if size := int64(proto.Size(request.(proto.Message))); size > smallRequestBytes {
+				if !g.heldBytes.TryAcquire(size) {
+					return errTooManyBytes
+				}
+				held = size
+			}
+			return nil
+		}, interceptor)
+	}
+}
+
+func (g *gate) read(ctx context.Context, decode func(any) error, request any) error {
+	return inTurn(ctx, turnsOf(ctx).reading, func() error {
+		return inTurn(ctx, g.reading, func() error {
+			defer time.AfterFunc(turnLasts, ctx.Value(abortKey{}).(context.CancelFunc)).Stop()
+			return decode(request)
+		})
+	})
+}
+
+func inTurn(ctx context.Context, turns *semaphore.Weighted, do func() error) error {
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	defer turns.Release(1)
+	return do()
+}
+
+func (g *gate) stream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if !g.calls.TryAcquire(1) {
+		return errTooManyCalls
+	}
+	defer g.calls.Release(1)
+	return handler(service, gatedStream{stream, g})
+}
+
+// gatedStream serves reflection and health watches, whose requests are names.
+type gatedStream struct {
+	grpc.ServerStream
+	gate *gate
+}
+
+func (s gatedStream) RecvMsg(request any) error {
+	err := inTurn(s.Context(), s.gate.streaming, func() error { return s.ServerStream.RecvMsg(request) })
+	if err == nil && proto.Size(request.(proto.Message)) > smallRequestBytes {
+		return errLargeStream
+	}
+	return err
+}
+
+// connectionTurns are a connection's own. It reads one request at a time, so that
+// a stalled caller takes only one of the server's turns.
+type connectionTurns struct{ reading, listing *semaphore.Weighted }
+
+func turnsOf(ctx context.Context) connectionTurns { return ctx.Value(turnsKey{}).(connectionTurns) }
+
+func (connectionTurns) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
+	return context.WithValue(ctx, turnsKey{}, connectionTurns{semaphore.NewWeighted(1), semaphore.NewWeighted(maxListings)})
+}
+
+func (connectionTurns) HandleConn(context.Context, stats.ConnStats) {}
+
+func (connectionTurns) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
+
+func (connectionTurns) HandleRPC(context.Context, stats.RPCStats) {}
