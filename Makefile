@@ -6,9 +6,10 @@ FUZZTIME ?= 30s
 
 .PHONY: build test race lint generate verify e2e mutants soak fuzz bench
 
-# docs/performance.md has the reason for the tag.
+# docs/performance.md has the reason for the tag. -buildvcs overrides GOFLAGS, so
+# that scaleshim version names the commit.
 build:
-	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -o bin/scaleshim ./cmd/scaleshim
+	CGO_ENABLED=0 go build -tags grpcnotrace -buildvcs=auto -trimpath -o bin/scaleshim ./cmd/scaleshim
 
 test:
 	go test ./...
