@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // gate bounds the memory of requests. A request's size is not known until it has
@@ -19,7 +21,7 @@ import (
 // no turn, and delays no other.
 type gate struct {
 	calls, heldBytes *semaphore.Weighted
-	// Streams have their own turns, since an open one always waits for a request.
+	// Reflection has its own turns, since its open stream always waits for a request.
 	reading, streaming *semaphore.Weighted
 }
 
@@ -97,10 +99,33 @@ func (g *gate) unary(handler grpc.MethodHandler) grpc.MethodHandler {
 func (g *gate) read(ctx context.Context, decode func(any) error, request any) error {
 	return inTurn(ctx, turnsOf(ctx).reading, func() error {
 		return inTurn(ctx, g.reading, func() error {
-			defer time.AfterFunc(turnLasts, ctx.Value(abortKey{}).(context.CancelFunc)).Stop()
+			defer time.AfterFunc(turnLasts, abortOf(ctx)).Stop()
 			return decode(request)
 		})
 	})
+}
+
+// readNext waits for a stream's next request. It ends an idle stream once the turns
+// have run out: grpcurl keeps one open, and opens another if it needs to.
+func (g *gate) readNext(ctx context.Context, decode func(any) error, request any) error {
+	return inTurn(ctx, g.streaming, func() error {
+		reading, done := context.WithCancel(ctx)
+		defer done()
+		go func() {
+			for clock.Sleep(reading, idleStreamFor) == nil {
+				if !g.streaming.TryAcquire(1) {
+					abortOf(ctx)()
+					return
+				}
+				g.streaming.Release(1)
+			}
+		}()
+		return decode(request)
+	})
+}
+
+func abortOf(ctx context.Context) context.CancelFunc {
+	return ctx.Value(abortKey{}).(context.CancelFunc)
 }
 
 func inTurn(ctx context.Context, turns *semaphore.Weighted, do func() error) error {
@@ -111,22 +136,27 @@ func inTurn(ctx context.Context, turns *semaphore.Weighted, do func() error) err
 	return do()
 }
 
-func (g *gate) stream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (g *gate) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	if !g.calls.TryAcquire(1) {
 		return errTooManyCalls
 	}
 	defer g.calls.Release(1)
-	return handler(service, gatedStream{stream, g})
+	return handler(service, gatedStream{stream, g, info.IsClientStream})
 }
 
 // gatedStream serves reflection and health watches, whose requests are names.
 type gatedStream struct {
 	grpc.ServerStream
-	gate *gate
+	gate         *gate
+	manyRequests bool
 }
 
 func (s gatedStream) RecvMsg(request any) error {
-	err := inTurn(s.Context(), s.gate.streaming, func() error { return s.ServerStream.RecvMsg(request) })
+	read := s.gate.read
+	if s.manyRequests {
+		read = s.gate.readNext
+	}
+	err := read(s.Context(), s.ServerStream.RecvMsg, request)
 	if err == nil && proto.Size(request.(proto.Message)) > smallRequestBytes {
 		return errLargeStream
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
@@ -76,6 +77,21 @@ func TestCallersThatSendNoRequestGiveWay(t *testing.T) {
 		stall(100)
 		stall(100)
 		h.wantAnswerWithin(5 * time.Second)
+	})
+}
+
+func TestIdleReflectionStreamsGiveWay(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		h.start()
+		for range 10 {
+			stream := must(reflectionpb.NewServerReflectionClient(h.shim.Dial().GRPC).ServerReflectionInfo(t.Context()))(t)
+			start := time.Now()
+			wantStatus(t, stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}), codes.OK, "")
+			if must(stream.Recv())(t); time.Since(start) > time.Second {
+				t.Errorf("a new stream waited %s", time.Since(start))
+			}
+			synctest.Wait()
+		}
 	})
 }
 

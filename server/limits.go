@@ -34,9 +34,10 @@ const (
 	// maxReading requests are read at a time, each of which may be of the largest
 	// size, and maxListings of a connection's are answered at a time. A caller that
 	// stalls loses its turn after turnLasts.
-	maxReading = 3
-	maxListings = 2
-	turnLasts = 5 * time.Second
+	maxReading    = 3
+	maxListings   = 2
+	turnLasts     = 5 * time.Second
+	idleStreamFor = time.Second
 	// maxHeldBytes is shared by the running calls whose requests are not small.
 	maxHeldBytes      = 32 << 20
 	smallRequestBytes = 16 << 10

@@ -50,7 +50,8 @@ var loads = map[string]func(*testing.T, *cluster.Shim){
 				_ = stream.Send(&reflectionpb.ServerReflectionRequest{Host: hugeName()}) // Recv has the error.
 				_, err = stream.Recv()
 			}
-			if status.Code(err) != codes.ResourceExhausted {
+			// On a slow machine, a stream loses its turn before its request has arrived.
+			if code := status.Code(err); code != codes.ResourceExhausted && code != codes.Canceled {
 				t.Errorf("got %.200v, want a refusal", err)
 			}
 		})
