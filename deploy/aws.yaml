@@ -1,5 +1,6 @@
 # Cluster Autoscaler with scaleshim, for AWS Auto Scaling groups.
 # Fill in each YOUR_ value, and apply it with common.yaml: see docs/deployment.md.
+# To convert an autoscaler that you already run, use scaleshim inject instead.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -81,13 +82,15 @@ spec:
             - /cluster-autoscaler
             - --cloud-provider=externalgrpc
             - --cloud-config=/etc/externalgrpc/client.yaml
+            - --namespace=kube-system
             - --balance-similar-node-groups
-            # The in-tree provider ignores these without being told.
+            # These differ between groups that should be balanced.
             - --balancing-ignore-label=alpha.eksctl.io/instance-id
             - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
             - --balancing-ignore-label=eks.amazonaws.com/nodegroup
             - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
             - --balancing-ignore-label=lifecycle
+            - --balancing-ignore-label=nodegroup-name
             - --balancing-ignore-label=topology.ebs.csi.aws.com/zone
             - --balancing-ignore-label=topology.k8s.aws/zone-id
           ports:

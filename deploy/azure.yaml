@@ -1,5 +1,6 @@
 # Cluster Autoscaler with scaleshim, for Azure scale sets.
 # Fill in each YOUR_ value, and apply it with common.yaml: see docs/deployment.md.
+# To convert an autoscaler that you already run, use scaleshim inject instead.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -84,14 +85,23 @@ spec:
             - /cluster-autoscaler
             - --cloud-provider=externalgrpc
             - --cloud-config=/etc/externalgrpc/client.yaml
+            - --namespace=kube-system
             - --balance-similar-node-groups
-            # The in-tree provider ignores these without being told.
+            # These differ between groups that should be balanced.
             - --balancing-ignore-label=agentpool
+            - --balancing-ignore-label=aks-managed-consolidated-additional-properties
+            - --balancing-ignore-label=aks-managed-createOperationID
+            - --balancing-ignore-label=aks-managed-creationSource
+            - --balancing-ignore-label=aks-managed-operationID
+            - --balancing-ignore-label=aks-managed-poolName
+            - --balancing-ignore-label=aks-managed-resourceNameSuffix
             - --balancing-ignore-label=aksEngineVersion
             - --balancing-ignore-label=creationSource
             - --balancing-ignore-label=kubernetes.azure.com/agentpool
             - --balancing-ignore-label=kubernetes.azure.com/consolidated-additional-properties
             - --balancing-ignore-label=kubernetes.azure.com/node-image-version
+            - --balancing-ignore-label=max
+            - --balancing-ignore-label=min
             - --balancing-ignore-label=poolName
             - --balancing-ignore-label=resourceNameSuffix
             - --balancing-ignore-label=topology.disk.csi.azure.com/zone

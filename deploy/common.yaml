@@ -8,11 +8,15 @@ metadata:
 data:
   client.yaml: |
     address: 127.0.0.1:8086
+    # The default, 5 s, is shorter than a write to the cloud may take.
+    grpc_timeout: 30s
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: cluster-autoscaler
+  # Cluster-wide names hold the namespace, so that a copy of these files for another
+  # namespace replaces nothing of this one's, nor of any other autoscaler's.
+  name: scaleshim:kube-system:cluster-autoscaler
 rules:
   # To taint a node, drain it, and say why.
   - apiGroups: [""]
@@ -85,8 +89,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: cluster-autoscaler
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-autoscaler}
+  name: scaleshim:kube-system:cluster-autoscaler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "scaleshim:kube-system:cluster-autoscaler"}
 subjects:
   - {kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system}
 ---

@@ -47,8 +47,9 @@ func scaleOnEachCloud(t *testing.T, render func(*testing.T, string) install) {
 func scaleUpAndDown(t *testing.T, server apiServer, in install, shim sidecar) {
 	server.Prefer(t, workers)
 	autoscaler := server.StartAutoscaler(t, cluster.Autoscaler{
-		Address:    shim.Address,
-		Kubeconfig: server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName),
+		Address:      shim.Address,
+		ClientConfig: "grpc_timeout: " + in.client(t).Timeout + "\n",
+		Kubeconfig:   server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName),
 		Args: append(in.autoscalerArgs(),
 			"--expander=priority", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=2s", "--node-delete-delay-after-taint=1s"),
 	})

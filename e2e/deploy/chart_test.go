@@ -2,17 +2,47 @@ package deploy
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
-const release = "cluster-autoscaler"
+const (
+	release = "cluster-autoscaler"
+	// ownValues are a user's choices, none of which may be lost.
+	ownValues = `
+autoDiscovery: {clusterName: ` + clusterName + `}
+extraArgs: {balance-similar-node-groups: false}
+resources: {requests: {cpu: 1, memory: 300Mi}, limits: {memory: 300Mi}}
+securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+containerSecurityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+`
+	azureValues = `
+cloudProvider: azure
+azureSubscriptionID: ` + armsim.SubscriptionID + `
+azureResourceGroup: ` + armsim.ResourceGroup + "\n"
+)
+
+// chartValues has each way in which the chart gives credentials. A cloud's name
+// stands for the way that the simulators can check.
+var chartValues = map[string]string{
+	"aws":                     "awsRegion: " + awssim.Region,
+	"aws keys":                "awsRegion: eu-west-1\nawsAccessKeyID: id\nawsSecretAccessKey: secret",
+	"azure":                   azureValues + "azureTenantID: " + armsim.TenantID + "\nazureClientID: " + armsim.ClientID + "\nazureClientSecret: " + armsim.ClientSecret,
+	"azure managed identity":  azureValues + "azureUseManagedIdentityExtension: true\nazureUserAssignedIdentityID: id",
+	"azure workload identity": azureValues + "azureUseWorkloadIdentityExtension: true",
+}
 
 func requireChart(t *testing.T) string {
 	t.Helper()
@@ -20,65 +50,151 @@ func requireChart(t *testing.T) string {
 	return cluster.RequireVariable(t, "CA_CHART", "the absolute path of the official cluster-autoscaler chart")
 }
 
-func valuesFlags(t *testing.T, cloud string) []string {
+func chartArgs(t *testing.T, values string) []string {
 	t.Helper()
-	return []string{
-		"--values=" + repoPath("deploy/helm/common.yaml"),
-		"--values=" + write(t, filepath.Join(t.TempDir(), "values.yaml"), filledIn(t, "helm/"+cloud+".yaml")),
-	}
+	file := write(t, filepath.Join(t.TempDir(), "values.yaml"), ownValues+chartValues[values])
+	return []string{release, requireChart(t), "--namespace=" + namespace, "--values=" + file}
+}
+
+func renderChart(t *testing.T, values string) string {
+	t.Helper()
+	return run(t, "", "helm", append([]string{"template"}, chartArgs(t, values)...)...)
 }
 
 func chartInstall(t *testing.T, cloud string) install {
 	t.Helper()
-	args := append([]string{"template", release, requireChart(t), "--namespace=" + namespace}, valuesFlags(t, cloud)...)
-	return parseInstall(t, cloud, run(t, "", "helm", args...))
+	return parseInstall(t, cloud, run(t, renderChart(t, cloud), cluster.BuildShim(t), "inject", imageFlag))
 }
 
-func TestTheAutoscalerChartTakesTheValues(t *testing.T) {
+func TestTheAutoscalerChartsOutputIsInjected(t *testing.T) {
 	requireChart(t)
-	server := startAPIServer(t)
-	for _, cloud := range rig.Clouds {
-		t.Run(cloud, func(t *testing.T) {
-			in := chartInstall(t, cloud)
+	server, binary := startAPIServer(t), cluster.BuildShim(t)
+	for values := range chartValues {
+		t.Run(values, func(t *testing.T) {
+			inTree := renderChart(t, values)
+			in := parseInstall(t, strings.Fields(values)[0], run(t, inTree, binary, "inject", imageFlag))
 			in.checkWiring(t)
+			// The chart's first two variables are the pod's namespace and account.
+			if diff := cmp.Diff(in.autoscaler.Env[2:], in.sidecar.Env); diff != "" {
+				t.Errorf("the variables (-autoscaler +sidecar):\n%s", diff)
+			}
+			for line := range strings.Lines(inTree) {
+				if !strings.Contains(in.documents, line) {
+					t.Errorf("the line %q is lost", line)
+				}
+			}
 			server.apply(t, in.documents)
 		})
 	}
 }
 
-// It follows docs/deployment.md, from a release that runs the in-tree provider.
-func TestTheAutoscalerChartUpgradesInPlace(t *testing.T) {
-	chart := requireChart(t)
-	server := startAPIServer(t)
-	helm := func(t *testing.T, args ...string) {
-		t.Helper()
-		run(t, "", "helm", append(args, "--namespace="+namespace, "--kubeconfig="+server.Kubeconfig)...)
+// adoption is the path of docs/migrating.md, with one tool: watch, convert, go back.
+type adoption struct {
+	watch, convert, goBack func()
+}
+
+func (a adoption) check(t *testing.T, server apiServer, cloud string) {
+	t.Helper()
+	deployed := func() corev1.PodTemplateSpec {
+		var d appsv1.Deployment
+		check(t, server.Do(http.MethodGet, "/apis/apps/v1/namespaces/"+namespace+"/deployments/"+chartName(cloud), nil, &d))
+		return d.Spec.Template
 	}
+	before := deployed()
+
+	a.watch()
+	watched := deployed()
+	if containers := watched.Spec.Containers; len(containers) != 2 || !slices.Contains(containers[1].Args, "--read-only") {
+		t.Fatalf("there is no watcher in %v", containers)
+	}
+	watched.Spec.Containers = watched.Spec.Containers[:1]
+	if diff := cmp.Diff(before, watched); diff != "" {
+		t.Errorf("--read-only changed the pod:\n%s", diff)
+	}
+
+	a.convert()
+	converted := deployed()
+	pod := &converted.Spec
+	if len(pod.InitContainers) != 1 || len(pod.Containers) != 1 || !slices.Contains(pod.Containers[0].Command, "--balance-similar-node-groups=false") {
+		t.Fatalf("the converted pod is %v", pod)
+	}
+	pod.InitContainers, pod.Volumes, pod.TerminationGracePeriodSeconds = nil, nil, before.Spec.TerminationGracePeriodSeconds
+	pod.Containers[0].Command, pod.Containers[0].VolumeMounts = before.Spec.Containers[0].Command, nil
+	if diff := cmp.Diff(before, converted); diff != "" {
+		t.Errorf("the conversion changed more than its own fields:\n%s", diff)
+	}
+	server.kubectl(t, "", "--namespace="+namespace, "get", "configmap", chartName(cloud)+"-externalgrpc")
+	if cloud == "azure" {
+		server.kubectl(t, "", "--namespace="+namespace, "get", "secret", chartName(cloud))
+	}
+
+	a.goBack()
+	if diff := cmp.Diff(before, deployed()); diff != "" {
+		t.Errorf("the way back leaves:\n%s", diff)
+	}
+}
+
+func chartName(cloud string) string { return release + "-" + cloud + "-cluster-autoscaler" }
+
+func TestTheAutoscalerChartIsAdoptedWithHelm(t *testing.T) {
+	requireChart(t)
+	server := startAPIServer(t)
+	t.Setenv("PATH", filepath.Dir(cluster.BuildShim(t))+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	t.Setenv("HELM_DATA_HOME", t.TempDir())
+	run(t, "", "helm", "plugin", "install", repoPath("deploy/helm"))
 	for _, cloud := range rig.Clouds {
 		t.Run(cloud, func(t *testing.T) {
-			name := release + "-" + cloud + "-cluster-autoscaler"
-			deployed := func() (d appsv1.Deployment) {
-				check(t, server.Do(http.MethodGet, "/apis/apps/v1/namespaces/"+namespace+"/deployments/"+name, nil, &d))
-				return d
+			helm := func(args ...string) {
+				run(t, "", "helm", append(args, "--namespace="+namespace, "--kubeconfig="+server.Kubeconfig)...)
 			}
-			upgrade := slices.Concat([]string{"upgrade", "--install", release, chart}, valuesFlags(t, cloud))
-
-			helm(t, "install", release, chart, "--set=cloudProvider="+cloud, "--set=autoDiscovery.clusterName="+clusterName)
-			t.Cleanup(func() { helm(t, "uninstall", release) })
-			before := deployed()
-			helm(t, upgrade...)
-			server.kubectl(t, "", "--namespace="+namespace, "patch", "deployment", name,
-				"--patch-file="+repoPath("deploy/helm/grace-period.patch.yaml"))
-			helm(t, append(upgrade, "--set=replicaCount=2")...)
-
-			after := deployed()
-			if after.UID != before.UID || len(after.Spec.Template.Spec.InitContainers) != 1 {
-				t.Error("the Deployment was replaced, or has no sidecar")
-			}
-			if got, want := after.Spec.Template.Spec.ServiceAccountName, before.Spec.Template.Spec.ServiceAccountName; got != want {
-				t.Errorf("the service account is now %s, and the cloud trusts %s", got, want)
-			}
-			checkGracePeriod(t, after)
+			upgrade := slices.Clip(append([]string{"upgrade", "--install"}, chartArgs(t, cloud)...))
+			injected := slices.Clip(append(upgrade, "--post-renderer=scaleshim", "--post-renderer-args="+imageFlag))
+			helm(upgrade...)
+			t.Cleanup(func() { helm("uninstall", release) })
+			adoption{
+				watch:   func() { helm(append(injected, "--post-renderer-args=--read-only")...) },
+				convert: func() { helm(injected...) },
+				goBack:  func() { helm(upgrade...) },
+			}.check(t, server, cloud)
 		})
+	}
+}
+
+func TestTheAutoscalerChartIsAdoptedWithKubectl(t *testing.T) {
+	requireChart(t)
+	server, binary := startAPIServer(t), cluster.BuildShim(t)
+	for cloud, format := range map[string]string{"aws": "yaml", "azure": "json"} {
+		t.Run(cloud, func(t *testing.T) {
+			inTree := renderChart(t, cloud)
+			server.apply(t, inTree)
+			inject := func(flags ...string) {
+				// Without a name, kubectl prints a List.
+				live := run(t, "", "kubectl", server.flags("--namespace="+namespace, "get", "deployments", "--output="+format, "--show-managed-fields")...)
+				output := run(t, live, binary, append([]string{"inject", imageFlag}, flags...)...)
+				server.kubectl(t, output, applyStrictly...)
+				server.kubectl(t, output, applyStrictly...)
+			}
+			adoption{
+				watch:   func() { inject("--read-only") },
+				convert: func() { inject() },
+				goBack:  func() { server.kubectl(t, inTree, applyStrictly...) },
+			}.check(t, server, cloud)
+		})
+	}
+}
+
+func TestTroubleshootingFindsTheAutoscalerChartsPod(t *testing.T) {
+	in, server := chartInstall(t, "aws"), startAPIServer(t)
+	for name, spec := range map[string]corev1.PodSpec{"a-stranger": {Containers: []corev1.Container{{Name: "a", Image: "a"}}}, "ours": in.deployment.Spec.Template.Spec} {
+		pod := &corev1.Pod{Spec: spec}
+		pod.Name = name
+		check(t, server.Do(http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", pod, nil))
+	}
+	_, script, _ := strings.Cut(read(t, repoPath("docs/troubleshooting.md")), "```sh\n")
+	script, _, _ = strings.Cut(script, "\nkubectl") // There is no kubelet to exec with.
+	t.Setenv("KUBECONFIG", server.Kubeconfig)
+	t.Setenv("KUBECACHEDIR", server.cacheDir)
+	if got := run(t, "", "bash", "-c", script+"\necho $POD"); got != "ours\n" {
+		t.Errorf("it finds %q", got)
 	}
 }

@@ -19,12 +19,14 @@ import (
 const (
 	namespace   = "kube-system"
 	clusterName = "test"
+	image       = "registry.example/scaleshim:test"
+	imageFlag   = "--image=" + image
 )
 
 var (
 	blank  = regexp.MustCompile(`YOUR_[A-Z_]+`)
 	blanks = map[string]string{
-		"YOUR_IMAGE":           "registry.example/scaleshim:test",
+		"YOUR_IMAGE":           image,
 		"YOUR_CLUSTER":         clusterName,
 		"YOUR_REGION":          awssim.Region,
 		"YOUR_ROLE_ARN":        "arn:aws:iam::111122223333:role/scaleshim",

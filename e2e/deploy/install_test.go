@@ -60,9 +60,14 @@ func flagValue(t *testing.T, args []string, name string) string {
 	return values[0]
 }
 
-// dialled follows the autoscaler's --cloud-config through its mount and its volume
-// to the ConfigMap, and returns the address in it.
-func (in install) dialled(t *testing.T) string {
+type clientFile struct {
+	Address string `json:"address"`
+	Timeout string `json:"grpc_timeout"`
+}
+
+// client follows the autoscaler's --cloud-config through its mount and its volume
+// to the ConfigMap, and returns the file in it.
+func (in install) client(t *testing.T) (client clientFile) {
 	t.Helper()
 	dir, key := path.Split(flagValue(t, in.autoscaler.Command, "cloud-config"))
 	configMap := object[corev1.ConfigMap](t, in.documents, "ConfigMap")
@@ -70,14 +75,13 @@ func (in install) dialled(t *testing.T) string {
 		for _, volume := range in.deployment.Spec.Template.Spec.Volumes {
 			if mount.MountPath+"/" == dir && volume.Name == mount.Name && volume.ConfigMap != nil &&
 				volume.ConfigMap.Name == configMap.Name && configMap.Namespace == in.deployment.Namespace {
-				var client struct{ Address string }
 				check(t, yaml.UnmarshalStrict([]byte(configMap.Data[key]), &client))
-				return client.Address
+				return client
 			}
 		}
 	}
 	t.Fatalf("the ConfigMap %s is not mounted at %s", configMap.Name, dir)
-	return ""
+	return client
 }
 
 // autoscalerArgs are the shipped ones, less the path that exists only in the pod.
@@ -99,6 +103,11 @@ type sidecar struct {
 // for, beside a group of another cluster.
 func (in install) startSidecar(t *testing.T, binary string, groups []sim.GroupSpec, moreArgs ...string) sidecar {
 	t.Helper()
+	return in.serve(t, binary, in.newCloud(t, groups), moreArgs...)
+}
+
+func (in install) newCloud(t *testing.T, groups []sim.GroupSpec) rig.Rig {
+	t.Helper()
 	cloud, err := rig.New(in.cloud)
 	check(t, err)
 	cloud.AddGroup(sim.GroupSpec{Name: "foreign", Max: 5})
@@ -111,6 +120,11 @@ func (in install) startSidecar(t *testing.T, binary string, groups []sim.GroupSp
 			cloud.Configure(group.Name, func(m *armsim.Model) { m.Tags["cluster-autoscaler-name"] = clusterName })
 		}
 	}
+	return cloud
+}
+
+func (in install) serve(t *testing.T, binary string, cloud rig.Rig, moreArgs ...string) sidecar {
+	t.Helper()
 	endpoint, err := cloud.Listen(t.TempDir())
 	check(t, err)
 	t.Cleanup(endpoint.Close)
@@ -134,6 +148,9 @@ func (in install) sidecarEnv(t *testing.T, endpoint rig.Endpoint) []string {
 		return strings.HasPrefix(variable, "ARM_") || strings.HasPrefix(variable, "AWS_REGION=")
 	})
 	for _, variable := range in.sidecar.Env {
+		if from := variable.ValueFrom; from != nil {
+			variable.Value = string(object[corev1.Secret](t, in.documents, "Secret").Data[from.SecretKeyRef.Key])
+		}
 		env = append(env, variable.Name+"="+variable.Value)
 	}
 	if in.cloud != "azure" {
@@ -142,6 +159,9 @@ func (in install) sidecarEnv(t *testing.T, endpoint rig.Endpoint) []string {
 	// Without a subscription, scaleshim would ask the host's metadata service.
 	if !slices.Contains(env, "ARM_SUBSCRIPTION_ID="+armsim.SubscriptionID) {
 		t.Fatal("the sidecar has no ARM_SUBSCRIPTION_ID")
+	}
+	if slices.Contains(env, "ARM_CLIENT_SECRET="+armsim.ClientSecret) {
+		return env
 	}
 	// The rest is the work of Azure's webhook.
 	if in.deployment.Spec.Template.Labels["azure.workload.identity/use"] != "true" {

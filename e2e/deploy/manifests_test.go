@@ -78,11 +78,7 @@ func TestTheAPIServerAcceptsTheManifests(t *testing.T) {
 
 func TestThePodsPartsFit(t *testing.T) {
 	for _, cloud := range rig.Clouds {
-		t.Run(cloud, func(t *testing.T) {
-			in := plainInstall(t, cloud)
-			in.checkWiring(t)
-			checkGracePeriod(t, in.deployment)
-		})
+		t.Run(cloud, plainInstall(t, cloud).checkWiring)
 	}
 }
 
@@ -95,9 +91,14 @@ func (in install) checkWiring(t *testing.T) {
 	if got := flagValue(t, in.autoscaler.Command, "cloud-provider"); got != "externalgrpc" {
 		t.Errorf("the autoscaler's provider is %s", got)
 	}
-	if dialled, served := in.dialled(t), flagValue(t, in.sidecar.Args, "address"); dialled != served {
+	if dialled, served := in.client(t).Address, flagValue(t, in.sidecar.Args, "address"); dialled != served {
 		t.Errorf("the autoscaler dials %q, and scaleshim serves %q", dialled, served)
 	}
+
+	if timeout := in.client(t).Timeout; timeout != "30s" {
+		t.Errorf("grpc_timeout is %q, and a write may take 30s", timeout)
+	}
+	checkGracePeriod(t, in.deployment)
 
 	host, number, err := net.SplitHostPort(flagValue(t, in.sidecar.Args, "metrics-address"))
 	check(t, err)
@@ -163,12 +164,24 @@ func checkGracePeriod(t *testing.T, deployment appsv1.Deployment) {
 	}
 }
 
-func TestTheChartsValuesHoldTheSameSidecar(t *testing.T) {
+// The in-tree form of each shipped manifest converts to that manifest, which keeps
+// the sidecar and the balancing labels the same in both.
+func TestInjectGivesWhatTheManifestsShip(t *testing.T) {
+	binary := cluster.BuildShim(t)
 	for _, cloud := range rig.Clouds {
-		var values struct{ InitContainers []corev1.Container }
-		check(t, yaml.Unmarshal([]byte(filledIn(t, "helm/"+cloud+".yaml")), &values))
-		if diff := cmp.Diff([]corev1.Container{plainInstall(t, cloud).sidecar}, values.InitContainers); diff != "" {
-			t.Errorf("-deploy/%[1]s.yaml +deploy/helm/%[1]s.yaml:\n%s", cloud, diff)
+		shipped := plainInstall(t, cloud)
+		inTree := shipped.deployment.DeepCopy()
+		pod := &inTree.Spec.Template.Spec
+		pod.InitContainers, pod.Volumes, pod.TerminationGracePeriodSeconds = nil, nil, nil
+		pod.Containers[0].VolumeMounts, pod.Containers[0].Env = nil, shipped.sidecar.Env
+		pod.Containers[0].Command = slices.Concat(shipped.autoscaler.Command[:1], shipped.sidecar.Args[1:3])
+		input, err := yaml.Marshal(inTree)
+		check(t, err)
+
+		injected := parseInstall(t, cloud, run(t, string(input), binary, "inject", imageFlag))
+		injected.checkWiring(t)
+		if diff := cmp.Diff(shipped.sidecar, injected.sidecar); diff != "" {
+			t.Errorf("-deploy/%s.yaml +inject:\n%s", cloud, diff)
 		}
 	}
 }

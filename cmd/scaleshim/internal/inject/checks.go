@@ -39,7 +39,7 @@ func (c *conversion) region() string {
 }
 
 func (c *conversion) checkRegion() error {
-	const remedy = "pass --region, or set AWS_REGION on the autoscaler"
+	const remedy = "pass --region, or set AWS_REGION on the autoscaler (in its Helm chart, awsRegion)"
 	switch region, given := c.region(), c.options.Region; {
 	case given != "" && regionName.MatchString(region) && region != given:
 		return fmt.Errorf("--region is %s, and the autoscaler's region is %s: drop the flag", given, region)
@@ -47,7 +47,7 @@ func (c *conversion) checkRegion() error {
 	case c.env.open || c.env.values["AWS_CONFIG_FILE"] != "":
 		c.note("warning: the input does not show the AWS region. Unless envFrom or AWS_CONFIG_FILE gives it, scaleshim will not start: " + remedy)
 	default:
-		return errors.New("the AWS region is not set, and scaleshim does not ask the node for it as some autoscalers do: " + remedy)
+		return errors.New("the AWS region is not set, and scaleshim does not ask the node for it as autoscalers up to 1.34 do: " + remedy)
 	}
 	return nil
 }

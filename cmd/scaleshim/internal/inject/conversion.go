@@ -43,8 +43,11 @@ func (c *conversion) run() (err error) {
 		return err
 	}
 	c.podNode = field(c.root, c.podPath...)
-	if c.autoscalerNode = c.container(c.autoscaler.Name); c.autoscalerNode == nil || c.name == "" {
-		return errors.New("the object or the autoscaler's container has no name")
+	if c.autoscalerNode = c.container(c.autoscaler.Name); c.autoscalerNode == nil {
+		return errors.New("the autoscaler's container has no name")
+	}
+	if c.name == "" {
+		return errors.New("metadata.name is missing")
 	}
 
 	existing, present := c.existingSidecar()

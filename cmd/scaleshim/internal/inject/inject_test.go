@@ -165,6 +165,20 @@ func TestLayoutsGiveTheSameObjects(t *testing.T) {
 	}
 }
 
+func TestCommentsSurviveANewLayout(t *testing.T) {
+	compact, err := yaml.YAMLToJSON([]byte(sample(t, "azure")))
+	check(t, err)
+	shared := edited(t, "azure", "volumeMounts:", "volumeMounts: &mounts", "status: {}", "x: *mounts")
+	for _, body := range []string{shared, string(compact) + "\n"} {
+		output := convert(t, "# first\n\n# second\n"+body+"# third\n\n# fourth\n", full)
+		for _, comment := range []string{"# first", "# second", "# third", "# fourth"} {
+			if strings.Count(output, comment) != 1 {
+				t.Errorf("%q is not there once:\n%s", comment, output)
+			}
+		}
+	}
+}
+
 func TestEveryAutoscalerIsConverted(t *testing.T) {
 	same(t, sample(t, "aws.injected")+"---\n"+sample(t, "azure.injected"), convert(t, sample(t, "aws")+"---\n"+sample(t, "azure"), full))
 }

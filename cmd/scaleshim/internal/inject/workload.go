@@ -50,7 +50,7 @@ type (
 	}
 )
 
-func (w workload) String() string { return w.object.Kind + " " + w.name }
+func (w workload) String() string { return strings.TrimSpace(w.object.Kind + " " + w.name) }
 
 func (c container) words() []string { return slices.Concat(c.Command, c.Args) }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -81,10 +82,14 @@ func (s *Stream) json() ([]byte, error) {
 	return append(indented.Bytes(), '\n'), nil
 }
 
-// jsonIndent is that of the source's second line, or else kubectl's.
+var indentedKey = regexp.MustCompile(`\n([ \t]+)"`)
+
+// jsonIndent is that of the source's first indented key, or else kubectl's.
 func jsonIndent(source string) string {
-	_, rest, _ := strings.Cut(strings.TrimSpace(source), "\n")
-	return cmp.Or(rest[:len(rest)-len(strings.TrimLeft(rest, " \t"))], "    ")
+	if match := indentedKey.FindStringSubmatch(source); match != nil {
+		return match[1]
+	}
+	return "    "
 }
 
 func writeJSON(out *bytes.Buffer, node *yaml.Node) {

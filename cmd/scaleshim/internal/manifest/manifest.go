@@ -51,7 +51,7 @@ func Parse(input []byte) (*Stream, error) {
 	roots, isJSON := parseJSON(s.source)
 	if s.isJSON = isJSON; !isJSON {
 		if roots, err = parseYAML(s.source); err != nil {
-			return nil, fmt.Errorf("the input is neither YAML nor JSON: %w", err)
+			return nil, fmt.Errorf("the input is neither YAML nor JSON: %w (text that was pasted may hold tabs, non-breaking spaces or ``` lines)", err)
 		}
 	}
 	for _, root := range roots {

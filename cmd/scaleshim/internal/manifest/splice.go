@@ -48,10 +48,17 @@ func (l lines) rewrite(d *document, start, end int) (string, error) {
 		if separator.MatchString(l[start]) {
 			w.out.WriteString("---\n")
 		}
-		if isBlock(d.original) {
-			d.edited.Content[0].HeadComment = "" // It lies above start, and is copied.
+		// These lie above start, and are copied.
+		if d.edited.HeadComment = ""; isBlock(d.original) {
+			d.edited.Content[0].HeadComment = ""
 		}
 		w.encode(d.edited, "", 0)
+		// The parser gives some of the closing comments to no node of the tree.
+		for _, line := range l[l.contentEnd(entry{start: start}, end):end] {
+			if !strings.Contains(w.out.String(), line) {
+				w.out.WriteString(line)
+			}
+		}
 	}
 	if !reads(w.out.String(), d.edited) {
 		return "", errors.New("the edited object cannot be written as YAML without changing its meaning")
