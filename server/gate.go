@@ -73,7 +73,6 @@ func (s gatedServer) RegisterService(service *grpc.ServiceDesc, implementation a
 }
 
 func (g *gate) unary(handler grpc.MethodHandler) grpc.MethodHandler {
-	//nolint:revive // gRPC chose the order of the parameters.
 	return func(service any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
 		if !g.calls.TryAcquire(1) {
 			return nil, errTooManyCalls
