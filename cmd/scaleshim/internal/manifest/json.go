@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,10 +16,13 @@ import (
 // parseJSON reads one value or several in a row. A YAML parser would refuse some
 // valid JSON, such as an escaped emoji, and kyaml's own converter sorts the keys.
 func parseJSON(source string) (roots []*yaml.Node, ok bool) {
-	for values := json.NewDecoder(strings.NewReader(source)); strings.TrimSpace(source[values.InputOffset():]) != ""; {
-		if values.Decode(new(json.RawMessage)) != nil {
-			return nil, false
-		}
+	values := json.NewDecoder(strings.NewReader(source))
+	var err error
+	for err == nil {
+		err = values.Decode(new(json.RawMessage))
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, false
 	}
 	reader := jsonReader{source: source, tokens: json.NewDecoder(strings.NewReader(source)), line: 1}
 	reader.tokens.UseNumber()
