@@ -129,7 +129,7 @@ func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group) {
 	defer cancel()
 	undated := filter(groups, b.histories.undated)
 	for i, h := range b.readHistories(ctx, undated, forDates) {
-		if undated[i].LaunchesUnread = h.err != nil && !lasting(h.err); !undated[i].LaunchesUnread {
+		if undated[i].LaunchesUnread = h.unread(); !undated[i].LaunchesUnread {
 			b.histories.markDated(undated[i])
 		}
 	}

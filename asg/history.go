@@ -36,6 +36,12 @@ type history struct {
 	polled bool
 }
 
+// unread reports whether not even the latest activities could be read, and another try
+// may do better.
+func (h history) unread() bool {
+	return h.err != nil && !lasting(h.err) && len(h.launches)+len(h.departures) == 0
+}
+
 // add takes in an activity, and returns it if it is a launch.
 func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
 	if l, isLaunch = parseLaunch(a); isLaunch {

@@ -53,7 +53,7 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 		// missed shows in them.
 		for i, h := range b.readHistories(ctx, groups, q) {
 			g := groups[i]
-			g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.err != nil
+			g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
 			g.Unlisted, _ = h.unlisted(g)
 		}
 	case cloud.Check:

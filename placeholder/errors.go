@@ -24,6 +24,8 @@ var (
 	// ErrUnsettled means that an earlier write may yet show its effect. Other states
 	// that should pass within seconds match it too.
 	ErrUnsettled = errors.New("the outcome of an earlier write is not known yet: try again in a few seconds")
+	// ErrUnprotected is an ErrUnsettled that passes once the flags of ToProtect are set.
+	ErrUnprotected error = unsettledError("not every machine that is to stay is known to be protected from scale-in")
 )
 
 // unsettledError is an ErrUnsettled with a cause of its own.
@@ -34,6 +36,7 @@ func (e unsettledError) Error() string { return string(e) + ": try again in a fe
 func (unsettledError) Is(target error) bool { return target == ErrUnsettled }
 
 const (
-	errUnlisted    unsettledError = "the cloud's listing lacks machines that may still be working"
-	errUnprotected unsettledError = "not every machine that is to stay is known to be protected from scale-in"
+	errUnlisted       unsettledError = "the cloud's listing lacks machines that may still be working"
+	errLaunchesUnread unsettledError = "the cloud's record of launches cannot be read, so a replacement may be running unseen"
+	errReplacing      unsettledError = "the cloud may be replacing a machine that has just been deleted"
 )

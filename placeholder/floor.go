@@ -45,8 +45,10 @@ func (l *Ledger) checkFall(size, deleted int) error {
 		return ErrForeignGroup
 	case size < l.floor()-deleted:
 		return errBelowFloor
+	case l.group.LaunchesUnread:
+		return errLaunchesUnread
 	case l.group.Protection != cloud.Unprotected && !l.allProtected():
-		return errUnprotected
+		return ErrUnprotected
 	}
 	return nil
 }

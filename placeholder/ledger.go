@@ -54,6 +54,8 @@ type Ledger struct {
 	machines map[string]*machine
 	// lostAt is when a machine last stopped being live.
 	lostAt time.Time
+	// surplusCutAt is when we last deleted a machine while they outnumbered the size.
+	surplusCutAt time.Time
 	// joinedAt is when a young machine last registered.
 	joinedAt time.Time
 

@@ -18,7 +18,7 @@ func (l *Ledger) CanLower() bool {
 	}
 	// Flags are set only once a lowering is in sight.
 	err := l.checkFall(l.lowest(), 0)
-	return err == nil || errors.Is(err, errUnprotected) && l.mayBeUnlisted() == 0
+	return err == nil || errors.Is(err, ErrUnprotected) && l.mayBeUnlisted() == 0
 }
 
 // lowest takes off what the autoscaler released, and keeps room for the open slots.

@@ -27,6 +27,9 @@ type protection struct {
 	// othersFall is by how much someone else has lowered the size meanwhile. They want
 	// that many machines gone, which is no surplus of ours to repair.
 	othersFall int
+	// covered says that the size has been raised to the machines since we last lowered
+	// it. A surplus after that is the cloud's own: a replacement that the flags hold up.
+	covered bool
 }
 
 // ToProtect returns the machines whose flags must be set before a write. A flag that we
@@ -56,13 +59,14 @@ func (l *Ledger) allProtected() bool {
 	exposed := l.pick(func(m *machine) bool {
 		return (m.State != cloud.Creating || m.isRegistered()) && (m.protectedAt.IsZero() || !m.Protected)
 	})
-	return len(exposed) == 0 && l.mayBeUnlisted() == 0 && !l.group.LaunchesUnread
+	return len(exposed) == 0 && l.mayBeUnlisted() == 0
 }
 
 // Protected records an attempt to set the machines' flags. One that failed may have set
 // some, so they are cleared later all the same.
 func (l *Ledger) Protected(now time.Time, machines []cloud.Machine, succeeded bool) {
-	l.protection.since, l.protection.changedAt, l.protection.ours = cmp.Or(l.protection.since, now), now, true
+	p := &l.protection
+	p.since, p.changedAt, p.ours, p.covered = cmp.Or(p.since, now), now, true, false
 	if succeeded {
 		l.setProtectedAt(machines, now)
 	}
@@ -126,17 +130,19 @@ func (l *Ledger) UnprotectAt(leading bool) (at time.Time, wanted bool) {
 // PlanUnprotect decides, from a cloud.Shrink reading that has just been observed, whose
 // flags to clear. If that would let the cloud end one of them for a surplus that may be
 // our doing, it plans a repair instead.
-func (l *Ledger) PlanUnprotect(now time.Time) (repair Resize, clear []cloud.Machine) {
+func (l *Ledger) PlanUnprotect(now time.Time) (repair Resize, machines []cloud.Machine) {
 	desired := l.group.Desired
 	repair = Resize{From: desired, To: desired}
 	// Our writes never lower the maximum, so a surplus above it is someone else's too.
 	room := desired + l.protection.othersFall
 	switch {
 	case l.Stale() || l.unsettled(now):
+	case l.protection.covered && l.knownUnlisted() == 0:
+		machines = l.pick((*machine).flagged)
 	case l.live() > room && l.group.Max > desired:
 		repair.To = min(desired+l.live()-room, l.group.Max)
 	case l.live()+l.knownUnlisted() <= room || l.group.Max <= desired && l.knownUnlisted() == 0:
-		clear = l.pick((*machine).flagged)
+		machines = l.pick((*machine).flagged)
 	}
-	return repair, clear
+	return repair, machines
 }

@@ -20,6 +20,8 @@ type Batch struct {
 	lowering int
 	// deleted counts the removals of machines that are live.
 	deleted int
+	// cutsSurplus says that an earlier request keeps the size because of a surplus.
+	cutsSurplus bool
 }
 
 type batchEntry struct {
@@ -52,7 +54,7 @@ func (b *Batch) AddDropped(now time.Time) bool {
 	for _, m := range b.ledger.listed {
 		dropped := m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
 		if dropped && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
-			b.add(batchEntry{machine: m}, b.checkDecrement(m) != nil)
+			_, _ = b.add(batchEntry{machine: m})
 		}
 	}
 	return len(b.entries) > before
@@ -100,15 +102,18 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		return nil, fmt.Errorf("%w: deleting %d would leave %d, and the minimum is %d",
 			ErrBelowMinimum, len(added), left, l.group.Min)
 	}
-	// Protection is the same for all of them, so the first can speak for the rest.
-	if len(added) > 0 {
-		if err := b.checkDecrement(added[0].machine); errors.Is(err, ErrUnsettled) {
+	// A trial comes first, so that an error leaves the batch as it was.
+	trial := Batch{ledger: l, lowering: b.lowering, deleted: b.deleted, cutsSurplus: b.cutsSurplus, index: make(map[*machine]int)}
+	for _, entry := range added {
+		if _, err := trial.add(entry); errors.Is(err, ErrUnsettled) {
 			return nil, err
 		}
 	}
 	for _, entry := range added {
-		depends = append(depends, b.add(entry, b.checkDecrement(entry.machine) != nil))
+		i, _ := b.add(entry)
+		depends = append(depends, i)
 	}
+	b.cutsSurplus = b.cutsSurplus || len(added) > 0 && l.live() > l.group.Desired
 	return depends, nil
 }
 
@@ -123,12 +128,21 @@ func (b *Batch) checkDecrement(m *machine) error {
 	if size < l.group.CloudMin || m.Unhealthy {
 		return errBelowFloor
 	}
-	return l.checkFall(size, deleted)
+	err := l.checkFall(size, deleted)
+	// A surplus that was just deleted may be launched again. New flags would then keep the
+	// cloud from ever finishing the replacement that it stands for.
+	replacing := b.cutsSurplus || l.readAt.Sub(l.surplusCutAt) < l.config.StaleFor
+	if replacing && l.group.Protection != cloud.Unprotected && !errors.Is(err, errBelowFloor) {
+		return errReplacing
+	}
+	return err
 }
 
-func (b *Batch) add(entry batchEntry, keepSize bool) int {
-	removal := cloud.Removal{Machine: entry.machine.Machine, KeepSize: keepSize}
-	if !keepSize {
+// add returns the removal's index, and why it keeps the size, if it does.
+func (b *Batch) add(entry batchEntry) (index int, keepsSize error) {
+	keepsSize = b.checkDecrement(entry.machine)
+	removal := cloud.Removal{Machine: entry.machine.Machine, KeepSize: keepsSize != nil}
+	if !removal.KeepSize {
 		b.lowering++
 	}
 	if entry.machine.isLive() {
@@ -137,7 +151,7 @@ func (b *Batch) add(entry batchEntry, keepSize bool) int {
 	b.index[entry.machine] = len(b.entries)
 	b.entries = append(b.entries, entry)
 	b.Removals = append(b.Removals, removal)
-	return len(b.entries) - 1
+	return len(b.entries) - 1, keepsSize
 }
 
 // victim returns the machine that a delete of the Node should end, if any.

@@ -16,6 +16,9 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		if entry.neverArrived {
 			l.owe(now, entry.caller, &m.claim, cmp.Or(m.Failure, l.registrationTimeout(entry.caller)))
 		}
+		if l.live() > l.group.Desired {
+			l.surplusCutAt = now
+		}
 		m.acceptDelete(now)
 	}
 	switch {

@@ -29,6 +29,7 @@ func (l *Ledger) guard(now time.Time, write Resize) {
 		l.watch = watch{}
 	}
 	l.watch.until, l.watch.expect = now.Add(RepairWatch), write.To
+	l.protection.covered = false
 	l.watch.room += write.From - write.To
 }
 
@@ -75,6 +76,7 @@ func (l *Ledger) Repaired(now time.Time, plan Resize) {
 	l.wrote(now, plan.To)
 	l.watch.room = max(0, l.watch.room-(plan.To-plan.From))
 	l.watch.arrivals = max(0, l.watch.arrivals-(plan.To-plan.From))
+	l.protection.covered = !l.protection.since.IsZero() && !now.Before(l.watch.until) && l.live() <= plan.To
 	l.balance(now, l.mark())
 	l.emit(Event{Kind: Repaired, Count: plan.To - plan.From})
 }

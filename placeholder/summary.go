@@ -112,7 +112,15 @@ func (m *machine) phase(now time.Time, client Caller) Phase {
 // when nothing has moved.
 func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
-		return m.promising() && (m.State == cloud.Creating || m.awaited()) && !m.isRegistered()
+		// A spot machine can be taken back as soon as it runs.
+		fresh := m.awaited() && l.readAt.Sub(m.launched) < time.Minute
+		return m.promising() && (m.State == cloud.Creating || fresh) && !m.isRegistered()
 	}
 	return l.movedAt, len(l.slots) > 0 || slices.ContainsFunc(l.listed, creating)
+}
+
+// Undecided reports whether the caller has asked for capacity of which the cloud has said
+// neither yes nor no.
+func (l *Ledger) Undecided(caller Caller) bool {
+	return slices.ContainsFunc(l.slots, func(s *slot) bool { return s.ownedBy(caller) && s.failure == nil })
 }

@@ -1,12 +1,15 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -19,6 +22,8 @@ const (
 	// Reads lag by up to stalest, and replies by up to slowestReply.
 	stalest      = 4 * 2 * time.Second
 	slowestReply = 4 * 600 * time.Millisecond
+	// longestOmission is less than the three minutes for which a new shim distrusts a gap.
+	longestOmission = 170 * time.Second
 )
 
 type action struct {
@@ -45,16 +50,20 @@ var actions = []action{
 		w.setLaunch(group, sim.Launch{Outcome: sim.StockOut, Successes: int(n), Delay: time.Second})
 	}},
 	{"silent stock-out", func(w *world, group string, _ time.Duration) { w.setLaunch(group, sim.Launch{Outcome: sim.Silent}) }},
+	{"machines die while booting", func(w *world, group string, _ time.Duration) {
+		w.setLaunch(group, sim.Launch{Outcome: sim.DiesBooting})
+	}},
 	{"machines never join", func(w *world, group string, _ time.Duration) { w.boot[group] = never }},
-	{"machines join slowly", func(w *world, group string, n time.Duration) { w.boot[group] = n * 20 * time.Second }},
+	{"machines join slowly", func(w *world, group string, n time.Duration) { w.boot[group] = max(n*20*time.Second, w.usualBoot()) }},
 	{"a launch crosses the next lowering", crossNextLowering},
 	{"add pods in a stock-out that ends as the size is lowered", both(crossNextLowering, both(stockOut, addPods))},
 
-	{"evict", func(w *world, group string, n time.Duration) {
-		if working := w.cloud.State(group).Working(); len(working) > 0 {
-			w.cloud.Evict(working[int(n)%len(working)].ProviderID)
-		}
-	}},
+	{"evict", toMachine(func(w *world, id string, _ time.Duration) { w.cloud.Evict(id) })},
+	{"launch a replacement first", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.Replace(id, n*20*time.Second) })},
+	{"a machine is unhealthy", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.MarkUnhealthy(id, n*5*time.Second) })},
+	{"another writer protects a machine", toInstance(func(aws *rig.AWS, id string, _ time.Duration) { aws.Protect(id, true) })},
+	{"suspend or resume Terminate", func(w *world, group string, n time.Duration) { w.suspendTerminate(group, n > 2) }},
+	{"delete a node that has just been evicted", deleteEvicted},
 	{"surge", func(w *world, group string, n time.Duration) { w.cloud.Surge(group, n*20*time.Second) }},
 	{"another writer grows", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, int(n)) }},
 	{"another writer shrinks", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, -int(n)) }},
@@ -64,6 +73,10 @@ var actions = []action{
 	{"lose replies", fault(func(f *sim.Faults, n time.Duration) { f.LostReplies = int(n) })},
 	{"stale reads", fault(func(f *sim.Faults, n time.Duration) { f.StaleBy = n * stalest / 4 })},
 	{"slow replies", fault(func(f *sim.Faults, n time.Duration) { f.Latency = n * slowestReply / 4 })},
+	{"writes answer late", fault(func(f *sim.Faults, n time.Duration) { f.WriteDelay = n * 6 * time.Second })},
+	{"listings omit machines", omit(func(f *sim.Faults, n time.Duration) { f.OmitOldest = int(n * n) })},
+	{"listings lag", omit(func(f *sim.Faults, n time.Duration) { f.ListingLag = n * 15 * time.Second })},
+	{"empty listings", fault(func(f *sim.Faults, n time.Duration) { f.EmptyBodies, f.EmptyListings = int(n)%2, int(n)/2 })},
 	{"short pages", fault(func(f *sim.Faults, n time.Duration) { f.PageSize = int(n) })},
 	{"hang", fault(func(f *sim.Faults, _ time.Duration) { f.Hang = true })},
 	{"sick group", func(w *world, group string, n time.Duration) {
@@ -81,6 +94,7 @@ var actions = []action{
 	}},
 
 	{"restart the autoscaler", func(w *world, _ string, _ time.Duration) { w.startAutoscaler() }},
+	{"break the connection", func(w *world, _ string, _ time.Duration) { w.link.Close() }},
 	{"kill the shim", func(w *world, _ string, _ time.Duration) { w.process.kill() }},
 	{"kill the shim after its next write", func(w *world, _ string, _ time.Duration) { w.process.doomed.Store(true) }},
 	{"restart both", func(w *world, _ string, _ time.Duration) {
@@ -122,6 +136,39 @@ func stockOut(w *world, group string, n time.Duration) {
 func fault(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Duration) {
 	return func(w *world, _ string, n time.Duration) {
 		w.addFault(n*faultsFor, func(f *sim.Faults) { edit(f, n) })
+	}
+}
+
+// omit is a fault that lasts for longestOmission at most, however many others follow.
+func omit(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Duration) {
+	return func(w *world, group string, n time.Duration) {
+		w.omittingSince = cmp.Or(w.omittingSince, time.Now())
+		fault(edit)(w, group, n)
+	}
+}
+
+func toMachine(do func(w *world, providerID string, n time.Duration)) func(*world, string, time.Duration) {
+	return func(w *world, group string, n time.Duration) {
+		if working := w.cloud.State(group).Working(); len(working) > 0 {
+			do(w, working[int(n)%len(working)].ProviderID, n)
+		}
+	}
+}
+
+// toInstance does nothing on Azure.
+func toInstance(do func(aws *rig.AWS, providerID string, n time.Duration)) func(*world, string, time.Duration) {
+	return toMachine(func(w *world, id string, n time.Duration) {
+		if aws, ok := w.cloud.(*rig.AWS); ok {
+			do(aws, id, n)
+		}
+	})
+}
+
+// deleteEvicted sends the delete that a stale read turns into a late one.
+func deleteEvicted(w *world, group string, n time.Duration) {
+	if i := slices.IndexFunc(w.cluster.Nodes(), func(node camodel.Node) bool { return node.Pool == group }); i >= 0 {
+		w.cloud.Evict(w.cluster.Nodes()[i].ProviderID)
+		deleteThrice(w, group, n)
 	}
 }
 

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -19,9 +19,6 @@ const (
 	convergesWithin = 45 * time.Minute
 	// machineIDsLast is a little less than a machine's ID is promised to resolve.
 	machineIDsLast = 29 * time.Minute
-	// blindSpot is how long before our write another can go unseen on AWS: a stale
-	// read of several pages, and then the write's own way there.
-	blindSpot = stalest + 4*slowestReply
 )
 
 // census is one group as the shim shows it.
@@ -58,9 +55,11 @@ func (w *world) probe() {
 		var everShown map[string]shown
 		w.witness.locked(func() { everShown = maps.Clone(w.witness.shown) })
 		for id, s := range everShown {
-			if !served[s.group] || !isSlot(id) && (s.by != w.process || time.Since(s.last) > machineIDsLast) {
+			// Nothing changes about a placeholder that has gone, so once for each shim is enough.
+			if !served[s.group] || w.process.resolved[id] || !isSlot(id) && (s.by != w.process || time.Since(s.last) > machineIDsLast) {
 				continue
 			}
+			w.process.resolved[id] = isSlot(id) && time.Since(s.last) > 0
 			reply, err := tool.NodeGroupForNode(context.Background(), &pb.NodeGroupForNodeRequest{Node: &pb.ExternalGrpcNode{Name: id, ProviderID: id}})
 			if reply.GetNodeGroup().GetId() != s.group {
 				w.witness.breach("%s was listed in %s, and resolves to %v (%v)", id, s.group, reply, err)
@@ -87,9 +86,7 @@ func (w *world) wantTargetToFall(group string, atMost int, calls func(pb.CloudPr
 	})
 }
 
-// awaitConvergence first lets every launch land and every shrink race be decided.
-func (w *world) awaitConvergence() {
-	w.pass(slowestLaunch)
+func (w *world) awaitConvergence() (converged bool) {
 	// An autoscaler clears its predecessor's taints once, and only from Nodes whose
 	// group it can learn then. If the shim was not ready, it takes another restart.
 	if slices.ContainsFunc(w.cluster.Nodes(), w.witness.leftTainted) {
@@ -99,10 +96,43 @@ func (w *world) awaitConvergence() {
 	for deadline := time.Now().Add(convergesWithin); time.Now().Before(deadline); w.pass(10 * time.Second) {
 		if unsettled = w.unsettled(); unsettled == "" {
 			w.probe()
-			return
+			return true
 		}
 	}
 	w.witness.breach("%s after the faults stopped, %s", convergesWithin, unsettled)
+	return false
+}
+
+// wantNoSurplus adds pods to a world that has healed, interrupts their machines' boot, and
+// checks that no more machines launch than the pods need. It reports whether it could
+// judge: a write fills any capacity that a Flexible set has kept written off.
+func (w *world) wantNoSurplus() (judged bool) {
+	launched := func() (n int) {
+		for _, group := range groups {
+			n += len(w.cloud.State(group).Machines)
+		}
+		return n
+	}
+	for _, group := range groups {
+		if truth := w.cloud.State(group); truth.Desired != len(truth.Working()) {
+			return false
+		}
+		w.boot[group] = 2 * realBoot
+	}
+	w.process.doomed.Store(false)
+	w.log.Info("LAST PODS")
+	before := launched()
+	w.cluster.AddPods(max(0, len(w.cluster.Nodes())-w.pods)+w.history.LastPods, "")
+	needed := w.cluster.Pending()
+	w.pass(15 * time.Second)
+	w.perform(step{Action: cmp.Or(w.history.LastAction, "wait")})
+	for deadline := time.Now().Add(convergesWithin); w.cluster.Pending() > 0 && time.Now().Before(deadline); {
+		w.pass(10 * time.Second)
+	}
+	if got := launched() - before; got > needed || w.cluster.Pending() > 0 {
+		w.witness.breach("%d machines were launched for %d pods, and %d are pending", got, needed, w.cluster.Pending())
+	}
+	return true
 }
 
 func (w *world) unsettled() (problem string) {
@@ -117,6 +147,12 @@ func (w *world) unsettled() (problem string) {
 			truth := w.cloud.State(group)
 			machines, joined := 0, 0
 			for _, m := range truth.Machines {
+				if m.End != sim.Alive && time.Since(m.Ended) <= nodeLingers+tick {
+					problems = append(problems, m.ProviderID+" has only just ended")
+				}
+				if m.End == sim.Alive && m.Protected {
+					problems = append(problems, m.ProviderID+" is still protected")
+				}
 				if m.End == sim.Alive {
 					machines++
 					if !m.Failed && !time.Now().Before(w.joinsAt[m.ProviderID]) {
@@ -124,10 +160,10 @@ func (w *world) unsettled() (problem string) {
 					}
 				}
 			}
-			// The autoscaler keeps a group's minimum, joined or not. Azure does not fill
-			// capacity that stays written off.
+			// The autoscaler keeps a group's minimum, joined or not. The capacity of a Flexible
+			// scale set is never lowered.
 			spared := group == first && machines <= w.history.Minimum
-			sized := truth.Desired == machines || (!w.onAWS() && truth.Desired > machines)
+			sized := truth.Desired == machines || (strings.Contains(w.history.Cloud, "flexible") && truth.Desired > machines)
 			if !ok || c != (census{target: machines, live: machines}) || !sized || (joined < machines && !spared) {
 				problems = append(problems, fmt.Sprintf("%s shows %+v, with a desired size of %d and %d machines, of which %d joined",
 					group, c, truth.Desired, machines, joined))
@@ -139,94 +175,3 @@ func (w *world) unsettled() (problem string) {
 }
 
 func (w *world) onAWS() bool { return strings.HasPrefix(w.history.Cloud, "aws") }
-
-// audit compares what happened in the cloud with what was asked for. Nothing else
-// is running by then.
-func (w *world) audit() tally {
-	v := w.witness
-	counts := tally{Histories: 1, Backoffs: v.backoffs}
-	for id := range v.shown {
-		if isSlot(id) {
-			counts.Placeholders++
-		}
-	}
-	for _, group := range groups {
-		truth := w.cloud.State(group)
-		counts.Machines += len(truth.Machines)
-		w.auditWrites(group, truth, &counts)
-		for _, m := range truth.Machines {
-			registered := !v.registered[m.ProviderID].IsZero() && !v.registered[m.ProviderID].After(m.Ended)
-			switch {
-			case m.Decrements > 1:
-				v.breach("%s lowered the size %d times", m.ProviderID, m.Decrements)
-			case !registered:
-			case m.End == sim.Deleted && !v.named[m.ProviderID]:
-				v.breach("%s had registered, and was deleted although nobody named its Node", m.ProviderID)
-			case m.End == sim.ScaledIn && w.lostRace(group, truth, m.Ended):
-				counts.LostRaces++
-			case m.End == sim.ScaledIn && w.deletedLate(truth, m.Ended):
-				counts.LateDeletes++
-			case m.End == sim.ScaledIn:
-				v.breach("%s had registered, and the cloud ended it after a write of ours", m.ProviderID)
-			}
-		}
-	}
-	if *strict && counts.LostRaces+counts.LostUpdates+counts.LateDeletes > 0 {
-		v.breach("harm that is otherwise only counted: %+v", counts)
-	}
-	return counts
-}
-
-func (w *world) auditWrites(group string, truth sim.State, counts *tally) {
-	for _, write := range truth.Writes {
-		byIncrease := slices.ContainsFunc(w.witness.increases, func(i increase) bool {
-			return i.group == group && i.size == write.To && i.overlaps(write.At, write.At)
-		})
-		switch {
-		case !byIncrease && write.To < write.From:
-			counts.Lowerings++
-		case !byIncrease:
-			counts.Repairs++
-		case write.To >= write.From:
-		case w.overwroteUnseen(group, write):
-			counts.LostUpdates++
-		default:
-			w.witness.breach("an increase took %s from %d to %d", group, write.From, write.To)
-		}
-	}
-}
-
-func (w *world) overwroteUnseen(group string, write sim.Write) bool {
-	return w.onAWS() && w.hindered(write.At.Add(-blindSpot), write.At) &&
-		slices.ContainsFunc(w.witness.unseen[group], func(at time.Time) bool { return span{at, at.Add(blindSpot)}.overlaps(write.At, write.At) })
-}
-
-// lostRace reports whether a machine's end follows a lowering on AWS that a launch
-// crossed, and that the shim was kept from repairing.
-func (w *world) lostRace(group string, truth sim.State, ended time.Time) bool {
-	return w.onAWS() && slices.ContainsFunc(truth.Writes, func(write sim.Write) bool {
-		if write.To >= write.From || write.At.After(ended) || ended.Sub(write.At) > placeholder.RepairWatch {
-			return false
-		}
-		crossed := slices.ContainsFunc(truth.Machines, func(m sim.Machine) bool {
-			return span{write.At.Add(-blindSpot), ended}.overlaps(m.Launched, m.Launched)
-		})
-		// After another writer, the size is no longer ours to repair.
-		overwritten := slices.ContainsFunc(w.witness.unseen[group], func(at time.Time) bool { return span{write.At, ended}.overlaps(at, at) })
-		return crossed && (overwritten || w.hindered(write.At, ended))
-	})
-}
-
-// deletedLate reports whether a machine's end follows a delete that lowered the size
-// for another, which AWS had just begun to replace and a faulty API still showed.
-func (w *world) deletedLate(truth sim.State, ended time.Time) bool {
-	return w.onAWS() && slices.ContainsFunc(truth.Machines, func(m sim.Machine) bool {
-		unseen := span{m.Ended, m.Ended.Add(blindSpot)}
-		return m.End == sim.Reclaimed && m.Decrements > 0 && w.witness.named[m.ProviderID] &&
-			w.hindered(unseen.from, unseen.to) && unseen.overlaps(ended.Add(-placeholder.RepairWatch), ended)
-	})
-}
-
-func (w *world) hindered(from, to time.Time) bool {
-	return slices.ContainsFunc(w.witness.hindered, func(s span) bool { return s.overlaps(from, to) })
-}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 	// A history is goroutines taking turns, which is quicker on one thread, and nearer
 	// to repeatable.
 	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(800) // The live heap is tiny.
 	m.Run()
 }
 
@@ -38,7 +40,12 @@ type history struct {
 	Autoscaler camodel.Behaviour
 	// Minimum and Running describe the preferred group at the start.
 	Minimum, Running int
-	Steps            []step
+	// Protected turns --scale-in-protection on.
+	Protected bool
+	Steps     []step
+	// Once all has healed, LastPods are added, and LastAction comes while their machines boot.
+	LastPods   int
+	LastAction string
 }
 
 // step is an action, and the milliseconds that pass after it.
@@ -54,6 +61,9 @@ func draw(t *rapid.T) history {
 	dice := rand.New(rand.NewPCG(salt, 0))
 	h := history{Cloud: pick(dice, cloudNames...), Autoscaler: pick(dice, camodel.Behaviours...), Minimum: pick(dice, 0, 0, 1, 2)}
 	h.Running = h.Minimum + dice.IntN(3)
+	h.Protected = strings.HasPrefix(h.Cloud, "aws") && dice.IntN(2) == 0
+	h.LastPods = 1 + dice.IntN(6)
+	h.LastAction = pick(dice, "wait", "restart the autoscaler", "kill the shim", "restart both", "break the connection")
 	t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
 		dice := rand.New(rand.NewPCG(salt, rapid.Uint64().Draw(t, "step")))
 		h.Steps = append(h.Steps, step{
@@ -82,6 +92,10 @@ func TestHistories(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) { total.add(run(t, h)) })
 	})
 	t.Logf("%+v", total)
+	// The histories force the races and hinder the repair, and yet few may get that far.
+	if lost, ceiling := total.Lost.ShrinkRace+total.Lost.LateDelete+total.Lost.LostUpdate, 3+total.Unprotected/20; lost > ceiling {
+		t.Errorf("%d machines were lost in %d histories without protection, and the ceiling is %d", lost, total.Unprotected, ceiling)
+	}
 }
 
 func TestHistoriesThatOnceFailed(t *testing.T) {
@@ -95,38 +109,48 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var h history
-			if err := json.Unmarshal(text, &h); err != nil {
+			var saved struct {
+				history
+				Lost losses
+			}
+			if err := json.Unmarshal(text, &saved); err != nil {
 				t.Fatal(err)
 			}
-			synctest.Test(t, func(t *testing.T) { run(t, h) })
+			synctest.Test(t, func(t *testing.T) {
+				if lost := run(t, saved.history).Lost; lost != saved.Lost {
+					t.Errorf("the machines lost are %+v, want %+v", lost, saved.Lost)
+				}
+			})
 		})
 	}
 }
 
-// tally shows how much the histories exercised, and counts the harm that AWS's API
-// leaves no way to rule out.
+// tally shows how much the histories exercised, and counts the harm that only protection
+// rules out.
 type tally struct {
-	Histories, Machines, Placeholders, Backoffs, Lowerings, Repairs int
-	// LostRaces are machines that AWS ended after a launch had crossed a lowering,
-	// while the repair was kept from running.
-	LostRaces int
-	// LostUpdates are increases that overwrote a larger size, written so shortly
-	// before that no read could show it.
-	LostUpdates int
-	// LateDeletes are machines that AWS ended because a delete lowered the size for
-	// one that it was replacing already.
-	LateDeletes int
+	// Protected and Unprotected divide the histories on AWS between them.
+	Histories, Protected, Unprotected, JudgedPurchases   int
+	Machines, Placeholders, Backoffs, Lowerings, Repairs int
+	// Overwrites are increases that replaced a larger size, which no read could show yet.
+	Overwrites int
+	Lost       losses
 }
+
+// losses are registered machines that AWS ended, by the race that was lost.
+type losses struct{ ShrinkRace, LateDelete, LostUpdate int }
 
 func (t *tally) add(other tally) {
 	t.Histories += other.Histories
+	t.Protected += other.Protected
+	t.Unprotected += other.Unprotected
+	t.JudgedPurchases += other.JudgedPurchases
 	t.Machines += other.Machines
 	t.Placeholders += other.Placeholders
 	t.Backoffs += other.Backoffs
 	t.Lowerings += other.Lowerings
 	t.Repairs += other.Repairs
-	t.LostRaces += other.LostRaces
-	t.LostUpdates += other.LostUpdates
-	t.LateDeletes += other.LateDeletes
+	t.Overwrites += other.Overwrites
+	t.Lost.ShrinkRace += other.Lost.ShrinkRace
+	t.Lost.LateDelete += other.Lost.LateDelete
+	t.Lost.LostUpdate += other.Lost.LostUpdate
 }

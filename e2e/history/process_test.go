@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ type process struct {
 	shim         *shimtest.Shim
 	witness      *witness
 	dead, doomed atomic.Bool
+	// resolved has the placeholders that have gone, and been seen to resolve since.
+	resolved map[string]bool
 }
 
 func (w *world) startShim() {
@@ -28,7 +31,7 @@ func (w *world) startShim() {
 	if err != nil {
 		w.t.Fatalf("making a backend: %v", err)
 	}
-	w.process = &process{Backend: backend, witness: w.witness}
+	w.process = &process{Backend: backend, witness: w.witness, resolved: map[string]bool{}}
 	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{Logger: w.log, PartialFillWait: 30 * time.Second})
 	w.current.Store(w.process)
 }
@@ -53,11 +56,27 @@ func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error
 	method, _ := grpc.Method(ctx)
 	started := time.Now()
 	err := p.Backend.Resize(ctx, group, size)
+	p.witness.called(group.ID, cloudCall{span: span{started, time.Now()}, failed: err != nil && !errors.Is(err, cloud.ErrAmbiguous)})
 	if method == pb.CloudProvider_NodeGroupIncreaseSize_FullMethodName {
 		p.witness.increased(group.ID, size, started)
 	}
 	p.meetDoom()
 	return err
+}
+
+func (p *process) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
+	started := time.Now()
+	readings := p.Backend.Read(ctx, purpose, ids)
+	for i, reading := range readings {
+		p.witness.called(ids[i], cloudCall{
+			span: span{started, time.Now()}, read: &reading.Group, failed: reading.Err != nil && !errors.Is(ctx.Err(), context.Canceled),
+		})
+	}
+	return readings
+}
+
+func (p *process) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	return p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
 }
 
 func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {

@@ -62,18 +62,20 @@ type witness struct {
 	innocent     map[string]string
 	inStockSince map[string]time.Time
 	increases    []increase
-	// hindered are the times without a shim or with a faulty API. unseen are those
-	// of writes that the running shim did not make.
-	hindered []span
-	unseen   map[string][]time.Time
-	backoffs int
+	// calls are each group's reads and writes of the size, in the order of their ends.
+	// deaths are the shim's, and othersWrites those of other writers.
+	calls        map[string][]cloudCall
+	deaths       []time.Time
+	othersWrites map[string][]time.Time
+	backoffs     int
 }
 
 func newWitness(w *world) *witness {
 	return &witness{
 		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
 		shown:    map[string]shown{},
-		innocent: map[string]string{}, inStockSince: map[string]time.Time{}, unseen: map[string][]time.Time{},
+		innocent: map[string]string{}, inStockSince: map[string]time.Time{},
+		calls: map[string][]cloudCall{}, othersWrites: map[string][]time.Time{},
 	}
 }
 
@@ -91,20 +93,14 @@ func (v *witness) breach(format string, args ...any) {
 
 func (v *witness) name(providerID string) { v.locked(func() { v.named[providerID] = true }) }
 
-func (v *witness) hinder(lasts time.Duration) {
-	v.locked(func() { v.hindered = append(v.hindered, span{time.Now(), time.Now().Add(lasts)}) })
+func (v *witness) otherWrote(group string) {
+	v.locked(func() { v.othersWrites[group] = append(v.othersWrites[group], time.Now()) })
 }
 
-func (v *witness) wroteUnseen(group string) {
-	v.locked(func() { v.unseen[group] = append(v.unseen[group], time.Now()) })
-}
+func (v *witness) shimDied() { v.locked(func() { v.deaths = append(v.deaths, time.Now()) }) }
 
-// shimDied takes its last writes to be unknown to the next one.
-func (v *witness) shimDied() {
-	v.hinder(0)
-	for _, group := range groups {
-		v.wroteUnseen(group)
-	}
+func (v *witness) called(group string, call cloudCall) {
+	v.locked(func() { v.calls[group] = append(v.calls[group], call) })
 }
 
 func (v *witness) increased(group string, size int, started time.Time) {
@@ -115,7 +111,7 @@ func (v *witness) launchChanged(group string, launch sim.Launch) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
-	case launch.Outcome == sim.StockOut:
+	case launch.Outcome == sim.StockOut || launch.Outcome == sim.DiesBooting:
 		delete(v.inStockSince, group)
 		maps.DeleteFunc(v.innocent, func(_, of string) bool { return of == group })
 	case v.inStockSince[group].IsZero():
@@ -232,6 +228,9 @@ func (v *witness) list(group string) (instances []*pb.Instance) {
 	return instances
 }
 
+// ownCodes blame no launch that the cloud reported as failed.
+var ownCodes = []string{"", placeholder.LaunchTimeout, placeholder.CapacityWithdrawn, "WriteFailed"}
+
 func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
 	for _, instance := range instances {
 		id, code := instance.GetId(), instance.GetStatus().GetErrorInfo().GetErrorCode()
@@ -243,7 +242,7 @@ func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
 		switch {
 		case code != "" && registered:
 			v.breach("%s has registered, and is listed with %s", id, code)
-		case innocent && !slices.Contains([]string{"", placeholder.LaunchTimeout}, code):
+		case innocent && !slices.Contains(ownCodes, code):
 			v.breach("%s was bought after the last stock-out, and is listed with %s", id, code)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
@@ -33,8 +34,11 @@ const (
 	provisionTime = 90 * time.Second
 	// tick is how often Nodes come and go, and a dead shim is restarted.
 	tick      = 2 * time.Second
-	usualBoot = 6 * time.Second
-	never     = 1000 * time.Hour
+	quickBoot = 6 * time.Second
+	// Protection leaves AWS only machines that have just launched to pick from. It needs
+	// them to take longer to join than AWS takes to pick, as real ones do.
+	realBoot = 30 * time.Second
+	never    = 1000 * time.Hour
 	// A Node outlasts its machine by nodeLingers.
 	nodeLingers = 12 * time.Second
 )
@@ -73,6 +77,8 @@ type world struct {
 	skew        time.Duration
 	faults      sim.Faults
 	faultsUntil time.Time
+	// omittingSince is zero while listings are complete.
+	omittingSince time.Time
 
 	cluster camodel.Cluster
 	pods    int
@@ -97,6 +103,9 @@ func run(t shimtest.T, h history) tally {
 	}
 	w.witness = newWitness(w)
 	w.cloud, w.skew = newCloud(h.Cloud)
+	if aws, ok := w.cloud.(*rig.AWS); ok {
+		aws.ScaleInProtection = h.Protected
+	}
 	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running})
 	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax})
 	w.cloud.AddGroup(sim.GroupSpec{Name: spare, Max: groupMax})
@@ -111,12 +120,16 @@ func run(t shimtest.T, h history) tally {
 		w.probe()
 	}
 	w.heal()
-	w.awaitConvergence()
+	w.pass(slowestLaunch) // Every launch lands, and every race is decided.
+	judged := w.awaitConvergence() && w.wantNoSurplus()
 	w.stopAutoscaler()
 	w.process.kill()
 	synctest.Wait()
 
 	counts := w.audit()
+	if judged {
+		counts.JudgedPurchases++
+	}
 	if broken := w.witness.broken; len(broken) > 0 {
 		t.Fatalf("%s\n\n%s\n%#v", broken[0], trace.String(), h)
 	}
@@ -142,6 +155,9 @@ func (w *world) pass(d time.Duration) {
 		synctest.Wait()
 		w.runKubelets()
 		if !w.faultsUntil.IsZero() && !time.Now().Before(w.faultsUntil) {
+			w.clearFaults()
+		}
+		if !w.omittingSince.IsZero() && time.Since(w.omittingSince) >= longestOmission {
 			w.clearFaults()
 		}
 		if w.process.dead.Load() {
@@ -175,7 +191,30 @@ func (w *world) heal() {
 	w.clearFaults()
 	for _, group := range groups {
 		w.setLaunch(group, sim.Launch{Delay: time.Second})
-		w.boot[group] = usualBoot
+		w.boot[group] = w.usualBoot()
+		w.suspendTerminate(group, false)
+		if aws, ok := w.cloud.(*rig.AWS); ok && !w.history.Protected {
+			for _, m := range aws.State(group).Working() {
+				aws.Protect(m.ProviderID, false)
+			}
+		}
+	}
+}
+
+func (w *world) usualBoot() time.Duration {
+	if w.history.Protected {
+		return realBoot
+	}
+	return quickBoot
+}
+
+func (w *world) suspendTerminate(group string, suspended bool) {
+	if aws, ok := w.cloud.(*rig.AWS); ok {
+		aws.Configure(group, func(s *awssim.Settings) {
+			if s.Suspended = nil; suspended {
+				s.Suspended = []string{"Terminate"}
+			}
+		})
 	}
 }
 
@@ -183,11 +222,10 @@ func (w *world) addFault(lasts time.Duration, edit func(*sim.Faults)) {
 	edit(&w.faults)
 	w.faultsUntil = time.Now().Add(lasts)
 	w.cloud.SetFaults(w.faults)
-	w.witness.hinder(lasts + tick)
 }
 
 func (w *world) clearFaults() {
-	w.faults, w.faultsUntil = sim.Faults{Skew: w.skew}, time.Time{}
+	w.faults, w.faultsUntil, w.omittingSince = sim.Faults{Skew: w.skew}, time.Time{}, time.Time{}
 	w.cloud.SetFaults(w.faults)
 }
 
@@ -201,7 +239,7 @@ func (w *world) writeAsAnother(group string, delta int) {
 	if group == first {
 		floor = w.history.Minimum
 	}
-	w.witness.wroteUnseen(group)
+	w.witness.otherWrote(group)
 	w.cloud.SetDesired(group, min(max(w.cloud.State(group).Desired+delta, floor), groupMax))
 }
 

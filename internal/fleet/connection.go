@@ -25,6 +25,7 @@ type Connection struct {
 type session struct {
 	placeholder.Caller
 	handover handover
+	verdict  verdict
 	// defaults are the caller's own options, once it has sent them.
 	defaults Defaults
 	// timeout is how long it allowed for its last Refresh, or zero if it set no limit.
@@ -60,6 +61,7 @@ func (c *Connection) Refresh(ctx context.Context) error {
 			s.timeout = deadline.Sub(now)
 		}
 	})
+	c.awaitVerdict(ctx, s)
 	c.followHandover(ctx, s)
 	if s.Loop > 1 && f.client.Swap(c) != c {
 		for _, finding := range s.findings() {

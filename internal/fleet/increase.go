@@ -19,6 +19,9 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	r := c.newRequest(ctx)
 	r.delta = delta
 	c.noteIncrease()
+	fallingBack := r.caller.IsClient() && c.fleet.fallingBack(g)
+	defaults := c.session().defaults
+	r.failsInSlots = fallingBack && defaults.ProvisionTime > 0 && !defaults.Legacy
 	g.locked(func(now time.Time) {
 		g.window.noteIncrease(r.caller)
 		if err := g.ledger.CheckIncrease(g.toBuy(now, r)); err != nil {
@@ -27,7 +30,10 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 		}
 		g.enqueue(r)
 	})
-	return g.await(r)
+	if err = g.await(r); err == nil && fallingBack {
+		c.expectVerdict(g)
+	}
+	return err
 }
 
 // toBuy is the part of an increase that is not in flight already. It runs under locked.
@@ -69,6 +75,10 @@ func (g *group) increase(r *request) {
 	}
 	g.locked(func(now time.Time) {
 		g.emit(event)
+		if refusal, refused := errors.AsType[*cloud.Failure](event.Err); refused && refusal.Class == cloud.OutOfResources && r.failsInSlots && !r.answered {
+			r.assume(now)
+			g.answer(r, nil)
+		}
 		g.recordIncrease(now, plan, event, assumed)
 		g.conclude(now, r, event.Err)
 	})

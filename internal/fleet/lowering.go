@@ -70,7 +70,9 @@ func (g *group) loweringWanted(now time.Time) bool {
 // lower is the job for one attempt to make the cloud follow the target down (rule
 // "lowering").
 func (g *group) lower(ctx context.Context) {
-	read, err := g.readProtected(ctx, cloud.Shrink, g.backgroundRead)
+	read, err := g.readProtected(ctx,
+		func() (cloud.Group, error) { return g.backgroundRead(ctx, cloud.Shrink) },
+		func(now time.Time) bool { return g.last.Shrinkable && g.loweringWanted(now) })
 	var (
 		plan placeholder.Resize
 		safe bool

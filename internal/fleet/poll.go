@@ -32,6 +32,8 @@ type poll struct {
 	running bool
 	// once asks for a poll although nothing is in flight.
 	once bool
+	// hurryUntil is set while an autoscaler waits for a verdict.
+	hurryUntil time.Time
 }
 
 // pollLoop follows the groups that have capacity in flight. The backend's call
@@ -94,7 +96,7 @@ func (f *Fleet) duePolls(now time.Time) (batch []*group, pause time.Duration) {
 	// calls.
 	for _, c := range candidates[:min(pollBatch, len(candidates))] {
 		if !c.due.After(now) || len(batch) > 0 && c.due.Sub(now) < f.traits.PollEvery/2 {
-			c.locked(func(time.Time) { c.poll = poll{began: now, running: true} })
+			c.locked(func(time.Time) { c.poll = poll{began: now, running: true, hurryUntil: c.poll.hurryUntil} })
 			batch = append(batch, c.group)
 		}
 	}
@@ -109,7 +111,9 @@ func (g *group) nextPoll(now time.Time) (due time.Time, wanted bool) {
 		return due, false
 	}
 	pause := traits.PollEvery
-	if stuck := now.Sub(moved) - briskFor; stuck > 0 && !g.poll.once {
+	if now.Before(g.poll.hurryUntil) {
+		pause /= verdictPace
+	} else if stuck := now.Sub(moved) - briskFor; stuck > 0 && !g.poll.once {
 		pause *= 2 + stuck/slowEvery
 	}
 	return g.poll.began.Add(pause), pause < traits.ListEvery || g.poll.once

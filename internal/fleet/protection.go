@@ -13,20 +13,18 @@ import (
 // unprotectRetry is the pause between attempts to clear flags.
 const unprotectRetry = 15 * time.Second
 
-// readProtected is the read for a write that may lower the size. It sets the flags that
-// the ledger wants, and then reads again, so that the reading which decides the write
-// confirms them (rule "protection").
-func (g *group) readProtected(
-	ctx context.Context, purpose cloud.Purpose, read func(context.Context, cloud.Purpose) (cloud.Group, error),
-) (cloud.Group, error) {
-	group, err := read(ctx, purpose)
-	if err != nil || purpose == cloud.Shrink && !(group.Shrinkable && query(g, g.loweringWanted)) {
+// readProtected is the read for a write that may lower the size. If wanted says so, under
+// locked, it sets the flags that are missing and reads again, so that the reading which
+// decides the write confirms them (rule "protection").
+func (g *group) readProtected(ctx context.Context, read func() (cloud.Group, error), wanted func(time.Time) bool) (cloud.Group, error) {
+	group, err := read()
+	if err != nil || group.Protection == cloud.Unprotected || !query(g, wanted) {
 		return group, err
 	}
 	if changed, err := g.protect(ctx, group); !changed || err != nil {
 		return group, err
 	}
-	return read(ctx, purpose)
+	return read()
 }
 
 // protect sets the flags that are missing, and reports whether there were any.

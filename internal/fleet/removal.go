@@ -30,7 +30,7 @@ func (r *removal) loseRequest() {
 // deleteMachines is the job that serves every queued delete, with one read and one
 // call to the backend.
 func (g *group) deleteMachines(ctx context.Context) {
-	read, err := g.readProtected(ctx, cloud.Grow, g.freshRead)
+	read, err := g.readProtected(ctx, func() (cloud.Group, error) { return g.freshRead(ctx, cloud.Grow) }, g.deletesNeedFlags)
 	var (
 		batch  *placeholder.Batch
 		served []*request
@@ -46,6 +46,16 @@ func (g *group) deleteMachines(ctx context.Context) {
 			g.wantLowering(now, r.conn)
 			g.conclude(now, r, firstFailure(r.removals, batch.Removals, results))
 		}
+	})
+}
+
+// deletesNeedFlags reports whether the ledger holds a queued delete up for missing
+// flags. One that keeps the size needs none. It runs under locked.
+func (g *group) deletesNeedFlags(now time.Time) bool {
+	trial := g.ledger.PlanRemovals()
+	return slices.ContainsFunc(g.queue.requests, func(r *request) bool {
+		_, err := trial.Add(now, g.callerFor(r.caller), r.nodes)
+		return errors.Is(err, placeholder.ErrUnprotected)
 	})
 }
 

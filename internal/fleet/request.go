@@ -30,6 +30,9 @@ type request struct {
 	// An increase has a delta, and a delete has nodes.
 	delta int
 	nodes []placeholder.Node
+	// failsInSlots says to report a refusal for lack of resources on placeholders. An error
+	// would send the autoscaler to sleep for a scan interval (rule "the verdict").
+	failsInSlots bool
 	// retryUntil is the last time at which an attempt may begin.
 	retryUntil time.Time
 

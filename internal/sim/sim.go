@@ -152,6 +152,8 @@ type Machine struct {
 	// End is set as soon as the cloud begins to remove the machine, at Ended.
 	End   End
 	Ended time.Time
+	// SurplusSince is since when the group had been too large, if it was ScaledIn on AWS.
+	SurplusSince time.Time
 	// Decrements counts how often deleting it lowered the desired size.
 	Decrements int
 	// Decremented is when it last did.

@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type group struct {
 	retrying bool
 	// scaleInAt is when victims will be chosen, or zero without a surplus.
 	scaleInAt time.Time
+	// surplusSince is zero unless the instances outnumber the size.
+	surplusSince time.Time
 	// excused is how many units of surplus are not the API caller's fault.
 	excused    int
 	raceShrink bool
@@ -225,6 +228,9 @@ func (g *group) nextEvent() time.Time {
 func (g *group) reconcile(now time.Time) {
 	g.startLaunches(now)
 	g.excused = min(g.excused, max(g.liveUnits()+g.arrivingUnits()-g.desired(), 0))
+	if g.surplusSince = cmp.Or(g.surplusSince, now); g.liveUnits() <= g.desired() {
+		g.surplusSince = time.Time{}
+	}
 	switch {
 	case g.victim() == nil:
 		g.scaleInAt = time.Time{}
@@ -243,6 +249,7 @@ func (g *group) scaleIn(now time.Time) {
 		if g.excused > 0 && !steered {
 			g.excused, why = max(g.excused-in.units(), 0), sim.Reclaimed
 		}
+		in.SurplusSince = g.surplusSince
 		g.end(in, why, now)
 	}
 }
