@@ -12,21 +12,20 @@ import (
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
-// From 1.35, any reply with options zeroes the autoscaler's startup time, which is
-// not on the wire. A Node that is NotReady while it boots then counts as broken.
+// From 1.35, any reply with options zeroes the autoscaler's startup time, which is not on
+// the wire. A Node that is NotReady while it boots must not count as broken for that.
 func TestOptionTagAndNotReadyBoot(t *testing.T) {
-	affected := cluster.AutoscalerMinor(t) >= 35
 	shim := cluster.BuildShim(t)
 	clusters := newPool(t)
 	defer clusters.wait()
 	for _, test := range []struct {
 		name, option, value string
 		shimFlags           []string
-		buysMore            bool
 	}{
 		{name: "no tag"},
-		{name: "tag", option: "scaledownutilizationthreshold", value: "0.4", buysMore: affected},
+		{name: "tag", option: "scaledownutilizationthreshold", value: "0.4"},
 		{name: "tag ignored", option: "scaledownutilizationthreshold", value: "0.4", shimFlags: []string{"--ignore-option-tags"}},
+		{name: "longer provision time", option: "maxnodeprovisiontime", value: (2 * patient.Provision).String()},
 		{name: "shorter provision time", option: "maxnodeprovisiontime", value: (patient.Provision / 2).String()},
 	} {
 		clusters.run(test.name, func(t *testing.T, c *cluster.Cluster) {
@@ -40,10 +39,7 @@ func TestOptionTagAndNotReadyBoot(t *testing.T) {
 			machines := bootNotReady(w, cloud)
 			aborted := count(w.Events(), camodel.LoopAborted)
 			t.Logf("machines bought for one pod: %d; loops that scaled nothing in any group: %d", machines, aborted)
-			if test.buysMore && machines == 1 {
-				t.Error("this autoscaler is no longer misled by options: update docs/compatibility.md")
-			}
-			if !test.buysMore && (machines != 1 || aborted > 0) {
+			if machines != 1 || aborted > 0 {
 				t.Error("want one machine, and no such loop")
 			}
 		})

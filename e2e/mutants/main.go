@@ -4,7 +4,7 @@
 //
 // Run it from the module's root, with CA_BIN naming a 1.36 or later:
 //
-//	go run ./e2e/mutants [-cloud aws] [-rule N] [-logs DIR] [-model-only]
+//	go run ./e2e/mutants [-cloud aws] [-rule NAME] [-logs DIR] [-model-only]
 //
 // A rule is taken out in a build overlay. The source is not touched, and the
 // product has no switch for it.
@@ -22,15 +22,16 @@ import (
 )
 
 var mutants = []mutant{
-	{rule: 4, name: "the deadline", file: "placeholder/deadline.go", function: "overdue", returns: "false"},
-	{rule: 5, name: "partial fill", file: "placeholder/partialfill.go", function: "holdSince", returns: "now"},
-	{rule: 9, name: "adoption", file: "placeholder/adoption.go", function: "adoptable", returns: "adoption{}"},
-	{rule: 10, name: "owed backoff", file: "placeholder/backoff.go", function: "refuseOnce", returns: "nil"},
+	{rule: "the deadline", file: "placeholder/deadline.go", function: "overdue", returns: "false"},
+	{rule: "partial fill", file: "placeholder/partialfill.go", function: "holdSince", returns: "now"},
+	{rule: "adoption", file: "placeholder/adoption.go", function: "adoptable", returns: "adoption{}"},
+	{rule: "owed backoff", file: "placeholder/backoff.go", function: "refuseOnce", returns: "nil"},
+	{rule: "the floor", file: "placeholder/floor.go", function: "mayBeUnlisted", returns: "0"},
 }
 
 var (
 	cloud     = flag.String("cloud", "aws", "the simulated cloud: aws or azure")
-	onlyRule  = flag.Int("rule", 0, "take out only this rule: 4, 5, 9 or 10")
+	onlyRule  = flag.String("rule", "", "take out only the rule of this name, such as \"the deadline\"")
 	logs      = flag.String("logs", "", "a directory in which to keep each run's output")
 	modelOnly = flag.Bool("model-only", false, "leave out the real autoscaler, and check only that each rule is missed")
 )
@@ -38,16 +39,16 @@ var (
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
-	chosen := slices.DeleteFunc(mutants, func(m mutant) bool { return *onlyRule != 0 && m.rule != *onlyRule })
+	chosen := slices.DeleteFunc(mutants, func(m mutant) bool { return *onlyRule != "" && m.rule != *onlyRule })
 	if len(chosen) == 0 {
-		log.Fatalf("-rule=%d: want 4, 5, 9 or 10", *onlyRule)
+		log.Fatalf("-rule=%q: docs/compatibility.md lists the rules that can be taken out", *onlyRule)
 	}
 	fmt.Println("| Rule taken out | The model fails | The real autoscaler fails |\n|---|---|---|")
 	faithful := true
 	for _, m := range chosen {
 		onModel, onReal, err := try(m)
 		if err != nil {
-			log.Fatalf("rule %d: %v", m.rule, err)
+			log.Fatalf("%s: %v", m.rule, err)
 		}
 		verdict := "the same"
 		switch {
@@ -57,7 +58,7 @@ func main() {
 			verdict, faithful = list(onReal), false
 		}
 		faithful = faithful && len(onModel) > 0
-		fmt.Printf("| %d, %s | %s | %s |\n", m.rule, m.name, list(onModel), verdict)
+		fmt.Printf("| %s | %s | %s |\n", m.rule, list(onModel), verdict)
 	}
 	if !faithful {
 		log.Fatal("the model and the autoscaler disagree, or no scenario misses a rule")
@@ -76,7 +77,7 @@ func try(m mutant) (onModel, onReal []string, err error) {
 		return nil, nil, err
 	}
 
-	onModel, err = failures(fmt.Sprintf("rule-%d-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./e2e/internal/scenario")
+	onModel, err = failures(fmt.Sprintf("%s-model", m.rule), "TestWithBriskTimers/1.36/"+*cloud, nil, nil, "-overlay="+overlay, "./e2e/internal/scenario")
 	if err != nil || *modelOnly {
 		return onModel, nil, err
 	}
@@ -86,16 +87,16 @@ func try(m mutant) (onModel, onReal []string, err error) {
 	}
 	onReal, err = confirm(onModel, func(round int, only []string) ([]string, error) {
 		if round > 0 {
-			log.Printf("rule %d: playing again what passed on the real autoscaler only: %s", m.rule, list(only))
+			log.Printf("%s: playing again what passed on the real autoscaler only: %s", m.rule, list(only))
 		}
-		logName := fmt.Sprintf("rule-%d-real-%d", m.rule, round)
+		logName := fmt.Sprintf("%s-real-%d", m.rule, round)
 		return failures(logName, "TestScenarios/"+*cloud, only, []string{"SCALESHIM_BIN=" + shim}, "./e2e")
 	})
 	return onModel, onReal, err
 }
 
 // replays is how often a scenario that fails only on the model is played again.
-// Without rule 4, a real autoscaler still backs off by luck if a loop starts in the
+// Without the deadline, a real autoscaler still backs off by luck if a loop starts in the
 // moment between its request's timeout and its instances' own.
 const replays = 2
 

@@ -12,8 +12,7 @@ import (
 
 // mutant takes a rule out by making its entry function return at once.
 type mutant struct {
-	rule                    int
-	name                    string
+	rule                    string
 	file, function, returns string
 }
 

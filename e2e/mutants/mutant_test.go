@@ -22,7 +22,7 @@ func TestEveryMutantApplies(t *testing.T) {
 		}
 		tidy, err := format.Source(mutated)
 		if err != nil || !strings.Contains(string(tidy), "{\n\treturn "+m.returns+"\n") {
-			t.Errorf("rule %d: no early return (%v) in:\n%s", m.rule, err, mutated)
+			t.Errorf("%s: no early return (%v) in:\n%s", m.rule, err, mutated)
 		}
 	}
 }

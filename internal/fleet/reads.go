@@ -104,7 +104,7 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found b
 		return Bounds{}, false, nil
 	}
 	g.locked(func(now time.Time) {
-		found = g.ledger.Resolve(now, s.Caller, node)
+		found = g.ledger.Resolve(now, g.callerFor(s.Caller), node)
 		bounds = g.boundsFor(now, s)
 	})
 	return bounds, found, nil

@@ -2,8 +2,10 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -17,7 +19,11 @@ type spy struct {
 	reads         map[cloud.Purpose]int
 	polls, writes chan struct{}
 	replyDelays   map[string]time.Duration
-	beforeDelete  func() error
+	// dead keeps every write from the cloud, as the death of the process would.
+	dead atomic.Bool
+	// afterResize runs once a write of the size has been made.
+	afterResize  func()
+	beforeDelete func() error
 }
 
 func (s *spy) count(purpose cloud.Purpose) int {
@@ -58,7 +64,13 @@ func (s *spy) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []c
 
 func (s *spy) Resize(ctx context.Context, group cloud.Group, size int) error {
 	s.pass(&s.writes)
+	if s.dead.Load() {
+		return errDead
+	}
 	err := s.Backend.Resize(ctx, group, size)
+	if s.afterResize != nil {
+		s.afterResize()
+	}
 	s.mu.Lock()
 	delay := s.replyDelays[group.ID]
 	s.mu.Unlock()
@@ -93,4 +105,15 @@ func (s *spy) Delete(ctx context.Context, group cloud.Group, removals []cloud.Re
 		}
 	}
 	return s.Backend.Delete(ctx, group, removals)
+}
+
+var errDead = errors.New("the process has died")
+
+func (s *spy) kill() { s.dead.Store(true) }
+
+func (s *spy) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	if s.dead.Load() {
+		return errDead
+	}
+	return s.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
 }

@@ -39,35 +39,70 @@ func onEachCloud(t *testing.T, spec sim.GroupSpec, test func(*testing.T, *world)
 	}
 }
 
+// protectedAWS is a name for on, besides those of rig.Clouds.
+const protectedAWS = "aws protected"
+
 func on(t *testing.T, cloudName string, spec sim.GroupSpec, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
-		simulated, err := rig.New(cloudName)
+		simulated, err := rig.New(strings.Fields(cloudName)[0])
 		if err != nil {
 			t.Fatal(err)
 		}
 		spec.Name, spec.Max = group, 200
 		simulated.AddGroup(spec)
-		backend, err := simulated.Backend(t.Context(), nil)
-		if err != nil {
-			t.Fatal(err)
+		w := &world{t: t, cloud: simulated, log: &logBuffer{}}
+		if cloudName == protectedAWS {
+			w.aws().ScaleInProtection = true
 		}
-		w := &world{t: t, cloud: simulated, spy: &spy{Backend: backend, reads: map[cloud.Purpose]int{}, replyDelays: map[string]time.Duration{}}}
-		w.log = &logBuffer{}
-		w.fleet = fleet.New(w.spy, fleet.Options{
-			Logger: slog.New(slog.NewTextHandler(w.log, nil)),
-			OnPanic: func(cause any) {
-				if cause != plantedBug {
-					t.Errorf("a panic: %v", cause)
-				}
-			},
-		})
-		var running sync.WaitGroup
-		running.Go(func() { w.fleet.Run(t.Context()) })
-		t.Cleanup(running.Wait)
-		<-w.fleet.Ready()
-		w.conn = w.fleet.Connect()
+		w.start()
 		test(t, w)
 	})
+}
+
+// start runs a new fleet on the same cloud. Call w.spy.kill first, to end the old one.
+func (w *world) start() {
+	t := w.t
+	backend, err := w.cloud.Backend(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.spy = &spy{Backend: backend, reads: map[cloud.Purpose]int{}, replyDelays: map[string]time.Duration{}}
+	started := fleet.New(w.spy, fleet.Options{
+		Logger: slog.New(slog.NewTextHandler(w.log, nil)),
+		OnPanic: func(cause any) {
+			if cause != plantedBug {
+				t.Errorf("a panic: %v", cause)
+			}
+		},
+	})
+	var running sync.WaitGroup
+	running.Go(func() { started.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	<-started.Ready()
+	w.fleet, w.conn = started, started.Connect()
+}
+
+func (w *world) aws() *rig.AWS { return w.cloud.(*rig.AWS) }
+
+// loop makes the calls of an autoscaler for a time, and asks about every working machine.
+func (w *world) loop(d time.Duration) {
+	for ; d > 0; d -= 10 * time.Second {
+		w.check(w.conn.Refresh(w.t.Context()))
+		_, err := w.conn.Groups()
+		w.check(err)
+		for _, m := range w.cloud.State(group).Working() {
+			_, _, err := w.conn.GroupForNode(placeholder.Node{ProviderID: m.ProviderID})
+			w.check(err)
+		}
+		time.Sleep(10 * time.Second)
+	}
+}
+
+// within gives a call a deadline.
+func (w *world) within(d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(w.t.Context(), d)
+	w.t.Cleanup(cancel)
+	return ctx
 }
 
 func (w *world) check(err error) {

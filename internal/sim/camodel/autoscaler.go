@@ -76,6 +76,7 @@ type Autoscaler struct {
 
 	looped     bool
 	nextRelist time.Time
+	scaleUps   int
 	// noScaleDownUntil follows a scale-up.
 	noScaleDownUntil time.Time
 	// emptySince has the nodes that were empty in every loop since that time.
@@ -132,10 +133,10 @@ func (a *Autoscaler) Run(ctx context.Context) {
 		if clock.Sleep(ctx, time.Until(due)) != nil {
 			return
 		}
-		before := a.noScaleDownUntil
+		before := a.scaleUps
 		_ = a.Loop(ctx) // Reported as an event.
 		due = time.Now()
-		if scaledUp := a.noScaleDownUntil.After(before); !scaledUp {
+		if a.scaleUps == before {
 			due = due.Add(a.config.ScanInterval)
 		}
 	}

@@ -126,11 +126,14 @@ func (a *Autoscaler) scaleUp(ctx context.Context, now time.Time, groups []*group
 		if err != nil || increase == 0 {
 			continue
 		}
+		a.provider.optionsOf(ctx, g.id) // The real one asks whether the group scales all at once.
 		a.provider.emit(Event{Kind: Asked, Group: g.id, Text: strconv.Itoa(target + increase)})
 		if err := a.provider.increase(ctx, g.id, increase); err != nil {
 			a.backOff(now, g, "cloudProviderError", fmt.Sprintf("the scale-up of %s was refused: %v", g.id, err))
 			return
 		}
+		a.scaleUps++
+		delete(a.provider.options, g.id)
 		g.request.increase += increase
 		g.request.expires = time.Now().Add(a.provider.optionsOf(ctx, g.id).provision)
 		a.noScaleDownUntil = now.Add(a.config.UnneededTime)
