@@ -185,3 +185,15 @@ func TestANewProcessDatesYoungMachines(t *testing.T) {
 		})
 	})
 }
+
+func TestActivitiesTellOfMachinesThatTheDescriptionLacks(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Desired: 3})
+		w.Evict(w.State(pool).Machines[0].ProviderID)
+		time.Sleep(time.Minute)
+		w.SetFaults(sim.Faults{OmitOldest: 2})
+		if g := w.read(cloud.Grow); len(g.Machines) != 1 || g.Unlisted != 2 || len(g.Departed) != 1 {
+			t.Errorf("%d machines, %d unlisted and %+v departed; want 1, 2 and the evicted one", len(g.Machines), g.Unlisted, g.Departed)
+		}
+	})
+}

@@ -279,3 +279,19 @@ func TestEveryAttemptIsObserved(t *testing.T) {
 		}
 	})
 }
+
+func TestOneInstanceThatHasLeftDoesNotSpoilTheProtectionOfTheRest(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.AddGroup(sim.GroupSpec{Name: pool, Max: 200, Running: 120})
+		read := w.read(cloud.Check)
+		w.Evict(read.Machines[70].ProviderID)
+		if err := w.backend.(cloud.Protector).Protect(t.Context(), read, read.Machines, true); err != nil {
+			t.Fatal(err)
+		}
+		for i, m := range w.State(pool).Machines[:120] {
+			if m.Protected != (i != 70) {
+				t.Errorf("instance %d is protected: %t", i, m.Protected)
+			}
+		}
+	})
+}

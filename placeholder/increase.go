@@ -88,6 +88,9 @@ func (l *Ledger) Increased(now time.Time, plan Increase) {
 	l.adopt(now, plan.caller, plan.adoption)
 	l.writtenOff -= plan.Reused
 	if plan.To != plan.From {
+		if l.config.StaleFor > 0 {
+			l.growth = growthWatch{until: now.Add(RepairWatch), expect: plan.To, surge: l.surplus()}
+		}
 		l.wrote(now, plan.To)
 		l.group.Launching, l.unseen.grewAt = true, now
 	}

@@ -78,6 +78,7 @@ type Ledger struct {
 	overwritten    []overwrite
 	uncertainWrite uncertainWrite
 	watch          watch
+	growth         growthWatch
 	owedBackoff    owedBackoff
 	events         []Event
 }

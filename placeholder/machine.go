@@ -90,6 +90,8 @@ type machine struct {
 	deletesAccepted int
 	// deleteFailed says that a delete which was answered as done has then failed.
 	deleteFailed bool
+	// deletedUnregistered says that the last delete named an invented Node.
+	deletedUnregistered bool
 	// askedAt is when its real Node was last asked about.
 	askedAt time.Time
 	// protectedAt is when we set its flag against scale-in, or zero.

@@ -53,7 +53,7 @@ func (b *Batch) AddDropped(now time.Time) bool {
 	}
 	for _, m := range b.ledger.listed {
 		dropped := m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
-		if dropped && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
+		if dropped && !m.joinedTooLate() && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
 			_, _ = b.add(batchEntry{machine: m})
 		}
 	}

@@ -19,6 +19,7 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		if l.live() > l.group.Desired {
 			l.surplusCutAt = now
 		}
+		m.deletedUnregistered = entry.neverArrived
 		m.acceptDelete(now)
 	}
 	switch {
@@ -37,8 +38,15 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 }
 
 // Failed records that the i-th removal did not go through this time. If its caller has
-// been told otherwise, AddDropped plans it again.
-func (b *Batch) Failed(i int) { b.entries[i].machine.deleteFailed = true }
+// been told otherwise, AddDropped plans it again, unless the machine has joined after all.
+func (b *Batch) Failed(i int) {
+	m := b.entries[i].machine
+	if m.deleteFailed = true; m.presence == deleteAccepted && m.joinedTooLate() {
+		b.Refused(i)
+	}
+}
+
+func (m *machine) joinedTooLate() bool { return m.deletedUnregistered && m.isRegistered() }
 
 // Refused records that the cloud has considered the i-th removal and turned it down.
 // For a while the machine is then listed without an error (rule "errors").

@@ -23,6 +23,14 @@ type watch struct {
 	arrivals int
 }
 
+// growthWatch guards an increase against having overwritten a larger size, which another
+// writer set so recently that the read did not show it. Its machines would be a surplus.
+type growthWatch struct {
+	until time.Time
+	// expect is the size that we wrote, and surge the surplus that there was before.
+	expect, surge int
+}
+
 // guard starts the watch on a write that may have lowered the size.
 func (l *Ledger) guard(now time.Time, write Resize) {
 	if !l.Watching(now) {
@@ -60,11 +68,15 @@ func (l *Ledger) isArrival(read cloud.Machine) bool {
 func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	desired := l.group.Desired
 	plan = Resize{From: desired, To: desired}
-	if !l.Watching(now) || desired < l.watch.expect {
-		return plan, false
+	raise := 0
+	if l.Watching(now) && desired >= l.watch.expect {
+		raise = min(l.watch.room, l.watch.arrivals, l.live()+l.knownUnlisted()-desired)
 	}
-	raise := min(l.watch.room, l.watch.arrivals, l.live()+l.knownUnlisted()-desired)
-	if plan.To += raise; l.unsettled(now) {
+	// Flags make a repair needless, and this one could also buy a spare for a new surge.
+	if w := l.growth; now.Before(w.until) && desired >= w.expect && l.group.Protection == cloud.Unprotected {
+		raise = max(raise, min(l.live()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
+	}
+	if plan.To += max(raise, 0); l.unsettled(now) {
 		// It must not undo an increase of which we are unsure.
 		plan.To = max(plan.To, l.uncertainWrite.size)
 	}

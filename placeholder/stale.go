@@ -24,6 +24,9 @@ func (l *Ledger) wrote(now time.Time, size int) {
 		l.overwritten = append(l.overwritten, overwrite{size: l.group.Desired, at: now})
 	}
 	l.keepFlags(now)
+	if l.group.Desired >= l.growth.expect {
+		l.growth.expect = size
+	}
 	if l.group.Desired >= l.watch.expect {
 		l.watch.expect = size
 	}

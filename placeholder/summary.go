@@ -116,7 +116,7 @@ func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 		fresh := m.awaited() && l.readAt.Sub(m.launched) < time.Minute
 		return m.promising() && (m.State == cloud.Creating || fresh) && !m.isRegistered()
 	}
-	return l.movedAt, len(l.slots) > 0 || slices.ContainsFunc(l.listed, creating)
+	return l.movedAt, len(l.slots) > 0 || l.readAt.Before(l.growth.until) || slices.ContainsFunc(l.listed, creating)
 }
 
 // Undecided reports whether the caller has asked for capacity of which the cloud has said

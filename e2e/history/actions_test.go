@@ -64,6 +64,7 @@ var actions = []action{
 	{"another writer protects a machine", toInstance(func(aws *rig.AWS, id string, _ time.Duration) { aws.Protect(id, true) })},
 	{"suspend or resume Terminate", func(w *world, group string, n time.Duration) { w.suspendTerminate(group, n > 2) }},
 	{"delete a node that has just been evicted", deleteEvicted},
+	{"delete a node whose eviction a stale read hides", both(staleReads, deleteEvicted)},
 	{"surge", func(w *world, group string, n time.Duration) { w.cloud.Surge(group, n*20*time.Second) }},
 	{"another writer grows", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, int(n)) }},
 	{"another writer shrinks", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, -int(n)) }},
@@ -71,7 +72,11 @@ var actions = []action{
 	{"throttle", fault(func(f *sim.Faults, n time.Duration) { f.Throttles = 2 * int(n) })},
 	{"server errors", fault(func(f *sim.Faults, n time.Duration) { f.ServerErrors = 2 * int(n) })},
 	{"lose replies", fault(func(f *sim.Faults, n time.Duration) { f.LostReplies = int(n) })},
-	{"stale reads", fault(func(f *sim.Faults, n time.Duration) { f.StaleBy = n * stalest / 4 })},
+	{"stale reads", staleReads},
+	{"increase over a growth that a stale read hides", both(staleReads, func(w *world, group string, n time.Duration) {
+		w.writeAsAnother(group, int(n))
+		w.increase(group, 5*time.Second)
+	})},
 	{"slow replies", fault(func(f *sim.Faults, n time.Duration) { f.Latency = n * slowestReply / 4 })},
 	{"writes answer late", fault(func(f *sim.Faults, n time.Duration) { f.WriteDelay = n * 6 * time.Second })},
 	{"listings omit machines", omit(func(f *sim.Faults, n time.Duration) { f.OmitOldest = int(n * n) })},
@@ -85,13 +90,7 @@ var actions = []action{
 
 	{"repeat the last delete", repeatDelete},
 	{"delete a node thrice at once", deleteThrice},
-	{"cancel an increase", func(w *world, group string, n time.Duration) {
-		ctx, cancel := context.WithTimeout(context.Background(), n*400*time.Millisecond)
-		defer cancel()
-		w.asTool(func(tool pb.CloudProviderClient) {
-			_, _ = tool.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: group, Delta: 1})
-		})
-	}},
+	{"cancel an increase", func(w *world, group string, n time.Duration) { w.increase(group, n*400*time.Millisecond) }},
 
 	{"restart the autoscaler", func(w *world, _ string, _ time.Duration) { w.startAutoscaler() }},
 	{"break the connection", func(w *world, _ string, _ time.Duration) { w.link.Close() }},
@@ -117,6 +116,19 @@ func both(a, b func(*world, string, time.Duration)) func(*world, string, time.Du
 		a(w, group, n)
 		b(w, group, n)
 	}
+}
+
+func staleReads(w *world, _ string, n time.Duration) {
+	w.addFault(n*faultsFor, func(f *sim.Faults) { f.StaleBy = n * stalest / 4 })
+}
+
+// increase ignores the outcome, which under faults may be anything.
+func (w *world) increase(group string, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	w.asTool(func(tool pb.CloudProviderClient) {
+		_, _ = tool.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: group, Delta: 1})
+	})
 }
 
 func crossNextLowering(w *world, group string, _ time.Duration) { w.cloud.RaceNextShrink(group) }

@@ -129,7 +129,7 @@ func (w *world) auditLoss(group string, truth sim.State, victim sim.Machine, fal
 			return !span{f.at.Add(-blindSpot), watch.to}.overlaps(m.Launched, m.Launched)
 		})
 		caused := !f.at.After(victim.Ended) && !victim.SurplusSince.After(watch.to) && len(crossers) > 0
-		if !w.onAWS() || w.history.Protected || !caused || f.race != lostUpdate && !w.repairWasImpossible(group, watch, crossers) {
+		if !w.onAWS() || w.history.Protected || !caused || !w.repairWasImpossible(group, watch, crossers) {
 			continue
 		}
 		*[...]*int{shrinkRace: &lost.ShrinkRace, lateDelete: &lost.LateDelete, lostUpdate: &lost.LostUpdate}[f.race]++

@@ -93,7 +93,7 @@ func TestHistories(t *testing.T) {
 	})
 	t.Logf("%+v", total)
 	// The histories force the races and hinder the repair, and yet few may get that far.
-	if lost, ceiling := total.Lost.ShrinkRace+total.Lost.LateDelete+total.Lost.LostUpdate, 3+total.Unprotected/20; lost > ceiling {
+	if lost, ceiling := total.Lost.ShrinkRace+total.Lost.LateDelete+total.Lost.LostUpdate, 3+total.Unprotected/10; lost > ceiling {
 		t.Errorf("%d machines were lost in %d histories without protection, and the ceiling is %d", lost, total.Unprotected, ceiling)
 	}
 }

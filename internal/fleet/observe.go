@@ -62,6 +62,10 @@ func (g *group) take(began ticket, reading cloud.Reading, purpose cloud.Purpose)
 		if _, inFlight := g.ledger.InFlight(); inFlight {
 			f.wakePoll.send()
 		}
+		if _, needed := g.ledger.PlanRepair(now); needed && began != writerTicket {
+			g.queue.repairDue = true
+			g.queue.waiting.cutShort(forBudget)
+		}
 		g.wakeWriter.send()
 	})
 }

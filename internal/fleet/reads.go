@@ -106,6 +106,7 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found b
 	g.locked(func(now time.Time) {
 		found = g.ledger.Resolve(now, g.callerFor(s.Caller), node)
 		bounds = g.boundsFor(now, s)
+		g.spare(node)
 	})
 	return bounds, found, nil
 }

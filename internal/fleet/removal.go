@@ -16,14 +16,35 @@ import (
 type removal struct {
 	// index is its place in the batch.
 	index int
-	// abandoned is closed once requests, the number that still want it, is zero.
-	requests  int
+	// abandoned is closed once no request wants it any more.
+	wantedBy  []*request
 	abandoned chan struct{}
 }
 
-func (r *removal) loseRequest() {
-	if r.requests--; r.requests == 0 {
-		close(r.abandoned)
+func (r *removal) lose(by *request) {
+	if i := slices.Index(r.wantedBy, by); i >= 0 {
+		if r.wantedBy = slices.Delete(r.wantedBy, i, i+1); len(r.wantedBy) == 0 {
+			close(r.abandoned)
+		}
+	}
+}
+
+// spare calls off the removal of a machine that has just registered, for the requests that
+// called it unregistered. They may have been answered, and its turn may not have come yet
+// (rule "registered machines"). It runs under locked.
+func (g *group) spare(node placeholder.Node) {
+	if len(g.queue.removals) == 0 || node.Kind != placeholder.Real {
+		return
+	}
+	key := placeholder.Key(node.ProviderID)
+	if removal := g.queue.removals[key]; removal != nil {
+		for _, r := range slices.Clone(removal.wantedBy) {
+			if !slices.ContainsFunc(r.nodes, func(n placeholder.Node) bool {
+				return n.Kind != placeholder.Invented && placeholder.Key(n.ProviderID) == key
+			}) {
+				removal.lose(r)
+			}
+		}
 	}
 }
 
@@ -66,7 +87,7 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 	if readErr == nil {
 		batch.AddDropped(now)
 	}
-	removals := make(map[int]*removal)
+	g.queue.removals = make(map[string]*removal)
 	for _, r := range slices.Clone(g.queue.requests) {
 		if !r.isDelete() {
 			continue
@@ -81,12 +102,10 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 			continue
 		}
 		for _, i := range indexes {
-			if removals[i] == nil {
-				removals[i] = &removal{index: i, abandoned: make(chan struct{})}
-				batch.Removals[i].Abandoned = removals[i].abandoned
-			}
-			removals[i].requests++
-			r.removals = append(r.removals, removals[i])
+			key := placeholder.Key(batch.Removals[i].Machine.ProviderID)
+			shared := cmp.Or(g.queue.removals[key], &removal{index: i, abandoned: make(chan struct{})})
+			g.queue.removals[key], batch.Removals[i].Abandoned = shared, shared.abandoned
+			shared.wantedBy, r.removals = append(shared.wantedBy, r), append(r.removals, shared)
 		}
 		r.assume = func(now time.Time) {
 			for _, i := range indexes {

@@ -106,7 +106,7 @@ func (g *group) answer(r *request, err error) {
 	g.queue.requests = slices.DeleteFunc(g.queue.requests, func(other *request) bool { return other == r })
 	if err != nil {
 		for _, removal := range r.removals {
-			removal.loseRequest()
+			removal.lose(r)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim/awssim"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/placeholder"
 )
 
 const callTimeout = 5 * time.Second
@@ -108,5 +109,24 @@ func TestAnInstanceThatReturnsFromAWarmPoolCanBeDeletedAgain(t *testing.T) {
 		w.check(w.conn.Delete(t.Context(), group, node))
 		w.loop(time.Minute)
 		w.want(0, 0)
+	})
+}
+
+func TestAMachineThatJoinsBeforeItsTurnIsSpared(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 12}, func(t *testing.T, w *world) {
+		w.check(w.conn.Refresh(t.Context()))
+		_, _, err := w.conn.GroupForNode(w.nodes(0, 1)[0])
+		w.check(err)
+		dead := w.nodes(1, 12)
+		for i := range dead {
+			dead[i].Kind = placeholder.Invented
+		}
+		// Ten terminations run at once, so the last has to wait.
+		w.cloud.SetFaults(sim.Faults{WriteDelay: 20 * time.Second})
+		w.check(w.conn.Delete(w.within(callTimeout), group, dead))
+		_, _, err = w.conn.GroupForNode(w.nodes(11, 12)[0])
+		w.check(err)
+		time.Sleep(30 * time.Second)
+		w.want(2, 2)
 	})
 }

@@ -15,6 +15,8 @@ const (
 	// outlast the RPC that caused them.
 	freshTimeout = 10 * time.Second
 	writeTimeout = 30 * time.Second
+	// slowReply is how long an increase may go unanswered before the guard watches it.
+	slowReply = time.Second
 
 	// A reading that is stale, or does not show a write of uncertain outcome, is
 	// made up to rereads more times, rereadPause apart: all inside one RPC's 5 s.
@@ -93,13 +95,24 @@ func (g *group) send(ctx context.Context, lowers bool, write func(context.Contex
 // resize writes the desired size. It is never sent twice: an uncertain outcome is
 // settled by reading, and stays cloud.ErrAmbiguous if that does not show it.
 func (g *group) resize(ctx context.Context, read cloud.Group, write Write) (err error) {
-	g.send(ctx, write.To < write.From, func(ctx context.Context) { err = g.fleet.backend.Resize(ctx, read, write.To) })
+	g.send(ctx, write.To < write.From, func(ctx context.Context) {
+		// Where reads lag, any write may have lowered the size, and no poll runs meanwhile.
+		if g.fleet.traits.StaleFor > 0 {
+			defer time.AfterFunc(slowReply, g.watchReply).Stop()
+		}
+		err = g.fleet.backend.Resize(ctx, read, write.To)
+	})
 	if errors.Is(err, cloud.ErrAmbiguous) {
 		if _, shown := g.settle(ctx, func(after cloud.Group) bool { return after.Desired == write.To }); shown {
 			return nil
 		}
 	}
 	return err
+}
+
+func (g *group) watchReply() {
+	g.locked(func(time.Time) { g.queue.waiting.lowers = g.queue.waiting.kind == forReply })
+	g.fleet.wakeGuard.send()
 }
 
 // settle reads until the cloud shows what a write would have done, and returns the

@@ -23,6 +23,8 @@ type queue struct {
 	// unprotectAt is the earliest time to try to clear flags.
 	unprotectAt time.Time
 
+	// removals are those of the job under way, by their machines' placeholder.Key.
+	removals map[string]*removal
 	// waiting is what the job under way is waiting for, if that can be cut short.
 	waiting waiting
 }
@@ -96,7 +98,7 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 
 // endJob discards every read that began before now. It runs under locked.
 func (g *group) endJob(time.Time) {
-	g.fence, g.queue.waiting = g.fleet.nextTicket(), waiting{}
+	g.fence, g.queue.waiting, g.queue.removals = g.fleet.nextTicket(), waiting{}, nil
 	g.fleet.wakePoll.send()
 }
 
