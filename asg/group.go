@@ -33,7 +33,7 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		Weight:     weight,
 		Protection: b.protection(described),
 		Tags:       decodeTags(described.Tags),
-		Findings:   settingFindings(described, weight),
+		Findings:   append(settingFindings(described, weight), unknownStates(described)...),
 	}
 	g.Blueprint = newBlueprint(described, g.Tags)
 	g.ShapeKey = g.Blueprint.Key()

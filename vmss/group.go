@@ -47,7 +47,7 @@ func (s snapshot) group(growing bool) cloud.Group {
 	if set.Properties.ProvisioningState.is(stateDeleting) {
 		group.Frozen = "the scale set is being deleted"
 	}
-	group.Findings = s.findings()
+	group.Findings = append(s.findings(), s.unexpected...)
 	return group
 }
 

@@ -43,6 +43,8 @@ type snapshot struct {
 	// updating or deleting some of them.
 	listed time.Time
 	moving bool
+	// unexpected names the states in that listing that have no rule.
+	unexpected []cloud.Finding
 }
 
 func (s snapshot) capacity() int { return s.resource.revision().capacity }
@@ -68,6 +70,7 @@ func (set *scaleSet) snapshot() snapshot {
 // listing makes the snapshot that follows from a new listing of the VMs.
 func (set *scaleSet) listing(next snapshot, vms []vmResource) snapshot {
 	next.machines, next.listed = machinesOf(vms, set.snapshot().machines), time.Now()
+	next.unexpected = unknownStates(next.resource, vms)
 	next.moving = slices.ContainsFunc(vms, func(vm vmResource) bool { return !vm.Properties.ProvisioningState.terminal() })
 	return next
 }

@@ -50,6 +50,7 @@ func (c *Connection) Close() {
 // Refresh marks the start of a loop.
 func (c *Connection) Refresh(ctx context.Context) error {
 	f, now := c.fleet, time.Now()
+	c.noteRefresh(now)
 	if err := f.Readiness(); err != nil {
 		return f.withListError(err)
 	}

@@ -52,6 +52,7 @@ type group struct {
 	// latest panic.
 	lastFailure Event
 	panickedAt  time.Time
+	watch       watch
 	// outbox is what the call of locked that is under way has to tell.
 	outbox outbox
 }

@@ -118,5 +118,7 @@ func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
 	}
 	c.hasListed.Store(true)
 	s := c.session()
-	return query(g, func(now time.Time) []placeholder.Instance { return g.ledger.Instances(now, g.listingCaller(now, s)) }), nil
+	return query(g, func(now time.Time) []placeholder.Instance {
+		return g.noteListing(now, c, s, g.ledger.Instances(now, g.listingCaller(now, s)))
+	}), nil
 }

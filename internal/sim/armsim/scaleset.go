@@ -76,6 +76,7 @@ type operation struct {
 	deleting []*vm
 	// rollBack is by how much the capacity falls when the operation ends.
 	rollBack int
+	isDelete bool
 }
 
 func providerPath(resourceGroup string) string {
@@ -227,7 +228,7 @@ func (set *scaleSet) remove(now time.Time, v *vm, end sim.End) {
 // deleteVMs ends VMs by ID. Each lowers the capacity once, now or later.
 func (set *scaleSet) deleteVMs(now time.Time, vms []*vm) *operation {
 	op := set.begin(now)
-	op.deleting = vms
+	op.deleting, op.isDelete = vms, true
 	for _, v := range vms {
 		if v.end != sim.Alive {
 			continue

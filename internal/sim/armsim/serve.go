@@ -70,6 +70,7 @@ func (s *Sim) routes() *http.ServeMux {
 		{"ListVMs", "GET " + group + "/virtualMachines", "virtualMachines/read", listVMLimits, (*Sim).listVMs},
 		{"GetOperation", "GET " + subscription + "/locations/{location}/operations/{operation}", "locations/operations/read", pollLimits, (*Sim).getOperation},
 		{"ListSKUs", "GET " + subscription + "/skus", "skus/read", limits{}, (*Sim).listSKUs},
+		activityLog,
 	} {
 		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(e, w, r) })
 	}
@@ -154,7 +155,7 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 	if e.name == "ListVMs" {
 		name = filteredSet(r.URL.Query().Get("$filter"))
 	}
-	switch group, action := r.PathValue("group"), "Microsoft.Compute/"+e.action; {
+	switch group, action := r.PathValue("group"), e.permission(); {
 	case r.Header.Get("Authorization") != "Bearer "+AccessToken:
 		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is not valid.")
 	case r.URL.Query().Get("api-version") == "":
