@@ -37,7 +37,11 @@ func (d *debugger) Flags(context.Context, *debug.FlagsRequest) (*debug.FlagsResp
 }
 
 func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*debug.StatusResponse, error) {
-	response := &debug.StatusResponse{CloudProvider: d.fleet.Traits().Name}
+	overview := d.fleet.Overview()
+	response := &debug.StatusResponse{
+		CloudProvider: d.fleet.Traits().Name, ReadOnly: overview.ReadOnly, Findings: describeFindings(overview.Findings, maxErrorText),
+		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt),
+	}
 	if id := request.GetId(); id != "" {
 		status, entries, err := d.fleet.GroupStatus(id)
 		if err != nil {
@@ -72,17 +76,26 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		Failed: size(status.Failed), Deleting: size(status.Deleting),
 		Placeholders: size(status.Placeholders), WrittenOff: size(status.WrittenOff),
 		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt),
+		FailingSince: timestamp(status.Failing.Since), FailureCount: size(status.Failing.Count), EstimatedBackoffEnd: timestamp(status.BackoffEnd),
 	}
-	share := min(textBytes/(1+2*len(status.Findings)), maxErrorText)
+	share := min(textBytes/(1+2*len(status.Findings)+len(status.FailedWrites)), maxErrorText)
 	if group.LastFailure = describeFailure(status.LastFailure, share); group.LastFailure != nil {
 		group.LastFailure.Age = since(status.LastFailureAt)
 	}
-	for _, finding := range status.Findings {
-		group.Findings = append(group.Findings, &debug.Finding{
-			Severity: finding.Severity.String(), Problem: text.Clip(finding.Problem, share), Remedy: text.Clip(finding.Remedy, share),
+	for _, write := range status.FailedWrites {
+		group.FailedWrites = append(group.FailedWrites, describeEntry(write, share))
+	}
+	group.Findings = describeFindings(status.Findings, share)
+	return group
+}
+
+func describeFindings(findings []cloud.Finding, textBytes int) (described []*debug.Finding) {
+	for _, finding := range findings {
+		described = append(described, &debug.Finding{
+			Severity: finding.Severity.String(), Problem: text.Clip(finding.Problem, textBytes), Remedy: text.Clip(finding.Remedy, textBytes),
 		})
 	}
-	return group
+	return described
 }
 
 func describeInstance(entry placeholder.Entry) *debug.Instance {

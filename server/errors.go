@@ -24,6 +24,7 @@ var errorCodes = []struct {
 	code  codes.Code
 }{
 	{errInvalid, codes.InvalidArgument},
+	{errReadOnly, codes.FailedPrecondition},
 	{fleet.ErrWrongGroup, codes.InvalidArgument},
 	{fleet.ErrUnknownGroup, codes.NotFound},
 	{fleet.ErrNotReady, codes.Unavailable},

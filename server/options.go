@@ -28,6 +28,9 @@ type Options struct {
 	PartialFillWait time.Duration
 	// IgnoreOptionTags keeps the groups' autoscaling options from the autoscaler.
 	IgnoreOptionTags bool
+	// ReadOnly only watches groups that another autoscaler is in charge of. The write calls
+	// are refused, and no method of the backend that writes is ever called.
+	ReadOnly bool
 
 	// TLS, if set, admits only callers with a certificate from its client CA.
 	TLS TLSFiles

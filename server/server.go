@@ -56,6 +56,9 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 		return nil, err
 	}
 	options = options.withDefaults()
+	if options.ReadOnly {
+		backend = withoutWrites(backend)
+	}
 	chain := newInterceptors(options.Logger)
 	s := &Server{
 		options: options, log: options.Logger, health: health.NewServer(), gate: newGate(),
@@ -64,6 +67,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			RegistrationTimeout: options.RegistrationTimeout,
 			PartialFillWait:     options.PartialFillWait,
 			IgnoreOptionTags:    options.IgnoreOptionTags,
+			ReadOnly:            options.ReadOnly,
 			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
@@ -15,7 +16,7 @@ func (p *provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGr
 	if delta <= 0 {
 		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be above zero", delta)))
 	}
-	if err := connection(ctx).Increase(ctx, id, delta); err != nil {
+	if err := p.change(ctx, id, fleet.Ask{Delta: delta}, func() error { return connection(ctx).Increase(ctx, id, delta) }); err != nil {
 		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupIncreaseSizeResponse{}, nil
@@ -27,7 +28,7 @@ func (p *provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.
 	if delta >= 0 {
 		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be below zero", delta)))
 	}
-	if err := connection(ctx).Decrease(id, -delta); err != nil {
+	if err := p.change(ctx, id, fleet.Ask{Delta: delta}, func() error { return connection(ctx).Decrease(id, -delta) }); err != nil {
 		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupDecreaseTargetSizeResponse{}, nil
@@ -39,10 +40,20 @@ func (p *provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGro
 	if err != nil {
 		return nil, groupStatus(operation, request.GetId(), err)
 	}
-	if err := connection(ctx).Delete(ctx, request.GetId(), nodes); err != nil {
-		return nil, groupStatus(operation, request.GetId(), err)
+	id := request.GetId()
+	if err := p.change(ctx, id, fleet.Ask{Nodes: len(nodes)}, func() error { return connection(ctx).Delete(ctx, id, nodes) }); err != nil {
+		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupDeleteNodesResponse{}, nil
+}
+
+// change is the one way in for a request that writes. A read-only server refuses it here,
+// since a release of placeholders would change the target without any write.
+func (p *provider) change(ctx context.Context, id string, ask fleet.Ask, do func() error) error {
+	if p.fleet.Overview().ReadOnly {
+		do = func() error { return errReadOnly }
+	}
+	return connection(ctx).Note(id, ask, do)
 }
 
 func nodesToDelete(named []*pb.ExternalGrpcNode) ([]placeholder.Node, error) {

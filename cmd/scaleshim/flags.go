@@ -37,15 +37,16 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
 		"a `SPEC` that finds groups by tag: asg:tag=KEY[=VALUE],... or label:KEY=VALUE,...; may be repeated")
 	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
+	flags.BoolVar(&f.server.ReadOnly, "read-only", false, "only watch, beside another autoscaler: never write to the cloud, and refuse calls that would")
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", false,
-		"on AWS, protect the instances that are to stay around each write, and own the groups' protection flags")
+		"on AWS, protect working instances from scale-in during each write, and clear all such flags afterwards")
 
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
-		"fail capacity that has not joined by then, if sooner than the autoscaler's --max-node-provision-time")
+		"report a machine as failed if it has not joined by then; only used if shorter than the autoscaler's --max-node-provision-time")
 	flags.DurationVar(&f.server.PartialFillWait, "partial-fill-wait", server.DefaultPartialFillWait,
-		"the longest that a launch failure waits for the group's booting machines; 0 reports it at once")
+		"how long to hold a launch failure back while other machines of the group boot; 0 reports it at once")
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
 
 	flags.StringVar(&f.address, "address", defaultAddress, "the `HOST:PORT` for gRPC; any host but loopback needs TLS or --insecure")
@@ -67,7 +68,9 @@ func (f *serveFlags) validate() error {
 	case len(f.nodes)+len(f.discovery) == 0:
 		return errors.New("there is no group to serve: pass --nodes or --node-group-auto-discovery")
 	case f.scaleInProtection && f.provider != "aws":
-		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure's writes are conditional, and need none")
+		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure does not need it, so drop the flag")
+	case f.scaleInProtection && f.server.ReadOnly:
+		return errors.New("--scale-in-protection writes to the cloud, which --read-only forbids: drop one or the other")
 	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
 	}

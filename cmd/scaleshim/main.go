@@ -37,7 +37,8 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
   scaleshim doctor --cloud-provider=aws --nodes=0:10:workers
   scaleshim inject --image=registry.example/scaleshim:v1 < autoscaler.yaml
   scaleshim serve --cloud-provider=aws --nodes=0:10:workers
-  scaleshim status`,
+  scaleshim status
+  scaleshim events --since=12h`,
 		Version:       currentVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -45,6 +46,6 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDemo(), newStatus(), newDoctor(), newInject(), newVersion())
+	root.AddCommand(newServe(), newDemo(), newStatus(), newEvents(), newDoctor(), newInject(), newVersion())
 	return root
 }

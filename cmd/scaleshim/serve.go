@@ -30,7 +30,9 @@ its in-tree providers. Credentials come from the cloud SDK's usual sources.`,
 		Example: `  scaleshim serve --cloud-provider=aws \
     --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod
 
-  scaleshim serve --cloud-provider=azure --cloud-config=azure.json --nodes=1:20:workers`,
+  scaleshim serve --cloud-provider=azure --cloud-config=azure.json --nodes=1:20:workers
+
+  scaleshim serve --read-only --cloud-provider=aws --nodes=0:10:workers`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			flags.server.CommandLine = &server.CommandLine{Flags: setFlags(cmd.Flags())}
@@ -82,8 +84,8 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	}
 
 	log.Info("serving gRPC", "address", listener.Addr().String(), "cloud", flags.provider,
-		"tls", flags.server.TLS != server.TLSFiles{}, "version", currentVersion())
-	if flags.server.Insecure {
+		"tls", flags.server.TLS != server.TLSFiles{}, "readOnly", flags.server.ReadOnly, "version", currentVersion())
+	if flags.server.Insecure && !flags.server.ReadOnly {
 		log.Warn("--insecure lets anyone who reaches the port delete machines")
 	}
 	if err := shim.Serve(ctx, listener); err != nil {

@@ -2,18 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/statusview"
-	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
-	"github.com/scaleshim/scaleshim/internal/clock"
 )
-
-const watchEvery = 2 * time.Second
 
 func newStatus() *cobra.Command {
 	var (
@@ -35,12 +29,7 @@ placeholders and machines, and the time that each has left to join.`,
 			if len(args) > 0 {
 				view.group = args[0]
 			}
-			if watch {
-				return view.watch(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
-			}
-			text, err := view.render(cmd.Context())
-			fmt.Fprint(cmd.OutOrStdout(), text)
-			return err
+			return show(cmd, watch, view.render)
 		},
 	}
 	addChoice(cmd, &output, "output", "o", "the form of the output", "table", "json")
@@ -66,21 +55,4 @@ func (v statusView) render(ctx context.Context) (string, error) {
 		return time.Now().Format(time.TimeOnly) + "\n" + statusview.Table(status) + "\n", nil
 	}
 	return statusview.Table(status), nil
-}
-
-// watch rides out a restart of the server, but not a first call that fails.
-func (v statusView) watch(ctx context.Context, out, errOut io.Writer) error {
-	for first := true; ; first = false {
-		switch text, err := v.render(ctx); {
-		case err == nil:
-			fmt.Fprint(out, text)
-		case first:
-			return err
-		case ctx.Err() == nil:
-			fmt.Fprintln(errOut, terminal.Line(err.Error()))
-		}
-		if clock.Sleep(ctx, watchEvery) != nil {
-			return nil //nolint:nilerr // An interrupt is how a watch ends.
-		}
-	}
 }

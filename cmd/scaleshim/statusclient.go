@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/internal/pemfile"
@@ -43,6 +45,26 @@ func (c *statusClient) status(ctx context.Context, group string) (reply *debug.S
 		return err
 	})
 	return reply, err
+}
+
+// events follows the pages to the last, and returns them as one.
+func (c *statusClient) events(ctx context.Context, request *debug.EventsRequest) (all *debug.EventsResponse, err error) {
+	request = proto.CloneOf(request)
+	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
+		for more := true; more; more, request.After = all.GetMore(), all.GetCursor() {
+			page, err := client.Events(ctx, request)
+			if err != nil {
+				return err
+			}
+			page.Events, all = append(all.GetEvents(), page.GetEvents()...), page
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(all.GetEvents(), func(a, b *debug.Event) int { return a.GetTime().AsTime().Compare(b.GetTime().AsTime()) })
+	return all, nil
 }
 
 func (c *statusClient) flags(ctx context.Context) (flags []string, err error) {

@@ -1,10 +1,12 @@
 package binary
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -32,7 +34,17 @@ func testServeAndStatus(t *testing.T, m machine) {
 	shim.AwaitLog(t, "capacity failed")
 
 	status := []string{"status", "--address=" + shim.Address}
-	table := m.want(t, append(status, "pool"), 0, "PLACEHOLDERS", m.stockOutCode()+" (", "TIME LEFT", "no room", "at its maximum size")
+	table := m.want(t, append(status, "pool"), 0, "PLACEHOLDERS", m.stockOutCode()+" (", "TIME LEFT", "no room", "at its maximum size",
+		"failing since", "no autoscaler has called")
+	events := []string{"events", "--address=" + shim.Address}
+	table += m.want(t, append(events, "pool", "--since=1h"), 0, "asked to grow the group by 2", "increase the size from 1 to 3: ok", m.stockOutCode())
+	var history debug.EventsResponse
+	check(t, protojson.Unmarshal([]byte(m.want(t, append(events, "-o", "json"), 0)), &history))
+	if !slices.ContainsFunc(history.GetEvents(), func(e *debug.Event) bool { return e.GetWrite().GetTo() == 3 }) {
+		t.Errorf("the JSON holds %v", &history)
+	}
+	m.want(t, append(events, "--since=2999-01-01T00:00:00Z"), 0, "No events")
+	m.want(t, append(events, "nope"), 1, "no such node group")
 	document := m.want(t, append(status, "-o", "json"), 0)
 	var parsed debug.StatusResponse
 	check(t, protojson.Unmarshal([]byte(document), &parsed))
@@ -54,6 +66,16 @@ func testServeAndStatus(t *testing.T, m machine) {
 	if failures := report.Groups[0].RecentFailures; len(failures) != 1 || failures[0].Code != m.stockOutCode() {
 		t.Errorf("doctor's JSON has the failures %v", failures)
 	}
+	// The default timeout of an autoscaler is too short.
+	autoscaler := dial(t, shim.Address)
+	for range 2 {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		_, err = autoscaler.Refresh(ctx, &pb.RefreshRequest{})
+		cancel()
+		check(t, err)
+	}
+	m.want(t, status, 0, "the autoscaler last called", "set grpc_timeout: 30s")
+	m.want(t, append(status, "pool", "-o", "json"), 0, `"autoscalerLastCall"`, `"remedy": "set grpc_timeout: 30s`)
 	m.want(t, append(status, "nope"), 1, "no such node group")
 	m.want(t, []string{"__complete", "status", "--address=" + shim.Address, ""}, 0, "pool\n")
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -8,8 +9,8 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// Event is something that happened to a group. The log and the counters are both made
-// from the one stream of them. Fields that a Kind does not name are zero.
+// Event is something that happened to a group. The log, the counters and the history are
+// all made from the one stream of them. Fields that a Kind does not name are zero.
 type Event struct {
 	At    time.Time
 	Group string
@@ -24,6 +25,12 @@ type Event struct {
 	Err     error
 	Write   Write
 	Finding cloud.Finding
+
+	// ByTool says that the caller is no autoscaler.
+	ByTool bool
+	// FromRecord says that it comes from the cloud's record. Past keeps it out of the log and
+	// the counters, and Repeat out of the history, which has it from that record already.
+	FromRecord, Past, Repeat bool
 }
 
 // EventKind says what an Event is.
@@ -59,6 +66,15 @@ const (
 	GroupLeftOut
 	// GroupDropped is a group that is no longer served.
 	GroupDropped
+	// Requested is a caller's request to change the group: Count, Reason, ByTool.
+	Requested
+	// Refused is the error with which such a request was answered: Err, ByTool.
+	Refused
+	// Told is instances that an autoscaler is first shown with errors: Count, and the
+	// Failure of one.
+	Told
+	// Recorded is anything but a failure in the cloud's record: Reason, Machine.
+	Recorded
 )
 
 var ledgerKinds = map[placeholder.EventKind]EventKind{
@@ -108,11 +124,10 @@ func (e Event) Outcome() string {
 // under locked.
 func (g *group) emit(events ...Event) {
 	queue := func(event Event) {
-		event.At, event.Group = time.Now(), g.id
-		if event.Kind == CapacityFailed {
-			g.lastFailure = event
+		event.At, event.Group = cmp.Or(event.At, time.Now()), g.id
+		if g.follow(&event) {
+			g.outbox.events = append(g.outbox.events, event)
 		}
-		g.outbox.events = append(g.outbox.events, event)
 	}
 	for _, e := range g.ledger.Events() {
 		queue(Event{Kind: ledgerKinds[e.Kind], Count: e.Count, Machine: e.Machine, Failure: e.Failure, Took: e.Took})
@@ -124,6 +139,8 @@ func (g *group) emit(events ...Event) {
 
 // publish hands an event to everything that follows the stream. No lock is held.
 func (f *Fleet) publish(event Event) {
-	f.metrics.count(event)
-	logEvent(f.log, event)
+	if f.history.add(event); !event.Past {
+		f.metrics.count(event)
+		logEvent(f.log, event)
+	}
 }

@@ -42,6 +42,9 @@ type Options struct {
 	RegistrationTimeout time.Duration
 	PartialFillWait     time.Duration
 	IgnoreOptionTags    bool
+	// ReadOnly says that another writer is in charge of the groups. It is not what stops
+	// writes: the backend must refuse them.
+	ReadOnly bool
 	// OnPanic is told of a panic in the background, from the goroutine that had it.
 	// It may be nil.
 	OnPanic func(cause any)
@@ -54,6 +57,13 @@ type Fleet struct {
 	options Options
 	log     *slog.Logger
 	metrics *metrics
+	history *history
+
+	startedAt time.Time
+	// calledAt is when an autoscaler last began a loop, if one has.
+	calledAt atomic.Pointer[time.Time]
+	// recordFinding is set while the cloud's record cannot be read.
+	recordFinding atomic.Pointer[cloud.Finding]
 
 	tickets atomic.Uint64
 	// connections counts those opened, and client is the last to have looped.
@@ -95,6 +105,7 @@ func New(backend cloud.Backend, options Options) *Fleet {
 	}
 	return &Fleet{
 		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
+		history: newHistory(), startedAt: time.Now(),
 		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
 		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
 		groups: make(map[string]*group), kept: make(map[string]*group), owners: make(map[string]*group),
@@ -108,7 +119,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	defer f.allowWriters(context.WithoutCancel(ctx))()
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop} {
+	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop, f.recordLoop} {
 		loops.Go(func() { loop(ctx) })
 	}
 	context.AfterFunc(ctx, func() { close(f.stopping) })

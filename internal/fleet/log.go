@@ -27,6 +27,8 @@ func logEvent(log *slog.Logger, e Event) {
 	switch e.Kind {
 	case CapacityFailed:
 		log.Warn("capacity failed", "count", e.Count)
+	case Told:
+		log.Info("the autoscaler is shown failed instances", "count", e.Count)
 	case Registered:
 		log.Debug("machine registered", "took", e.Took)
 	case BackoffOwed:
@@ -41,7 +43,7 @@ func logEvent(log *slog.Logger, e Event) {
 		}
 		log.Info("placeholders released", "count", e.Count, "reason", e.Reason)
 	case LoweringDeferred:
-		log.Warn("written-off capacity stays in the cloud's size: whoever released it has stopped calling")
+		log.Warn("the cloud's size is not lowered until an autoscaler calls again")
 	case ReadFailed:
 		log.Warn("cannot read the group; serving its last good state", "error", brief(e.Err))
 	case Found:

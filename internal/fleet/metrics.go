@@ -20,7 +20,7 @@ type metrics struct {
 	registration                                       *prometheus.HistogramVec
 
 	target, desired, maximum, machines, placeholders, writtenOff, age, template, protected *prometheus.Desc
-	leftOut, usable                                                                        *prometheus.Desc
+	leftOut, usable, readOnly, called                                                      *prometheus.Desc
 
 	mu    sync.Mutex
 	codes map[string]bool
@@ -57,6 +57,8 @@ func newMetrics() *metrics {
 		protected:    gauge("protected_seconds", "Time for which there have been scale-in protection flags to clear."),
 		leftOut:      prometheus.NewDesc("scaleshim_groups_left_out", "Groups that were found and are not served.", nil, nil),
 		usable:       prometheus.NewDesc("scaleshim_refresh_ok", "1 if Refresh would succeed.", nil, nil),
+		readOnly:     prometheus.NewDesc("scaleshim_read_only", "1 if scaleshim only watches.", nil, nil),
+		called:       prometheus.NewDesc("scaleshim_autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0.", nil, nil),
 
 		codes: make(map[string]bool),
 	}
@@ -108,7 +110,8 @@ func (f *Fleet) Describe(ch chan<- *prometheus.Desc) {
 		vector.Describe(ch)
 	}
 	for _, desc := range []*prometheus.Desc{
-		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.protected, m.leftOut, m.usable,
+		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.protected,
+		m.leftOut, m.usable, m.readOnly, m.called,
 	} {
 		ch <- desc
 	}
@@ -123,6 +126,11 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	status := f.Status()
 	gauge(m.leftOut, float64(len(status.LeftOut)))
 	gauge(m.usable, oneIf(f.Readiness() == nil))
+	gauge(m.readOnly, oneIf(status.ReadOnly))
+	// No autoscaler should call a watcher, so there is nothing to alert on.
+	if !status.ReadOnly {
+		gauge(m.called, float64(max(0, status.CalledAt.Unix())))
+	}
 	for _, g := range status.Groups {
 		gauge(m.target, float64(g.Target), g.ID)
 		gauge(m.desired, float64(g.Desired), g.ID)

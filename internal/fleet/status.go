@@ -15,8 +15,11 @@ type Status struct {
 	LeftOut []LeftOut
 	// ListError is why the last attempt to list the groups failed, or empty.
 	ListError string
-	// Findings are about the autoscaler, and not about any one group.
+	// Findings are about the autoscaler or the cloud's record, and not about any one group.
 	Findings []cloud.Finding
+	ReadOnly bool
+	// CalledAt is when an autoscaler last began a loop, or zero.
+	CalledAt time.Time
 }
 
 // LeftOut is a group that is not served.
@@ -31,11 +34,28 @@ type GroupStatus struct {
 	LastFailure   *cloud.Failure
 	LastFailureAt time.Time
 	Findings      []cloud.Finding
+	Failing       Failing
+	// BackoffEnd estimates when the autoscaler will try the group again, or is zero.
+	BackoffEnd time.Time
+	// FailedWrites has the latest write of each kind, if it failed.
+	FailedWrites []*Entry
+}
+
+// Overview is the part of the Status that is about no group.
+func (f *Fleet) Overview() Status {
+	status := Status{Findings: f.currentClient().findings(), ReadOnly: f.options.ReadOnly}
+	if finding := f.recordFinding.Load(); finding != nil {
+		status.Findings = append(status.Findings, *finding)
+	}
+	if at := f.calledAt.Load(); at != nil {
+		status.CalledAt = *at
+	}
+	return status
 }
 
 // Status describes every group. It changes nothing that the autoscaler is shown.
 func (f *Fleet) Status() Status {
-	status := Status{Findings: f.currentClient().findings()}
+	status := f.Overview()
 	client := f.currentClient().Caller
 	for _, g := range f.all() {
 		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client)) })
@@ -66,15 +86,25 @@ func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholde
 
 // status runs under locked.
 func (g *group) status(now time.Time, client placeholder.Caller) GroupStatus {
+	if g.watch.failing.Count > 0 {
+		g.noteLaunches()
+	}
 	status := GroupStatus{
 		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
 		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil,
 		LastFailure: g.lastFailure.Failure, LastFailureAt: g.lastFailure.At, Findings: g.findings(now),
+		Failing: g.watch.failing.at(now), BackoffEnd: g.watch.told.backoffEnd(now),
+	}
+	for _, write := range recent(g.watch.failedWrites, now) {
+		status.FailedWrites = append(status.FailedWrites, entryOf(write))
+	}
+	for _, surprise := range recent(g.watch.unexpected, now) {
+		status.Findings = append(status.Findings, surprise.Finding)
 	}
 	if g.readErr != nil {
 		status.Findings = append(status.Findings, cloud.Finding{
 			Severity: cloud.Warning,
-			Problem:  "the group is served from its last good state: " + brief(g.readErr),
+			Problem:  "the group cannot be read, so the autoscaler is shown its last known state: " + brief(g.readErr),
 			Remedy:   "if it lasts, run scaleshim doctor",
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -76,7 +77,14 @@ type StatusResponse struct {
 	// Groups that were named or discovered, and are not served.
 	LeftOut []*LeftOut `protobuf:"bytes,3,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	// Why the last attempt to list the groups failed, if it did.
-	ListError     string `protobuf:"bytes,4,opt,name=list_error,json=listError,proto3" json:"list_error,omitempty"`
+	ListError string `protobuf:"bytes,4,opt,name=list_error,json=listError,proto3" json:"list_error,omitempty"`
+	// Findings about no one group, such as a setting of the autoscaler.
+	Findings []*Finding `protobuf:"bytes,5,rep,name=findings,proto3" json:"findings,omitempty"`
+	ReadOnly bool       `protobuf:"varint,6,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// When an autoscaler last began a loop. Unset if none has, as on a standby.
+	AutoscalerLastCall *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=autoscaler_last_call,json=autoscalerLastCall,proto3" json:"autoscaler_last_call,omitempty"`
+	// The server's clock.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +147,34 @@ func (x *StatusResponse) GetListError() string {
 	return ""
 }
 
+func (x *StatusResponse) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+func (x *StatusResponse) GetAutoscalerLastCall() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AutoscalerLastCall
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 type Group struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -166,7 +202,16 @@ type Group struct {
 	Findings    []*Finding           `protobuf:"bytes,15,rep,name=findings,proto3" json:"findings,omitempty"`
 	// Only for a single group: placeholders and unregistered machines first, and
 	// 2,000 at most.
-	Instances     []*Instance `protobuf:"bytes,16,rep,name=instances,proto3" json:"instances,omitempty"`
+	Instances []*Instance `protobuf:"bytes,16,rep,name=instances,proto3" json:"instances,omitempty"`
+	// The start and the length of the present run of failures. A successful launch
+	// ends it, and so do three hours without a failure.
+	FailingSince *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	FailureCount int32                  `protobuf:"varint,18,opt,name=failure_count,json=failureCount,proto3" json:"failure_count,omitempty"`
+	// When the autoscaler will try the group again, if its backoff flags have their
+	// defaults. Unset if it is not thought to be backed off.
+	EstimatedBackoffEnd *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=estimated_backoff_end,json=estimatedBackoffEnd,proto3" json:"estimated_backoff_end,omitempty"`
+	// The latest write of each kind, if it failed in the last day.
+	FailedWrites  []*Event `protobuf:"bytes,20,rep,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,12 +358,40 @@ func (x *Group) GetInstances() []*Instance {
 	return nil
 }
 
+func (x *Group) GetFailingSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FailingSince
+	}
+	return nil
+}
+
+func (x *Group) GetFailureCount() int32 {
+	if x != nil {
+		return x.FailureCount
+	}
+	return 0
+}
+
+func (x *Group) GetEstimatedBackoffEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EstimatedBackoffEnd
+	}
+	return nil
+}
+
+func (x *Group) GetFailedWrites() []*Event {
+	if x != nil {
+		return x.FailedWrites
+	}
+	return nil
+}
+
 type Failure struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Code           string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Message        string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	OutOfResources bool                   `protobuf:"varint,3,opt,name=out_of_resources,json=outOfResources,proto3" json:"out_of_resources,omitempty"`
-	// Unset on an instance.
+	// Set only on the last failure of a group.
 	Age           *durationpb.Duration `protobuf:"bytes,4,opt,name=age,proto3" json:"age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -655,19 +728,396 @@ func (x *FlagsResponse) GetFlags() []string {
 	return nil
 }
 
+type EventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A group, or empty for all of them.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Leaves out events from before this time.
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// The cursor of an earlier reply, to get only what has been added since. One
+	// from before a restart is ignored.
+	After         *Cursor `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsRequest) Reset() {
+	*x = EventsRequest{}
+	mi := &file_debug_debug_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsRequest) ProtoMessage() {}
+
+func (x *EventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
+func (*EventsRequest) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EventsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EventsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *EventsRequest) GetAfter() *Cursor {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+type EventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first. A later page may have older events, since the cloud's record
+	// comes late.
+	Events []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	Cursor *Cursor  `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Set if there is another page already.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// Set if matching events up to this time were dropped to make room.
+	DroppedUntil  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=dropped_until,json=droppedUntil,proto3" json:"dropped_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsResponse) Reset() {
+	*x = EventsResponse{}
+	mi := &file_debug_debug_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsResponse) ProtoMessage() {}
+
+func (x *EventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
+func (*EventsResponse) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *EventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *EventsResponse) GetCursor() *Cursor {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+func (x *EventsResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *EventsResponse) GetDroppedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DroppedUntil
+	}
+	return nil
+}
+
+type Cursor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Differs after a restart.
+	Process       string `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Serial        uint64 `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cursor) Reset() {
+	*x = Cursor{}
+	mi := &file_debug_debug_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cursor) ProtoMessage() {}
+
+func (x *Cursor) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
+func (*Cursor) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Cursor) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *Cursor) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+type Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// Empty for a finding about no one group.
+	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	// "request", "write", "failure", "told", "capacity", "cloud" or "finding".
+	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	// For people. It leaves out the machine and the failure.
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Machine string `protobuf:"bytes,5,opt,name=machine,proto3" json:"machine,omitempty"`
+	// The number of machines or placeholders concerned, if the kind has one.
+	Count   int32    `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	Failure *Failure `protobuf:"bytes,7,opt,name=failure,proto3" json:"failure,omitempty"`
+	Write   *Write   `protobuf:"bytes,8,opt,name=write,proto3" json:"write,omitempty"`
+	// Set if it was read from the cloud's own record.
+	FromCloudRecord bool `protobuf:"varint,9,opt,name=from_cloud_record,json=fromCloudRecord,proto3" json:"from_cloud_record,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_debug_debug_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Event) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Event) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Event) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Event) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Event) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *Event) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Event) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *Event) GetWrite() *Write {
+	if x != nil {
+		return x.Write
+	}
+	return nil
+}
+
+func (x *Event) GetFromCloudRecord() bool {
+	if x != nil {
+		return x.FromCloudRecord
+	}
+	return false
+}
+
+type Write struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "increase", "lower", "repair", "delete", "protect" or "unprotect".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// "ok", "failed" or "unknown".
+	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Desired sizes, for the first three kinds.
+	From          int32 `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	To            int32 `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Write) Reset() {
+	*x = Write{}
+	mi := &file_debug_debug_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Write) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Write) ProtoMessage() {}
+
+func (x *Write) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Write.ProtoReflect.Descriptor instead.
+func (*Write) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Write) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Write) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *Write) GetFrom() int32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Write) GetTo() int32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
 var File_debug_debug_proto protoreflect.FileDescriptor
 
 const file_debug_debug_proto_rawDesc = "" +
 	"\n" +
-	"\x11debug/debug.proto\x12\x12scaleshim.debug.v1\x1a\x1egoogle/protobuf/duration.proto\"\x1f\n" +
+	"\x11debug/debug.proto\x12\x12scaleshim.debug.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rStatusRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xc1\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x95\x03\n" +
 	"\x0eStatusResponse\x12%\n" +
 	"\x0ecloud_provider\x18\x01 \x01(\tR\rcloudProvider\x121\n" +
 	"\x06groups\x18\x02 \x03(\v2\x19.scaleshim.debug.v1.GroupR\x06groups\x126\n" +
 	"\bleft_out\x18\x03 \x03(\v2\x1b.scaleshim.debug.v1.LeftOutR\aleftOut\x12\x1d\n" +
 	"\n" +
-	"list_error\x18\x04 \x01(\tR\tlistError\"\xc2\x04\n" +
+	"list_error\x18\x04 \x01(\tR\tlistError\x127\n" +
+	"\bfindings\x18\x05 \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12\x1b\n" +
+	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
+	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb8\x06\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -686,7 +1136,11 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\fowes_backoff\x18\r \x01(\bR\vowesBackoff\x12<\n" +
 	"\fsnapshot_age\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\vsnapshotAge\x127\n" +
 	"\bfindings\x18\x0f \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12:\n" +
-	"\tinstances\x18\x10 \x03(\v2\x1c.scaleshim.debug.v1.InstanceR\tinstances\"\x8e\x01\n" +
+	"\tinstances\x18\x10 \x03(\v2\x1c.scaleshim.debug.v1.InstanceR\tinstances\x12?\n" +
+	"\rfailing_since\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
+	"\rfailure_count\x18\x12 \x01(\x05R\ffailureCount\x12N\n" +
+	"\x15estimated_backoff_end\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\x13estimatedBackoffEnd\x12>\n" +
+	"\rfailed_writes\x18\x14 \x03(\v2\x19.scaleshim.debug.v1.EventR\ffailedWrites\"\x8e\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12(\n" +
@@ -709,10 +1163,38 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x0e\n" +
 	"\fFlagsRequest\"%\n" +
 	"\rFlagsResponse\x12\x14\n" +
-	"\x05flags\x18\x01 \x03(\tR\x05flags2\xa6\x01\n" +
+	"\x05flags\x18\x01 \x03(\tR\x05flags\"\x83\x01\n" +
+	"\rEventsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05after\x18\x03 \x01(\v2\x1a.scaleshim.debug.v1.CursorR\x05after\"\xcc\x01\n" +
+	"\x0eEventsResponse\x121\n" +
+	"\x06events\x18\x01 \x03(\v2\x19.scaleshim.debug.v1.EventR\x06events\x122\n" +
+	"\x06cursor\x18\x02 \x01(\v2\x1a.scaleshim.debug.v1.CursorR\x06cursor\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12?\n" +
+	"\rdropped_until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\fdroppedUntil\":\n" +
+	"\x06Cursor\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\x04R\x06serial\"\xbf\x02\n" +
+	"\x05Event\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12\x18\n" +
+	"\amachine\x18\x05 \x01(\tR\amachine\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\x05R\x05count\x125\n" +
+	"\afailure\x18\a \x01(\v2\x1b.scaleshim.debug.v1.FailureR\afailure\x12/\n" +
+	"\x05write\x18\b \x01(\v2\x19.scaleshim.debug.v1.WriteR\x05write\x12*\n" +
+	"\x11from_cloud_record\x18\t \x01(\bR\x0ffromCloudRecord\"Y\n" +
+	"\x05Write\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x05R\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\x05R\x02to2\xf7\x01\n" +
 	"\x05Debug\x12O\n" +
 	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse\x12L\n" +
-	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
+	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponse\x12O\n" +
+	"\x06Events\x12!.scaleshim.debug.v1.EventsRequest\x1a\".scaleshim.debug.v1.EventsResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
 
 var (
 	file_debug_debug_proto_rawDescOnce sync.Once
@@ -726,38 +1208,60 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_debug_debug_proto_goTypes = []any{
-	(*StatusRequest)(nil),       // 0: scaleshim.debug.v1.StatusRequest
-	(*StatusResponse)(nil),      // 1: scaleshim.debug.v1.StatusResponse
-	(*Group)(nil),               // 2: scaleshim.debug.v1.Group
-	(*Failure)(nil),             // 3: scaleshim.debug.v1.Failure
-	(*Finding)(nil),             // 4: scaleshim.debug.v1.Finding
-	(*Instance)(nil),            // 5: scaleshim.debug.v1.Instance
-	(*LeftOut)(nil),             // 6: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),        // 7: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),       // 8: scaleshim.debug.v1.FlagsResponse
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
+	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
+	(*Group)(nil),                 // 2: scaleshim.debug.v1.Group
+	(*Failure)(nil),               // 3: scaleshim.debug.v1.Failure
+	(*Finding)(nil),               // 4: scaleshim.debug.v1.Finding
+	(*Instance)(nil),              // 5: scaleshim.debug.v1.Instance
+	(*LeftOut)(nil),               // 6: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),          // 7: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),         // 8: scaleshim.debug.v1.FlagsResponse
+	(*EventsRequest)(nil),         // 9: scaleshim.debug.v1.EventsRequest
+	(*EventsResponse)(nil),        // 10: scaleshim.debug.v1.EventsResponse
+	(*Cursor)(nil),                // 11: scaleshim.debug.v1.Cursor
+	(*Event)(nil),                 // 12: scaleshim.debug.v1.Event
+	(*Write)(nil),                 // 13: scaleshim.debug.v1.Write
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
 	6,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
-	3,  // 2: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	9,  // 3: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	4,  // 4: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	5,  // 5: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	9,  // 6: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	9,  // 7: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	3,  // 8: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	0,  // 9: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	7,  // 10: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	1,  // 11: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	8,  // 12: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	4,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
+	14, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	14, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	3,  // 5: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	15, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	4,  // 7: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	5,  // 8: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	14, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	14, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	12, // 11: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
+	15, // 12: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	15, // 13: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	3,  // 14: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	14, // 15: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	11, // 16: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
+	12, // 17: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
+	11, // 18: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
+	14, // 19: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	14, // 20: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	3,  // 21: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
+	13, // 22: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
+	0,  // 23: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	7,  // 24: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	9,  // 25: scaleshim.debug.v1.Debug.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	1,  // 26: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	8,  // 27: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	10, // 28: scaleshim.debug.v1.Debug.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	26, // [26:29] is the sub-list for method output_type
+	23, // [23:26] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -771,7 +1275,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Debug_Status_FullMethodName = "/scaleshim.debug.v1.Debug/Status"
 	Debug_Flags_FullMethodName  = "/scaleshim.debug.v1.Debug/Flags"
+	Debug_Events_FullMethodName = "/scaleshim.debug.v1.Debug/Events"
 )
 
 // DebugClient is the client API for Debug service.
@@ -35,6 +36,8 @@ type DebugClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// Gives the server's command line, for scaleshim doctor.
 	Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error)
+	// Gives the history of every group, or of one, a page at a time.
+	Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error)
 }
 
 type debugClient struct {
@@ -65,6 +68,16 @@ func (c *debugClient) Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *debugClient) Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EventsResponse)
+	err := c.cc.Invoke(ctx, Debug_Events_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DebugServer is the server API for Debug service.
 // All implementations must embed UnimplementedDebugServer
 // for forward compatibility.
@@ -75,6 +88,8 @@ type DebugServer interface {
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// Gives the server's command line, for scaleshim doctor.
 	Flags(context.Context, *FlagsRequest) (*FlagsResponse, error)
+	// Gives the history of every group, or of one, a page at a time.
+	Events(context.Context, *EventsRequest) (*EventsResponse, error)
 	mustEmbedUnimplementedDebugServer()
 }
 
@@ -90,6 +105,9 @@ func (UnimplementedDebugServer) Status(context.Context, *StatusRequest) (*Status
 }
 func (UnimplementedDebugServer) Flags(context.Context, *FlagsRequest) (*FlagsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Flags not implemented")
+}
+func (UnimplementedDebugServer) Events(context.Context, *EventsRequest) (*EventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Events not implemented")
 }
 func (UnimplementedDebugServer) mustEmbedUnimplementedDebugServer() {}
 func (UnimplementedDebugServer) testEmbeddedByValue()               {}
@@ -148,6 +166,24 @@ func _Debug_Flags_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Debug_Events_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DebugServer).Events(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Debug_Events_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DebugServer).Events(ctx, req.(*EventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Debug_ServiceDesc is the grpc.ServiceDesc for Debug service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +198,10 @@ var Debug_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Flags",
 			Handler:    _Debug_Flags_Handler,
+		},
+		{
+			MethodName: "Events",
+			Handler:    _Debug_Events_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,5 +1,5 @@
 // Package doctor checks a configuration by reading the cloud as the server would.
-// It has no caller that could ask for a write, so it makes none (rule 13).
+// It has no caller that could ask for a write, so it makes none.
 package doctor
 
 import (
@@ -65,7 +65,7 @@ func Examine(ctx context.Context, backend cloud.Backend, options Options) Report
 	if len(report.Groups) > 0 && options.DiscoveryAlone != nil {
 		report.Findings = append(report.Findings, unusedDiscovery(ctx, options.DiscoveryAlone)...)
 	}
-	report.Findings = append(report.Findings, readFailures(ctx, backend, report.Groups)...)
+	report.Findings = append(report.Findings, readFailures(ctx, groups, report.Groups)...)
 	return report
 }
 

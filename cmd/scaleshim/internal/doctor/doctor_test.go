@@ -3,12 +3,15 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/internal/sim/testcert"
 	"github.com/scaleshim/scaleshim/server"
@@ -36,27 +39,53 @@ func examine(t *testing.T, cloud rig.Rig, timeout time.Duration) Report {
 }
 
 func TestAFailureShowsAfterItsCapacityWasGivenUp(t *testing.T) {
+	for want, newRig := range map[string]func() rig.Rig{
+		"[InsufficientInstanceCapacity, 1h0m": func() rig.Rig { return rig.NewAWS() },
+		"[ZonalAllocationFailed, 1h0m":        func() rig.Rig { return rig.NewAzure() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud := newRig()
+			cloud.AddGroup(sim.GroupSpec{Name: "a", Max: 5, Desired: 2, Launch: sim.Launch{Outcome: sim.StockOut}})
+			cloud.AddGroup(sim.GroupSpec{Name: "b", Max: 5, Running: 1})
+			time.Sleep(time.Second)
+			cloud.SetDesired("a", 0)
+			time.Sleep(time.Hour)
+			// A later launch that succeeds does not hide it.
+			cloud.SetLaunch("a", sim.Launch{})
+			cloud.SetDesired("a", 1)
+			report := examine(t, cloud, time.Minute)
+			if got := fmt.Sprint(report.Groups[0].Failures); !strings.Contains(got, want) || len(report.Groups[1].Failures) > 0 {
+				t.Errorf("got %s and %s", got, report.Groups[1].Failures)
+			}
+			if !regexp.MustCompile(`capacity +cpu=2 .*\n +allocatable cpu=`).MatchString(report.String()) {
+				t.Errorf("allocatable does not follow capacity in:\n%s", report)
+			}
+		})
+	}
+}
+
+func TestARecordThatCannotBeReadIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cloud := rig.NewAWS()
-		cloud.AddGroup(sim.GroupSpec{Name: "a", Max: 5, Desired: 2, Launch: sim.Launch{Outcome: sim.StockOut}})
-		cloud.AddGroup(sim.GroupSpec{Name: "b", Max: 5, Running: 1})
-		time.Sleep(time.Second)
-		cloud.SetDesired("a", 0)
-		time.Sleep(time.Hour)
-		groups := examine(t, cloud, time.Minute).Groups
-		if got := fmt.Sprint(groups[0].Failures); !strings.Contains(got, "[InsufficientInstanceCapacity, 1h0m") || len(groups[1].Failures) > 0 {
-			t.Errorf("got %s and %s", got, groups[1].Failures)
+		cloud := rig.NewAzure()
+		cloud.AddGroup(sim.GroupSpec{Name: "a", Max: 5, Desired: 1, Launch: sim.Launch{Outcome: sim.StockOut}})
+		cloud.Deny(armsim.LogPermission)
+		got := examine(t, cloud, time.Minute).String()
+		if !strings.Contains(got, "grant the identity "+armsim.LogPermission) || !strings.Contains(got, "ZonalAllocationFailed") {
+			t.Errorf("got:\n%s", got)
 		}
 	})
 }
 
-func TestFailuresThatWereNotReadAreCounted(t *testing.T) {
+func TestFailuresThatWereNotReadInTimeAreReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := rig.NewAWS()
 		for i := range 100 {
 			cloud.AddGroup(sim.GroupSpec{Name: fmt.Sprint(i), Max: 5})
+			for range 11 {
+				cloud.AddActivity(fmt.Sprint(i), awssim.Activity{Started: time.Now(), Ended: time.Now(), Status: "Successful"})
+			}
 		}
-		if got := examine(t, cloud, 10*time.Second).String(); !strings.Contains(got, "time ran out before the recent failures of") {
+		if got := examine(t, cloud, 10*time.Second).String(); !strings.Contains(got, "record cannot be read") || !strings.Contains(got, "raise --timeout") {
 			t.Errorf("got:\n%.1000s", got)
 		}
 	})

@@ -2,25 +2,17 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/fleet"
 )
 
 const (
-	// These reads go ahead of the call budget, and the account's limit is shared
-	// with a running autoscaler. So they keep a pace of their own.
-	groupsPerRead   = 10
-	groupsPerSecond = 5
-
-	maxFailures     = 5
-	maxMessageBytes = 2000
-
+	maxFailures = 5
 	retryRemedy = "run doctor again; for many groups or a slow cloud, raise --timeout"
 )
 
@@ -38,45 +30,41 @@ func (f Failure) String() string {
 	return fmt.Sprintf("%s, %s ago: %s", f.Code, f.Age, f.Message)
 }
 
-// readFailures fills in the groups' failures, and returns what it could not read.
-func readFailures(ctx context.Context, backend cloud.Backend, groups []Group) []cloud.Finding {
-	pace, unread := rate.NewLimiter(groupsPerSecond, groupsPerRead), len(groups)
-	for batch := range slices.Chunk(groups, groupsPerRead) {
-		if pace.WaitN(ctx, len(batch)) != nil {
-			return []cloud.Finding{{
-				Severity: cloud.Warning, Problem: fmt.Sprintf("time ran out before the recent failures of %d groups were read", unread), Remedy: retryRemedy,
-			}}
+// readFailures fills in the groups' failures as a restarted server would, and returns
+// what it could not read.
+func readFailures(ctx context.Context, all *fleet.Fleet, groups []Group) (findings []cloud.Finding) {
+	if err := all.ReadRecord(ctx); err != nil {
+		finding := cloud.Finding{
+			Severity: cloud.Warning, Remedy: retryRemedy,
+			Problem: fmt.Sprintf("the cloud's record cannot be read, so only failures that are still listed are shown: %v", err),
 		}
-		var ids []string
-		for _, group := range batch {
-			ids = append(ids, group.ID)
+		if errors.Is(err, cloud.ErrDenied) {
+			finding.Remedy = "grant the permission that the error names; scaleshim events and --read-only need it too"
 		}
-		for i, reading := range backend.Read(ctx, cloud.Grow, ids) {
-			batch[i].Failures = failuresOf(reading.Group)
-			if reading.Err != nil {
-				batch[i].Findings = append(batch[i].Findings, cloud.Finding{
-					Severity: cloud.Warning, Problem: fmt.Sprintf("its recent failures cannot be read: %v", reading.Err), Remedy: retryRemedy,
-				})
-			}
-		}
-		unread -= len(batch)
+		findings = append(findings, finding)
 	}
-	return nil
+	now := all.CloudNow()
+	for i := range groups {
+		groups[i].Failures = failuresOf(all, groups[i].ID, now)
+	}
+	return findings
 }
 
 // failuresOf keeps the newest of each code, since a stock-out fails many machines alike.
-func failuresOf(group cloud.Group) (failures []Failure) {
-	all := []*cloud.Failure{group.Failure}
-	for _, machine := range group.Machines {
-		all = append(all, machine.Failure)
+func failuresOf(groups *fleet.Fleet, id string, now time.Time) (failures []Failure) {
+	var all []*cloud.Failure
+	for page := (fleet.HistoryPage{More: true}); page.More; {
+		page, _ = groups.History(fleet.HistoryQuery{Group: id, After: page.Next}) // The group is known.
+		for _, entry := range page.Entries {
+			if entry.Kind == fleet.EntryFailure {
+				all = append(all, entry.Failure)
+			}
+		}
 	}
-	all = slices.DeleteFunc(all, func(f *cloud.Failure) bool { return f == nil })
 	slices.SortStableFunc(all, func(a, b *cloud.Failure) int { return b.Started.Compare(a.Started) })
 	for _, found := range all {
 		if len(failures) < maxFailures && !slices.ContainsFunc(failures, func(f Failure) bool { return f.Code == found.Code }) {
-			failure := Failure{*found, max(0, group.Now.Sub(found.Started)).Round(time.Second)}
-			failure.Message = text.Clip(failure.Message, maxMessageBytes)
-			failures = append(failures, failure)
+			failures = append(failures, Failure{*found, max(0, now.Sub(found.Started)).Round(time.Second)})
 		}
 	}
 	return failures

@@ -33,9 +33,10 @@ type (
 		Findings []findingJSON `json:"findings"`
 	}
 	templateJSON struct {
-		Capacity corev1.ResourceList `json:"capacity"`
-		Labels   map[string]string   `json:"labels"`
-		Taints   []corev1.Taint      `json:"taints"`
+		Capacity    corev1.ResourceList `json:"capacity"`
+		Allocatable corev1.ResourceList `json:"allocatable"`
+		Labels      map[string]string   `json:"labels"`
+		Taints      []corev1.Taint      `json:"taints"`
 	}
 	failureJSON struct {
 		Code           string    `json:"code"`
@@ -51,7 +52,7 @@ func (r Report) JSON() (string, error) {
 	for _, g := range r.Groups {
 		group := groupJSON{ID: g.ID, Min: g.Min, Max: g.Max, Desired: g.Desired, Failures: []failureJSON{}, Findings: findingsJSON(g.Findings)}
 		if node := g.Template; node != nil {
-			group.Template = &templateJSON{node.Status.Capacity, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...)}
+			group.Template = &templateJSON{node.Status.Capacity, node.Status.Allocatable, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...)}
 		}
 		for _, f := range g.Failures {
 			group.Failures = append(group.Failures, failureJSON{f.Code, f.Message, f.Class == cloud.OutOfResources, f.Started.UTC()})

@@ -34,7 +34,7 @@ func (r Report) String() string {
 type page struct{ strings.Builder }
 
 func (p *page) line(heading, text string) {
-	fmt.Fprintf(p, "  %-9s %s\n", heading, terminal.Line(text))
+	fmt.Fprintf(p, "  %-11s %s\n", heading, terminal.Line(text))
 }
 
 func (p *page) findings(findings []cloud.Finding) {
@@ -47,24 +47,30 @@ func (p *page) findings(findings []cloud.Finding) {
 }
 
 func (p *page) template(node *corev1.Node) {
-	var resources, labels []string
-	for name, quantity := range node.Status.Capacity {
-		if !quantity.IsZero() {
-			resources = append(resources, string(name)+"="+quantity.String())
-		}
-	}
+	var labels []string
 	for key, value := range node.Labels {
 		if key != corev1.LabelHostname {
 			labels = append(labels, key+"="+value)
 		}
 	}
-	slices.Sort(resources)
 	slices.Sort(labels)
-	p.line("capacity", strings.Join(resources, " "))
+	p.line("capacity", resources(node.Status.Capacity))
+	p.line("allocatable", resources(node.Status.Allocatable))
 	for _, label := range labels {
 		p.line("label", label)
 	}
 	for _, taint := range node.Spec.Taints {
 		p.line("taint", taint.ToString())
 	}
+}
+
+func resources(list corev1.ResourceList) string {
+	var pairs []string
+	for name, quantity := range list {
+		if !quantity.IsZero() {
+			pairs = append(pairs, string(name)+"="+quantity.String())
+		}
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, " ")
 }

@@ -5,14 +5,14 @@ import (
 	"encoding/json"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
-	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
-// JSON returns the status as grpcurl -emit-defaults names it, on one line or indented.
-func JSON(status *debug.StatusResponse, oneLine bool) (string, error) {
-	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(status)
+// JSON returns a reply as grpcurl -emit-defaults names it, on one line or indented.
+func JSON(reply proto.Message, oneLine bool) (string, error) {
+	encoded, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(reply)
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package statusview prints the debug service's status, for people and programs.
+// Package statusview prints the debug service's replies, for people and programs.
 package statusview
 
 import (

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/clock"
+)
+
+const watchEvery = 2 * time.Second
+
+// show prints what render returns, once or until it is interrupted. A watch rides out a
+// restart of the server, but not a first call that fails.
+func show(cmd *cobra.Command, watch bool, render func(context.Context) (string, error)) error {
+	ctx := cmd.Context()
+	for first := true; ; first = false {
+		switch text, err := render(ctx); {
+		case err == nil:
+			fmt.Fprint(cmd.OutOrStdout(), text)
+		case first:
+			return err
+		case ctx.Err() == nil:
+			fmt.Fprintln(cmd.ErrOrStderr(), terminal.Line(err.Error()))
+		}
+		if !watch || clock.Sleep(ctx, watchEvery) != nil {
+			return nil //nolint:nilerr // An interrupt is how a watch ends.
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+var errReadOnly = errors.New("this scaleshim is read-only and changes nothing; to let it scale, start it without --read-only")
+
+// readOnly stands between the fleet and the backend, so that not even a bug above it can
+// write. It embeds nothing: a method reaches the backend only if it is listed here.
+type readOnly struct{ backend cloud.Backend }
+
+func withoutWrites(backend cloud.Backend) cloud.Backend {
+	if historian, able := backend.(cloud.Historian); able {
+		return struct {
+			readOnly
+			cloud.Historian
+		}{readOnly{backend}, historian}
+	}
+	return readOnly{backend}
+}
+
+func (r readOnly) Traits() cloud.Traits { return r.backend.Traits() }
+
+func (r readOnly) List(ctx context.Context) ([]cloud.Reading, error) {
+	readings, err := r.backend.List(ctx)
+	return withoutProtection(readings), err
+}
+
+func (r readOnly) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
+	return withoutProtection(r.backend.Read(ctx, purpose, ids))
+}
+
+func (r readOnly) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, error) {
+	return r.backend.Shape(ctx, group)
+}
+
+func (r readOnly) Examine(ctx context.Context) []cloud.Finding { return r.backend.Examine(ctx) }
+
+func (readOnly) Resize(context.Context, cloud.Group, int) error { return errReadOnly }
+
+func (readOnly) Delete(_ context.Context, _ cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
+	return slices.Repeat([]cloud.RemovalResult{{Err: errReadOnly}}, len(removals))
+}
+
+// withoutProtection keeps the fleet from taking another writer's flags for its own to clear.
+func withoutProtection(readings []cloud.Reading) []cloud.Reading {
+	readings = slices.Clone(readings)
+	for i := range readings {
+		readings[i].Group.Protection = cloud.Unprotected
+	}
+	return readings
+}
