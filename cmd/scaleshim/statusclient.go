@@ -35,7 +35,7 @@ func (c *statusClient) addTo(cmd *cobra.Command) {
 	flags.StringVar(&c.address, c.prefix+"address", defaultAddress, "the server's `HOST:PORT`")
 	flags.StringVar(&c.cert, c.prefix+"tls-cert", "", "a client certificate `FILE`, for mutual TLS")
 	flags.StringVar(&c.key, c.prefix+"tls-key", "", "its key `FILE`")
-	flags.StringVar(&c.ca, c.prefix+"tls-ca", "", "the `FILE` of authorities that vouch for the server")
+	flags.StringVar(&c.ca, c.prefix+"tls-ca", "", "the `FILE` of authorities that may sign the server's certificate")
 	flags.StringVar(&c.serverName, c.prefix+"tls-server-name", "", "the `NAME` in the server's certificate, if it is not the address's host")
 }
 

@@ -1,4 +1,4 @@
-# docs/metrics.md says what to do about each alert. Without the Prometheus Operator,
+# docs/runbooks.md says what to do about each alert. Without the Prometheus Operator,
 # what follows "spec:" is a rule file.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -15,20 +15,41 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No scaleshim answers scrapes. If none runs, nothing scales.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimabsent
 
         - alert: ScaleshimCannotReadCloud
-          expr: scaleshim_refresh_ok == 0
+          expr: scaleshim_refresh_ok == 0 unless scaleshim_read_only == 1
           for: 5m
           labels: {severity: critical}
           annotations:
             summary: scaleshim cannot read the cloud, so its autoscaler scales nothing.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcannotreadcloud
+
+        - alert: ScaleshimWatcherCannotReadCloud
+          expr: scaleshim_refresh_ok == 0 and scaleshim_read_only == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A read-only scaleshim cannot read the cloud. Scaling is not affected.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimwatchercannotreadcloud
+
+        # Only the leader is called, so the replicas are taken together. A read-only
+        # scaleshim has no such series.
+        - alert: ScaleshimAutoscalerSilent
+          expr: time() - max by (cluster, namespace, job) (scaleshim_autoscaler_last_call_timestamp_seconds) > 300
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The autoscaler has stopped calling scaleshim, so nothing scales.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
 
         - alert: ScaleshimGroupStale
           expr: scaleshim_group_snapshot_age_seconds > 600 unless ignoring (group) scaleshim_refresh_ok == 0
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: Group {{ $labels.group }} cannot be read, and is served from an old state.
+            summary: Group {{ $labels.group }} cannot be read, so the autoscaler is shown an old state.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupstale
 
         - alert: ScaleshimGroupsLeftOut
           expr: scaleshim_groups_left_out > 0
@@ -36,6 +57,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: scaleshim leaves out {{ $value }} of the groups that it was told to serve.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupsleftout
 
         - alert: ScaleshimGroupWithoutTemplate
           expr: scaleshim_group_has_template == 0
@@ -43,8 +65,9 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Group {{ $labels.group }} has no node template, and cannot grow from zero.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupwithouttemplate
 
-        # A series that is born at 1 shows no increase, hence the second half of this
+        # A series that starts at 1 shows no increase, hence the second half of this
         # rule and of the next.
         - alert: ScaleshimCapacityFailed
           expr: |
@@ -53,6 +76,7 @@ spec:
           labels: {severity: info}
           annotations:
             summary: Group {{ $labels.group }} did not deliver a node ({{ $labels.code }}).
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacityfailed
 
         - alert: ScaleshimWriteFailed
           expr: |
@@ -61,6 +85,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A write ({{ $labels.kind }}) to group {{ $labels.group }} had the outcome "{{ $labels.outcome }}".
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimwritefailed
 
         - alert: ScaleshimCapacityWrittenOff
           expr: scaleshim_group_written_off > 0
@@ -68,12 +93,25 @@ spec:
           labels: {severity: info}
           annotations:
             summary: The cloud's size for group {{ $labels.group }} holds capacity that the autoscaler gave up on.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacitywrittenoff
 
         - alert: ScaleshimSizeRepaired
           expr: increase(scaleshim_group_repairs_total[30m]) > 0
           labels: {severity: warning}
           annotations:
-            summary: A launch crossed the lowering of group {{ $labels.group }}. Check that it lost no node.
+            summary: A machine launched just as the size of group {{ $labels.group }} was lowered. Check that it lost no node.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsizerepaired
+
+        # Each write keeps the flags on, so a group that is still scaling is left out.
+        - alert: ScaleshimProtectionFlagsOld
+          expr: |
+            scaleshim_group_protected_seconds > 600 unless on (cluster, namespace, job, group)
+              increase(scaleshim_group_writes_total{kind=~"increase|lower|delete|repair", outcome="ok"}[5m]) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after the last write.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
         - alert: ScaleshimThrottled
           expr: |
@@ -83,12 +121,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The cloud throttles {{ $value | humanizePercentage }} of scaleshim's calls.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimthrottled
 
         - alert: ScaleshimPanicked
           expr: increase(scaleshim_panics_total[30m]) > 0
           labels: {severity: warning}
           annotations:
             summary: A call to scaleshim ended in a panic. Its log has the stack.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimpanicked
 
         - alert: ScaleshimTLSFileBroken
           expr: scaleshim_tls_files_ok == 0
@@ -96,6 +136,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A TLS file is broken. scaleshim uses its old contents, and could not start again.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimtlsfilebroken
 
         - alert: ScaleshimCertificateExpiring
           expr: scaleshim_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
@@ -103,3 +144,4 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: scaleshim's certificate has less than a week left.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcertificateexpiring

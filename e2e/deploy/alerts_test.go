@@ -16,7 +16,10 @@ const alertTests = "testdata/alerts_test.yaml"
 
 type alertRule struct {
 	Alert, Expr string
-	Annotations struct{ Summary string }
+	Annotations struct {
+		Summary string
+		Runbook string `json:"runbook_url"`
+	}
 }
 
 // ruleFile cuts the rules out of their PrometheusRule, as docs/metrics.md says to.
@@ -45,9 +48,12 @@ func TestAlertsPassPromtool(t *testing.T) {
 
 func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 	var names []string
-	tests := read(t, alertTests)
+	tests, runbooks := read(t, alertTests), read(t, repoPath("docs/runbooks.md"))
 	for _, rule := range alertRules(t) {
 		names = append(names, rule.Alert)
+		if link := rule.Annotations.Runbook; !strings.HasSuffix(link, "/docs/runbooks.md#"+strings.ToLower(rule.Alert)) || section(t, runbooks, rule.Alert) == "" {
+			t.Errorf("%s links to %q, which is not its runbook", rule.Alert, link)
+		}
 		if !strings.Contains(tests, "alertname: "+rule.Alert+"\n        exp_alerts:\n") {
 			t.Errorf("no test in %s makes %s fire", alertTests, rule.Alert)
 		}

@@ -59,7 +59,9 @@ func rowNames(text string) []string {
 }
 
 func TestMetrics(t *testing.T) {
-	served := everyMetric(t)
+	served, scraped := everyMetric(t)
+
+	t.Run("answer every query of the dashboard", func(t *testing.T) { testDashboard(t, scraped) })
 
 	t.Run("are as documented", func(t *testing.T) {
 		documented := map[string]metric{}
@@ -90,8 +92,9 @@ func TestMetrics(t *testing.T) {
 }
 
 // everyMetric scrapes the real binary, after the events without which some families
-// have no series: a write, a failure and a registration.
-func everyMetric(t *testing.T) map[string]metric {
+// have no series: a write, a failure and a registration. It also returns the text of the
+// scrape that has no TLS.
+func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 	binary, in := cluster.BuildShim(t), plainInstall(t, "aws")
 	const soldOut = "sold-out"
 	shim := in.startSidecar(t, binary, []sim.GroupSpec{
@@ -102,8 +105,10 @@ func everyMetric(t *testing.T) map[string]metric {
 	defer conn.Close()
 	client, ctx := externalgrpc.NewCloudProviderClient(conn), t.Context()
 
-	_, err = client.Refresh(ctx, &externalgrpc.RefreshRequest{})
-	check(t, err)
+	for range 2 {
+		_, err = client.Refresh(ctx, &externalgrpc.RefreshRequest{})
+		check(t, err)
+	}
 	for _, group := range []string{workers, soldOut} {
 		_, err = client.NodeGroupIncreaseSize(ctx, &externalgrpc.NodeGroupIncreaseSizeRequest{Id: group, Delta: 1})
 		check(t, err)
@@ -119,9 +124,10 @@ func everyMetric(t *testing.T) map[string]metric {
 	check(t, err)
 	shim.AwaitLog(t, "capacity failed")
 
-	served := shim.scrape(t)
+	_, scraped = shim.get(t, "/metrics")
+	served = shim.scrape(t)
 	maps.Copy(served, in.startSidecar(t, binary, oneEmptyGroup, newSecret(t, testcert.NewAuthority(t)).flags()...).scrape(t))
-	return served
+	return served, scraped
 }
 
 // scrape leaves out the client library's own families.

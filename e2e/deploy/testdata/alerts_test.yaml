@@ -14,6 +14,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No scaleshim answers scrapes. If none runs, nothing scales.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimabsent
 
   - name: a start is not an outage
     interval: 1m
@@ -27,6 +28,7 @@ tests:
           - exp_labels: {severity: critical, pod: a}
             exp_annotations:
               summary: scaleshim cannot read the cloud, so its autoscaler scales nothing.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcannotreadcloud
 
   - name: a stale group is named, unless the whole cloud is unreadable
     interval: 1m
@@ -43,7 +45,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pod: a, group: sick}
             exp_annotations:
-              summary: Group sick cannot be read, and is served from an old state.
+              summary: Group sick cannot be read, so the autoscaler is shown an old state.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupstale
 
   - name: a group may be left out while it is being deleted
     interval: 1m
@@ -57,6 +60,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: scaleshim leaves out 2 of the groups that it was told to serve.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupsleftout
 
   - name: a template may take a while
     interval: 1m
@@ -71,6 +75,7 @@ tests:
           - exp_labels: {severity: warning, group: denied}
             exp_annotations:
               summary: Group denied has no node template, and cannot grow from zero.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupwithouttemplate
 
   - name: the first failure counts, as does a later one, and a missed scrape does not
     interval: 1m
@@ -83,6 +88,7 @@ tests:
           - exp_labels: {severity: info, group: g, code: LaunchTimeout}
             exp_annotations:
               summary: Group g did not deliver a node (LaunchTimeout).
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacityfailed
       - {eval_time: 81m, alertname: ScaleshimCapacityFailed, exp_alerts: []}
       - eval_time: 120m
         alertname: ScaleshimCapacityFailed
@@ -90,6 +96,7 @@ tests:
           - exp_labels: {severity: info, group: g, code: LaunchTimeout}
             exp_annotations:
               summary: Group g did not deliver a node (LaunchTimeout).
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacityfailed
 
   - name: only writes that went wrong count, from the first
     interval: 1m
@@ -103,6 +110,7 @@ tests:
           - exp_labels: {severity: warning, group: g, kind: delete, outcome: failed}
             exp_annotations:
               summary: A write (delete) to group g had the outcome "failed".
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimwritefailed
       - {eval_time: 60m, alertname: ScaleshimWriteFailed, exp_alerts: []}
       - eval_time: 80m
         alertname: ScaleshimWriteFailed
@@ -110,6 +118,7 @@ tests:
           - exp_labels: {severity: warning, group: g, kind: delete, outcome: failed}
             exp_annotations:
               summary: A write (delete) to group g had the outcome "failed".
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimwritefailed
 
   - name: written-off capacity matters once it stays
     interval: 1m
@@ -124,6 +133,7 @@ tests:
           - exp_labels: {severity: info, group: stuck}
             exp_annotations:
               summary: The cloud's size for group stuck holds capacity that the autoscaler gave up on.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacitywrittenoff
 
   - name: one repair is worth a look
     interval: 1m
@@ -135,7 +145,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, group: g}
             exp_annotations:
-              summary: A launch crossed the lowering of group g. Check that it lost no node.
+              summary: A machine launched just as the size of group g was lowered. Check that it lost no node.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsizerepaired
       - {eval_time: 50m, alertname: ScaleshimSizeRepaired, exp_alerts: []}
 
   - name: throttles count as a share of each pod's calls
@@ -153,6 +164,7 @@ tests:
           - exp_labels: {severity: warning, pod: a}
             exp_annotations:
               summary: The cloud throttles 25% of scaleshim's calls.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimthrottled
 
   - name: one panic is enough
     interval: 1m
@@ -166,6 +178,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A call to scaleshim ended in a panic. Its log has the stack.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimpanicked
 
   - name: a file may be broken for the moment of a rotation
     interval: 1m
@@ -179,6 +192,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A TLS file is broken. scaleshim uses its old contents, and could not start again.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimtlsfilebroken
 
   - name: a certificate that has a week and half an hour left at the start
     interval: 1m
@@ -192,3 +206,68 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: scaleshim's certificate has less than a week left.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcertificateexpiring
+
+  - name: a watcher that cannot read the cloud pages nobody
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_refresh_ok{pod="watcher"}', values: 0x30}
+      - {series: 'scaleshim_read_only{pod="watcher"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: ScaleshimCannotReadCloud, exp_alerts: []}
+      - {eval_time: 25m, alertname: ScaleshimAutoscalerSilent, exp_alerts: []}
+      - eval_time: 25m
+        alertname: ScaleshimWatcherCannotReadCloud
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: watcher}
+            exp_annotations:
+              summary: A read-only scaleshim cannot read the cloud. Scaling is not affected.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimwatchercannotreadcloud
+
+  - name: neither a standby nor a former leader is silence, but a leader that stops is
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_autoscaler_last_call_timestamp_seconds{namespace="n", pod="standby"}', values: 0x90}
+      - {series: 'scaleshim_autoscaler_last_call_timestamp_seconds{namespace="n", pod="former"}', values: 0+60x10 600x80}
+      - {series: 'scaleshim_autoscaler_last_call_timestamp_seconds{namespace="n", pod="leader"}', values: 0x10 660+60x49 3600x30}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: ScaleshimAutoscalerSilent, exp_alerts: []}
+      - eval_time: 80m
+        alertname: ScaleshimAutoscalerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: "n"}
+            exp_annotations:
+              summary: The autoscaler has stopped calling scaleshim, so nothing scales.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
+
+  - name: an autoscaler that never calls is silent too, whatever other clusters do
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_autoscaler_last_call_timestamp_seconds{cluster="sick", pod="a"}', values: 0x30}
+      - {series: 'scaleshim_autoscaler_last_call_timestamp_seconds{cluster="well", pod="a"}', values: 0+60x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ScaleshimAutoscalerSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: sick}
+            exp_annotations:
+              summary: The autoscaler has stopped calling scaleshim, so nothing scales.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
+
+  - name: flags may stay while a group is being written to, also as a standby sees them
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_protected_seconds{pod="a", group="stuck"}', values: 0+60x30}
+      - {series: 'scaleshim_group_writes_total{pod="a", group="stuck", kind="unprotect", outcome="failed"}', values: 0+1x30}
+      - {series: 'scaleshim_group_protected_seconds{pod="a", group="busy"}', values: 0+60x30}
+      - {series: 'scaleshim_group_protected_seconds{pod="standby", group="busy"}', values: 0+60x30}
+      - {series: 'scaleshim_group_writes_total{pod="a", group="busy", kind="delete", outcome="ok"}', values: 0+1x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimProtectionFlagsOld, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ScaleshimProtectionFlagsOld
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a, group: stuck}
+            exp_annotations:
+              summary: Instances of group stuck are still protected from scale-in, long after the last write.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
