@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -80,6 +81,28 @@ func TestReadOnlyMissesNoFailure(t *testing.T) {
 				}
 				if got := h.status("b").GetGroups()[0].GetFailureCount(); got != 9 {
 					t.Errorf("the status counts %d failures", got)
+				}
+			})
+		})
+	}
+}
+
+func TestReadOnlyMissesNoFailureHoweverAzureBehaves(t *testing.T) {
+	for name, options := range map[string]armsim.Options{"no VM is left": {RollBack: true}, "flexible": {Flexible: true}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				h := &harness{t: t, cloud: rig.NewAzureWith(options)}
+				h.cloud.AddGroup(sim.GroupSpec{Name: "b", Max: 5, Running: 1, Launch: sim.Launch{Outcome: sim.StockOut, Delay: 10 * time.Second}})
+				h.watch()
+				for range 9 {
+					time.Sleep(67 * time.Second)
+					h.cloud.SetDesired("b", 2)
+					time.Sleep(25 * time.Second)
+					h.cloud.SetDesired("b", 1)
+				}
+				time.Sleep(10 * time.Minute)
+				if got := h.events("b", "failure"); len(got) != 9 {
+					t.Errorf("got %d failures, want 9: %v", len(got), got)
 				}
 			})
 		})
