@@ -18,7 +18,7 @@ import (
 // gRPC queues any number, and one can have megabytes.
 func paceListings(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	switch request.(type) {
-	case *externalgrpc.NodeGroupNodesRequest, *debug.StatusRequest:
+	case *externalgrpc.NodeGroupNodesRequest, *debug.StatusRequest, *debug.EventsRequest:
 	default:
 		return handler(ctx, request)
 	}

@@ -56,7 +56,8 @@ func TestIdleCalls(t *testing.T) {
 		atMost(t, "listings of sets in 20 minutes", calls["ListScaleSets"], 40)
 		atMost(t, "listings of VMs in 20 minutes", calls["ListScaleSetVMs"], 400)
 		equal(t, "every set's VMs were listed three times", calls["ListScaleSetVMs"] >= 300, true)
-		equal(t, "other calls", total(calls)-calls["ListScaleSets"]-calls["ListScaleSetVMs"], 0)
+		equal(t, "readings of the activity log, which is read once after the start", calls["ListActivityLog"], 1)
+		equal(t, "other calls", total(calls)-calls["ListScaleSets"]-calls["ListScaleSetVMs"]-calls["ListActivityLog"], 0)
 	})
 }
 
