@@ -125,6 +125,9 @@ func (e Event) Outcome() string {
 func (g *group) emit(events ...Event) {
 	queue := func(event Event) {
 		event.At, event.Group = cmp.Or(event.At, time.Now()), g.id
+		if event.Kind == CapacityFailed && !event.FromRecord {
+			g.lastFailure = event
+		}
 		if g.follow(&event) {
 			g.outbox.events = append(g.outbox.events, event)
 		}

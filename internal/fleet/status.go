@@ -92,7 +92,7 @@ func (g *group) status(now time.Time, client placeholder.Caller) GroupStatus {
 	status := GroupStatus{
 		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
 		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil,
-		LastFailure: g.lastFailure.Failure, LastFailureAt: g.lastFailure.At, Findings: g.findings(now),
+		LastFailure: g.watch.lastFailure.Failure, LastFailureAt: g.watch.lastFailure.At, Findings: g.findings(now),
 		Failing: g.watch.failing.at(now), BackoffEnd: g.watch.told.backoffEnd(now),
 	}
 	for _, write := range recent(g.watch.failedWrites, now) {

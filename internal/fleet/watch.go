@@ -23,6 +23,8 @@ const (
 type watch struct {
 	record  recordState
 	failing Failing
+	// lastFailure, unlike the group's, may come from the cloud's record.
+	lastFailure Event
 	// sound counts the live machines without a failure, as of the last failure.
 	sound int
 	told  told
@@ -66,8 +68,8 @@ func (g *group) followFailure(e *Event) bool {
 			g.watch.sound++
 		}
 	}
-	if g.watch.failing.fail(e.At, 1); !e.At.Before(g.lastFailure.At) {
-		g.lastFailure = *e
+	if g.watch.failing.fail(e.At, 1); !e.At.Before(g.watch.lastFailure.At) {
+		g.watch.lastFailure = *e
 	}
 	historian, able := g.fleet.backend.(cloud.Historian)
 	if readOnly && able && e.Failure.Code != placeholder.MachinesLost && !historian.Recognizes(*e.Failure) {
@@ -80,7 +82,7 @@ func (g *group) followFailure(e *Event) bool {
 // noteLaunches ends a run of failures that a running machine has followed, unless the trouble
 // is that such machines do not join. It runs under locked.
 func (g *group) noteLaunches() {
-	if last := g.lastFailure.Failure; last != nil && last.Code == placeholder.RegistrationTimeout {
+	if last := g.watch.lastFailure.Failure; last != nil && last.Code == placeholder.RegistrationTimeout {
 		return
 	}
 	w, skew, running, undated := &g.watch, g.skew(), 0, false
