@@ -1,8 +1,12 @@
 package server
 
 import (
+	"context"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
@@ -56,4 +60,19 @@ func valueOr[T any](override *T, fallback T) T {
 		return *override
 	}
 	return fallback
+}
+
+// errNoOptions has no message, which would have to be sent as well.
+var errNoOptions = status.Error(codes.Unimplemented, "")
+
+// shortenEmptyOptions tells an autoscaler "no options" in one frame instead of three. From
+// 1.35 it asks four times for each node, and takes Unimplemented for an empty reply. Tools
+// get that reply, and the metrics and the log count a success.
+func shortenEmptyOptions(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	reply, err := handler(ctx, request)
+	options, isOptions := reply.(*pb.NodeGroupAutoscalingOptionsResponse)
+	if isOptions && err == nil && options.GetNodeGroupAutoscalingOptions() == nil && connection(ctx).IsCurrentAutoscaler() {
+		return nil, errNoOptions
+	}
+	return reply, err
 }

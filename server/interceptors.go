@@ -10,7 +10,6 @@ import (
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/selector"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -44,10 +43,9 @@ func (c *interceptorChain) serverOptions() []grpc.ServerOption {
 	recovered := recovery.WithRecoveryHandler(c.recovered)
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(
+			shortenEmptyOptions,
 			c.calls.UnaryServerInterceptor(),
-			selector.UnaryServerInterceptor(c.logger(writeLevel), selector.MatchFunc(isWrite)),
-			// Reads come by the thousand, so their lines are not even built unless wanted.
-			selector.UnaryServerInterceptor(c.logger(readLevel), selector.MatchFunc(c.isLoggedRead)),
+			c.logCalls(),
 			recovery.UnaryServerInterceptor(recovered),
 		),
 		grpc.ChainStreamInterceptor(recovery.StreamServerInterceptor(recovered)),
@@ -73,17 +71,20 @@ func (c *interceptorChain) logger(level logging.CodeToLevel) grpc.UnaryServerInt
 	)
 }
 
-func isWrite(_ context.Context, call interceptors.CallMeta) bool {
-	switch call.ReqOrNil.(type) {
-	case *externalgrpc.NodeGroupIncreaseSizeRequest, *externalgrpc.NodeGroupDecreaseTargetSizeRequest,
-		*externalgrpc.NodeGroupDeleteNodesRequest:
-		return true
+// logCalls builds no line for a read unless it is wanted, since reads come by the thousand.
+func (c *interceptorChain) logCalls() grpc.UnaryServerInterceptor {
+	logWrite, logRead := c.logger(writeLevel), c.logger(readLevel)
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		switch request.(type) {
+		case *externalgrpc.NodeGroupIncreaseSizeRequest, *externalgrpc.NodeGroupDecreaseTargetSizeRequest,
+			*externalgrpc.NodeGroupDeleteNodesRequest:
+			return logWrite(ctx, request, info, handler)
+		}
+		if c.log.Enabled(ctx, slog.LevelDebug) {
+			return logRead(ctx, request, info, handler)
+		}
+		return handler(ctx, request)
 	}
-	return false
-}
-
-func (c *interceptorChain) isLoggedRead(ctx context.Context, call interceptors.CallMeta) bool {
-	return c.log.Enabled(ctx, slog.LevelDebug) && !isWrite(ctx, call)
 }
 
 func readLevel(codes.Code) logging.Level { return logging.LevelDebug }

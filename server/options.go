@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -72,34 +71,4 @@ func (o Options) withDefaults() Options {
 		o.Registry = prometheus.NewRegistry()
 	}
 	return o
-}
-
-// Listen opens a TCP port for Serve. The port can delete machines, so any address
-// but loopback needs TLS or Insecure.
-func (o Options) Listen(address string) (net.Listener, error) {
-	if err := o.CheckAddress(address); err != nil {
-		return nil, err
-	}
-	return net.Listen("tcp", address)
-}
-
-// CheckAddress says why Listen would refuse the address, without opening it.
-func (o Options) CheckAddress(address string) error {
-	if err := o.validate(); err != nil {
-		return err
-	}
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%q is not an address such as 127.0.0.1:8086: %w", address, err)
-	}
-	return o.checkExposure(resolved)
-}
-
-func (o Options) checkExposure(address net.Addr) error {
-	tcp, isTCP := address.(*net.TCPAddr)
-	if !isTCP || tcp.IP.IsLoopback() || o.TLS != (TLSFiles{}) || o.Insecure {
-		return nil
-	}
-	return fmt.Errorf("%s is not a loopback address, and whoever reaches it can delete machines: "+
-		"pass --tls-cert, --tls-key and --tls-client-ca, or else --insecure", address)
 }

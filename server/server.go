@@ -108,8 +108,19 @@ func (s *Server) Ready() <-chan struct{} { return s.fleet.Ready() }
 // finish and guards any size that it has just lowered, so it can take a little
 // over a minute to return. It refuses a listener that Options.Listen would.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	if err := s.options.checkExposure(listener.Addr()); err != nil {
-		return errors.Join(err, listener.Close())
+	return s.ServeAll(ctx, listener)
+}
+
+// ServeAll is Serve on several listeners, such as a socket for the autoscaler and a port
+// for tools.
+func (s *Server) ServeAll(ctx context.Context, listeners ...net.Listener) error {
+	for _, listener := range listeners {
+		if err := s.options.checkExposure(listener.Addr()); err != nil {
+			for _, listener := range listeners {
+				err = errors.Join(err, listener.Close())
+			}
+			return err
+		}
 	}
 	// The fleet outlives the calls that depend on it.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
@@ -124,8 +135,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	debug.RegisterDebugServer(services, &debugger{fleet: s.fleet, commandLine: s.options.CommandLine})
 	healthpb.RegisterHealthServer(services, s.health)
 	reflection.Register(services)
-	failed := make(chan error, 1)
-	running.Go(func() { failed <- services.Serve(netutil.LimitListener(listener, maxConnections)) })
+	failed := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		running.Go(func() { failed <- services.Serve(netutil.LimitListener(listener, maxConnections)) })
+	}
 	defer s.drain(services.Server)
 	select {
 	case <-ctx.Done():

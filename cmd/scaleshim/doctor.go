@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,8 +58,12 @@ finds an error.`,
 }
 
 func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
-	if err := errors.Join(flags.validate(), flags.server.CheckAddress(flags.address)); err != nil {
-		return doctor.Report{}, err
+	invalid := flags.validate()
+	for _, address := range flags.addresses() {
+		invalid = cmp.Or(invalid, flags.server.CheckAddress(address))
+	}
+	if invalid != nil {
+		return doctor.Report{}, invalid
 	}
 	backend, err := flags.backend(ctx, nil)
 	if err != nil {

@@ -20,13 +20,13 @@ var providers = []string{"aws", "azure"}
 
 // serveFlags are taken by doctor too, so that a command line can be checked as it is.
 type serveFlags struct {
-	provider, cloudConfig   string
-	nodes, discovery        []string
-	callBudget              float64
-	scaleInProtection       bool
-	address, metricsAddress string
-	logLevel, logFormat     string
-	server                  server.Options
+	provider, cloudConfig                 string
+	nodes, discovery                      []string
+	callBudget                            float64
+	scaleInProtection                     bool
+	address, extraAddress, metricsAddress string
+	logLevel, logFormat                   string
+	server                                server.Options
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
@@ -49,7 +49,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 		"how long to hold a launch failure back while other machines of the group boot; 0 reports it at once")
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
 
-	flags.StringVar(&f.address, "address", defaultAddress, "the `HOST:PORT` for gRPC; any host but loopback needs TLS or --insecure")
+	flags.StringVar(&f.address, "address", defaultAddress, "the `ADDRESS` for gRPC: HOST:PORT or unix:PATH; any host but loopback needs TLS or --insecure")
+	flags.StringVar(&f.extraAddress, "extra-address", "", "a second `ADDRESS` for gRPC, such as a port for tools beside a socket")
 	flags.StringVar(&f.server.TLS.Cert, "tls-cert", "", "the server's certificate `FILE`, for mutual TLS")
 	flags.StringVar(&f.server.TLS.Key, "tls-key", "", "the server's key `FILE`")
 	flags.StringVar(&f.server.TLS.ClientCA, "tls-client-ca", "", "the `FILE` of authorities whose certificates may call")
@@ -75,6 +76,13 @@ func (f *serveFlags) validate() error {
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
 	}
 	return nil
+}
+
+func (f *serveFlags) addresses() []string {
+	if f.extraAddress == "" {
+		return []string{f.address}
+	}
+	return []string{f.address, f.extraAddress}
 }
 
 func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (cloud.Backend, error) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"net"
 	"os"
 	"runtime/debug"
 
@@ -54,11 +55,15 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	listener, err := flags.server.Listen(flags.address)
-	if err != nil {
-		return err
+	var listeners []net.Listener
+	for _, address := range flags.addresses() {
+		listener, err := flags.server.Listen(address)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		listeners = append(listeners, listener)
 	}
-	defer listener.Close()
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -83,12 +88,14 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 		defer stop()
 	}
 
-	log.Info("serving gRPC", "address", listener.Addr().String(), "cloud", flags.provider,
-		"tls", flags.server.TLS != server.TLSFiles{}, "readOnly", flags.server.ReadOnly, "version", currentVersion())
+	for _, listener := range listeners {
+		log.Info("serving gRPC", "address", listener.Addr().String(), "cloud", flags.provider,
+			"tls", flags.server.TLS != server.TLSFiles{}, "readOnly", flags.server.ReadOnly, "version", currentVersion())
+	}
 	if flags.server.Insecure && !flags.server.ReadOnly {
 		log.Warn("--insecure lets anyone who reaches the port delete machines")
 	}
-	if err := shim.Serve(ctx, listener); err != nil {
+	if err := shim.ServeAll(ctx, listeners...); err != nil {
 		return err
 	}
 	log.Info("stopped")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,7 @@ type statusClient struct {
 
 func (c *statusClient) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.address, c.prefix+"address", defaultAddress, "the server's `HOST:PORT`")
+	flags.StringVar(&c.address, c.prefix+"address", defaultAddress, "the server's `ADDRESS`: HOST:PORT or unix:PATH")
 	flags.StringVar(&c.cert, c.prefix+"tls-cert", "", "a client certificate `FILE`, for mutual TLS")
 	flags.StringVar(&c.key, c.prefix+"tls-key", "", "its key `FILE`")
 	flags.StringVar(&c.ca, c.prefix+"tls-ca", "", "the `FILE` of authorities that may sign the server's certificate")
@@ -82,7 +83,11 @@ func (c *statusClient) call(ctx context.Context, ask func(context.Context, debug
 	if err != nil {
 		return err
 	}
-	conn, err := grpc.NewClient("passthrough:///"+c.address, grpc.WithTransportCredentials(creds))
+	target := c.address
+	if !strings.HasPrefix(target, "unix:") {
+		target = "passthrough:///" + target
+	}
+	conn, err := grpc.NewClient(target, grpc.WithTransportCredentials(creds))
 	if err != nil {
 		return fmt.Errorf("--%saddress: %w", c.prefix, err)
 	}

@@ -3,6 +3,8 @@ package bench
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -24,11 +26,14 @@ var slowCloud = sim.Faults{Latency: 100 * time.Millisecond}
 // fleet is a simulated cloud, and the binary once it has been started.
 type fleet struct {
 	pb.CloudProviderClient
-	b      *testing.B
-	binary string
-	cloud  rig.Rig
-	groups []string
-	shim   *cluster.Shim
+	b        *testing.B
+	binary   string
+	cloud    rig.Rig
+	groups   []string
+	shim     *cluster.Shim
+	endpoint rig.Endpoint
+	// socket is the address that an autoscaler is given.
+	socket string
 }
 
 func onEachCloud(b *testing.B, measure func(*testing.B, *fleet)) {
@@ -59,9 +64,10 @@ func (f *fleet) start() time.Duration {
 	endpoint, err := f.cloud.Listen(f.b.TempDir())
 	check(f.b, err)
 	f.b.Cleanup(endpoint.Close)
+	f.endpoint, f.socket = endpoint, newSocket(f.b)
 	started := time.Now()
-	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, endpoint.Args...)
-	f.CloudProviderClient = dial(f.b, f.shim.Address)
+	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, append(endpoint.Args, "--extra-address="+f.socket)...)
+	f.CloudProviderClient = dial(f.b, f.socket)
 	for _, group := range f.groups {
 		f.shim.Await(f.b, func() error {
 			_, err := f.NodeGroupTemplateNodeInfo(f.b.Context(), &pb.NodeGroupTemplateNodeInfoRequest{Id: group})
@@ -81,6 +87,14 @@ func (f *fleet) instances(group string) []*pb.Instance {
 	listing, err := f.NodeGroupNodes(f.b.Context(), &pb.NodeGroupNodesRequest{Id: group})
 	check(f.b, err)
 	return listing.GetInstances()
+}
+
+// newSocket avoids b.TempDir, whose path can be too long for a socket.
+func newSocket(b *testing.B) string {
+	dir, err := os.MkdirTemp("", "bench")
+	check(b, err)
+	b.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return "unix:" + filepath.Join(dir, "grpc.sock")
 }
 
 func dial(b *testing.B, address string) pb.CloudProviderClient {

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
@@ -13,6 +15,9 @@ import (
 
 // listedEvery loops of ten seconds, the autoscaler lists an idle group.
 const listedEvery = 12
+
+// targetsPerGroup is how often it asks for each target in a loop.
+const targetsPerGroup = 6
 
 // loop is the calls of one autoscaler loop, in series.
 type loop struct {
@@ -43,7 +48,9 @@ func (f *fleet) loop() loop {
 func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Duration) {
 	ctx, last := b.Context(), time.Now()
 	done := func(_ fmt.Stringer, err error) {
-		check(b, err)
+		if status.Code(err) != codes.Unimplemented {
+			check(b, err)
+		}
 		now := time.Now()
 		took, last = append(took, now.Sub(last)), now
 	}
@@ -54,7 +61,7 @@ func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Dur
 	done(client.Refresh(ctx, &pb.RefreshRequest{}))
 	done(client.NodeGroups(ctx, &pb.NodeGroupsRequest{}))
 	for i, group := range l.groups {
-		for range 3 {
+		for range targetsPerGroup {
 			done(client.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group}))
 		}
 		if i%listedEvery == 0 {
@@ -62,7 +69,7 @@ func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Dur
 		}
 		for _, node := range l.nodes[group] {
 			done(client.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))
-			for range 2 {
+			for range 4 { // Twice to count the Node, and twice for scale-down.
 				done(client.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: group, Defaults: defaults}))
 			}
 		}
@@ -78,28 +85,22 @@ func mean(took []time.Duration) float64 {
 	return sum.Seconds() / float64(len(took))
 }
 
-// BenchmarkLoop plays each loop on the three servers in turn, so that a drift in the
-// machine's speed hits them alike, and reports medians.
+// BenchmarkLoop replays the autoscaler's calls, and reports medians.
 func BenchmarkLoop(b *testing.B) {
-	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
+	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 3}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
 			onEachCloud(b, func(b *testing.B, f *fleet) {
 				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})
 				f.start()
-				l, plain, tuned := f.loop(), startNothing(b, "default"), startNothing(b, "tuned")
-				var perCall, toPlain, toTuned []float64
-				calls := 0
+				var perCall []float64
+				l, calls := f.loop(), 0
 				for range size.rounds {
-					ours := l.play(b, f)
-					calls, perCall = len(ours), append(perCall, mean(ours))
-					toPlain = append(toPlain, mean(ours)/mean(l.play(b, plain)))
-					toTuned = append(toTuned, mean(ours)/mean(l.play(b, tuned)))
+					took := l.play(b, f)
+					calls, perCall = len(took), append(perCall, mean(took))
 					f.scrape()
 				}
 				b.ReportMetric(float64(calls), "calls/loop")
 				b.ReportMetric(quantile(perCall, 0.5)*1e6, "µs/call")
-				b.ReportMetric(quantile(toPlain, 0.5), "x-nothing")
-				b.ReportMetric(quantile(toTuned, 0.5), "x-tuned-nothing")
 				b.ReportMetric(f.shim.PeakMiB(b), "peak-MiB")
 			})
 		})

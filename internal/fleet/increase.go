@@ -20,8 +20,7 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	r.delta = delta
 	c.noteIncrease()
 	fallingBack := r.caller.IsClient() && c.fleet.fallingBack(g)
-	defaults := c.session().defaults
-	r.failsInSlots = fallingBack && defaults.ProvisionTime > 0 && !defaults.Legacy
+	r.failsInSlots = fallingBack && c.IsCurrentAutoscaler()
 	g.locked(func(now time.Time) {
 		g.window.noteIncrease(r.caller)
 		if err := g.ledger.CheckIncrease(g.toBuy(now, r)); err != nil {

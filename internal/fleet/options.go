@@ -138,3 +138,10 @@ func (c *Connection) Options(id string, defaults Defaults) (options nodetemplate
 	})
 	return options, tell, nil
 }
+
+// IsCurrentAutoscaler reports whether the caller keeps looping, as no tool does, and has
+// shown itself to be 1.35 or later.
+func (c *Connection) IsCurrentAutoscaler() bool {
+	s := c.session()
+	return s.Loop > 1 && s.defaults.ProvisionTime > 0 && !s.defaults.Legacy
+}

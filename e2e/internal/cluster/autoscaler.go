@@ -9,7 +9,10 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -67,6 +70,8 @@ type Autoscaler struct {
 	// Args come after the defaults and so override them. The defaults are a loop
 	// every second, no leader election, and -v=4.
 	Args []string
+	// Env is added to its environment, for an in-tree provider.
+	Env []string
 }
 
 // StartAutoscaler starts the binary that CA_BIN names. It returns at once; to
@@ -74,14 +79,17 @@ type Autoscaler struct {
 func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
 	t.Helper()
 	RequireAutoscaler(t)
-	return start(t, os.Getenv("CA_BIN"), []string{"TZ=UTC"}, slices.Concat([]string{
+	metrics := freeAddress(t)
+	p := start(t, os.Getenv("CA_BIN"), append([]string{"TZ=UTC"}, a.Env...), slices.Concat([]string{
 		"--cloud-provider=externalgrpc",
 		"--cloud-config=" + writeFile(t, "client.yaml", "address: "+a.Address+"\n"+a.ClientConfig),
 		"--kubeconfig=" + cmp.Or(a.Kubeconfig, c.Kubeconfig),
 		"--scan-interval=1s", "--leader-elect=false", "-v=4",
 		// The default of 5 would stretch loops that come this often.
 		"--kube-client-qps=100", "--kube-client-burst=100",
-	}, a.Args, []string{"--address=" + freeAddress(t)})...)
+	}, a.Args, []string{"--address=" + metrics})...)
+	p.metricsAddress = metrics
+	return p
 }
 
 // HoldLease keeps an autoscaler with --leader-elect on standby until release is
@@ -101,4 +109,22 @@ func (c *Cluster) HoldLease(t testing.TB) (release func()) {
 		t.Helper()
 		check(t, c.Do(http.MethodDelete, leasesPath+"/"+leaseName, nil, nil))
 	}
+}
+
+// Loops returns how many loops an autoscaler has finished, and their time in all, from its
+// own metrics.
+func (p *Process) Loops() (n int, took time.Duration, err error) {
+	reply, err := http.Get("http://" + p.metricsAddress + "/metrics")
+	if err != nil {
+		return 0, 0, err
+	}
+	defer reply.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(reply.Body)
+	for _, metric := range families["cluster_autoscaler_function_duration_seconds"].GetMetric() {
+		if h := metric.GetHistogram(); metric.GetLabel()[0].GetValue() == "main" {
+			n, took = int(h.GetSampleCount()), time.Duration(h.GetSampleSum()*float64(time.Second))
+		}
+	}
+	return n, took, err
 }

@@ -29,7 +29,12 @@ type Node struct {
 // AddNode registers a Node, as its kubelet would.
 func (c *Cluster) AddNode(t testing.TB, node Node) {
 	t.Helper()
-	check(t, c.Do(http.MethodPost, nodesPath, node.object(), nil))
+	check(t, c.TryAddNode(node))
+}
+
+// TryAddNode is AddNode for any goroutine.
+func (c *Cluster) TryAddNode(node Node) error {
+	return c.Do(http.MethodPost, nodesPath, node.object(), nil)
 }
 
 func (n Node) object() *corev1.Node {

@@ -21,10 +21,12 @@ const startLimit = 6 * time.Minute
 
 // Process is a program that is killed when its test ends.
 type Process struct {
-	name    string
-	cmd     *exec.Cmd
-	logPath string
-	exited  chan struct{}
+	// metricsAddress is set for an autoscaler.
+	metricsAddress string
+	name           string
+	cmd            *exec.Cmd
+	logPath        string
+	exited         chan struct{}
 	// read is how much of the log NewLines has returned.
 	read int64
 }

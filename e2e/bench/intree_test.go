@@ -1,0 +1,164 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/internal/sim/awssim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
+)
+
+// These run a real autoscaler, with its in-tree AWS provider and through scaleshim.
+
+func newRealFleet(b *testing.B) (*fleet, *cluster.Cluster) {
+	cluster.RequireAutoscaler(b)
+	b.ReportMetric(0, "ns/op")
+	return &fleet{b: b, binary: cluster.BuildShim(b), cloud: rig.NewAWS()}, cluster.Start(b)
+}
+
+// inTree aims the autoscaler's own provider at the simulator. That provider ignores
+// AWS_ENDPOINT_URL, so it runs only where no other host can be reached.
+func (f *fleet) inTree(args ...string) cluster.Autoscaler {
+	interfaces, err := net.Interfaces()
+	check(f.b, err)
+	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
+		f.b.Skip("the in-tree provider needs a network namespace that has only loopback")
+	}
+	var url, config string
+	for _, variable := range f.endpoint.Env {
+		if value, found := strings.CutPrefix(variable, "AWS_ENDPOINT_URL="); found {
+			url = value
+		}
+	}
+	for _, service := range []string{"autoscaling", "ec2", "eks"} {
+		config += fmt.Sprintf("[ServiceOverride %q]\nService=%[1]s\nRegion=%[2]s\nSigningRegion=%[2]s\nURL=%[3]s\n", service, awssim.Region, url)
+	}
+	path := filepath.Join(f.b.TempDir(), "cloud.ini")
+	check(f.b, os.WriteFile(path, []byte(config), 0o600))
+	return cluster.Autoscaler{
+		Env:  f.endpoint.Env,
+		Args: slices.Concat(f.endpoint.Args, []string{"--cloud-config=" + path, "--aws-use-static-instance-list"}, args),
+	}
+}
+
+// BenchmarkLoopAgainstInTree reports the autoscaler's own time for a loop.
+func BenchmarkLoopAgainstInTree(b *testing.B) {
+	for _, groups := range []int{10, 100} {
+		b.Run(fmt.Sprintf("%dx%d", groups, nodesPerGroup), func(b *testing.B) {
+			f, c := newRealFleet(b)
+			f.addGroups(groups, sim.GroupSpec{Running: nodesPerGroup})
+			f.start()
+			var joining errgroup.Group
+			joining.SetLimit(8)
+			for _, nodes := range f.loop().nodes {
+				for _, node := range nodes {
+					joining.Go(func() error {
+						return c.TryAddNode(cluster.Node{Name: node.GetName(), ProviderID: node.GetProviderID(), Labels: node.GetLabels(), Ready: true})
+					})
+				}
+			}
+			check(b, joining.Wait())
+
+			// Soft taints would keep the API server busy, which has nothing to do with either.
+			quiet := []string{"-v=0", "--scale-down-unneeded-time=24h", "--max-bulk-soft-taint-count=0"}
+			inTree := loopTime(b, c, f.inTree(quiet...))
+			b.ReportMetric(inTree, "in-tree-s")
+			for name, address := range map[string]string{"socket": f.socket, "tcp": f.shim.Address} {
+				ours := loopTime(b, c, cluster.Autoscaler{Address: address, Args: quiet})
+				b.ReportMetric(ours, name+"-s")
+				b.ReportMetric(ours/inTree, name+"-x")
+			}
+			b.ReportMetric(f.shim.PeakMiB(b), "peak-MiB")
+		})
+	}
+}
+
+// loopTime is the mean of some loops, in seconds, after those that fill the caches.
+func loopTime(b *testing.B, c *cluster.Cluster, a cluster.Autoscaler) float64 {
+	const warmUp, measured = 3, 4
+	autoscaler := c.StartAutoscaler(b, a)
+	defer autoscaler.Kill()
+	await := func(atLeast int) (loops int, took time.Duration) {
+		autoscaler.Await(b, func() (err error) {
+			time.Sleep(time.Second) // A scrape has its cost.
+			if loops, took, err = autoscaler.Loops(); err == nil && loops < atLeast {
+				err = fmt.Errorf("it has finished %d of %d loops", loops, atLeast)
+			}
+			return err
+		})
+		return loops, took
+	}
+	loopsBefore, tookBefore := await(warmUp)
+	loops, took := await(loopsBefore + measured)
+	return (took - tookBefore).Seconds() / float64(loops-loopsBefore)
+}
+
+// BenchmarkFallback reports the time from the first increase until that of the last group,
+// with the default scan interval and a cloud that answers in a second.
+func BenchmarkFallback(b *testing.B) {
+	soldOut, works := sim.Launch{Outcome: sim.StockOut, Delay: time.Second}, sim.Launch{Delay: time.Second}
+	quota := armsim.Refusal{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "The core quota would be exceeded."}
+	for _, name := range []string{"aws", "azure", "azure-quota", "aws-in-tree", "ten-healthy", "ten-healthy-in-tree"} {
+		b.Run(name, func(b *testing.B) {
+			f, c := newRealFleet(b)
+			if strings.HasPrefix(name, "azure") {
+				f.cloud = rig.NewAzure()
+			}
+			if strings.HasPrefix(name, "ten-healthy") {
+				for i := range 10 {
+					pool := map[string]string{"pool": strconv.Itoa(i)}
+					f.addGroups(1, sim.GroupSpec{Launch: works, Labels: pool})
+					c.AddPods(b, 1, pool)
+				}
+			} else {
+				f.addGroups(5, sim.GroupSpec{Launch: soldOut})
+				f.addGroups(1, sim.GroupSpec{Launch: works})
+				c.AddPods(b, 1, nil)
+			}
+			if azure, ok := f.cloud.(*rig.Azure); ok && name == "azure-quota" {
+				for _, group := range f.groups[:5] {
+					azure.RefuseGrowth(group, 0, quota)
+				}
+			}
+			f.start()
+			c.Prefer(b, f.groups...)
+			a := cluster.Autoscaler{Address: f.socket, Args: []string{"--expander=priority", "--scan-interval=10s"}}
+			if strings.HasSuffix(name, "in-tree") {
+				a = f.inTree(a.Args...)
+			}
+			b.ReportMetric(untilAsked(b, c.StartAutoscaler(b, a), f.groups[len(f.groups)-1]).Seconds(), "s")
+		})
+	}
+}
+
+func untilAsked(b *testing.B, autoscaler *cluster.Process, last string) time.Duration {
+	const asks, giveUpAfter = "Scale-up: setting group ", 10 * time.Minute
+	var first time.Time
+	for started := time.Now(); time.Since(started) < giveUpAfter; time.Sleep(20 * time.Millisecond) {
+		autoscaler.MustRun(b)
+		for _, line := range autoscaler.NewLines(b) {
+			if strings.Contains(line, asks) {
+				first = cmp.Or(first, time.Now())
+			}
+			if strings.Contains(line, asks+last) {
+				return time.Since(first)
+			}
+		}
+	}
+	b.Fatalf("%s was not asked within %v", last, giveUpAfter)
+	return 0
+}
