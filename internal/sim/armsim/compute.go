@@ -56,7 +56,7 @@ func (s *Sim) listVMs(r *request) reply {
 	if r.set == nil || !r.set.flexible {
 		return s.pageOfVMs(r, nil, false)
 	}
-	return s.pageOfVMs(r, r.set.vms, s.options.ViewOnly)
+	return s.pageOfVMs(r, r.set.withStandbyPool(), s.options.ViewOnly)
 }
 
 func (s *Sim) pageOfVMs(r *request, vms []*vm, viewOnly bool) reply {

@@ -22,6 +22,8 @@ type Model struct {
 	Image string
 	// SpotPolicy is "Delete" or "Deallocate" for a spot set.
 	SpotPolicy string
+	// StandbyVMs wait in a Flexible set's standby pool. They are listed with its VMs.
+	StandbyVMs int
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.
 	Overprovision bool
 	Tags          map[string]string

@@ -50,6 +50,7 @@ type vm struct {
 	created, changed time.Time
 	failure          *wireError
 	neverRan         bool
+	standby          bool
 	// updatingUntil is for a VM that overprovisioning kept, which shows as Updating
 	// for a while after the operation has succeeded.
 	updatingUntil time.Time

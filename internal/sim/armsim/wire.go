@@ -126,6 +126,7 @@ type wireVMProperties struct {
 }
 
 type wireView struct {
+	Standby  bool         `json:"isVMInStandbyPool,omitempty"`
 	Statuses []wireStatus `json:"statuses"`
 }
 
@@ -227,7 +228,7 @@ func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 		p.ProvisioningState, status.Time = "Succeeded", s.stamp(v.changed)
 	}
 	status.Code = "ProvisioningState/" + strings.ToLower(p.ProvisioningState) + status.Code
-	p.InstanceView = &wireView{Statuses: []wireStatus{status}}
+	p.InstanceView = &wireView{Standby: v.standby, Statuses: []wireStatus{status}}
 	if power != "" {
 		p.InstanceView.Statuses = append(p.InstanceView.Statuses, wireStatus{Code: "PowerState/" + power, Level: "Info"})
 	}
