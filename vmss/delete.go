@@ -78,7 +78,7 @@ func (d *deletion) dropGone(machines []cloud.Machine) {
 // run returns the result of the removals that are still pending afterwards.
 func (d *deletion) run(ctx context.Context) (err error) {
 	d.dropGone(d.read.Machines)
-	what := call{deleteVMsAPI, d.set.name}
+	what := call{api: deleteVMsAPI, set: d.set.name}
 	for range deleteAttempts {
 		if err := d.client.pacer.admit(ctx, what); err != nil {
 			return err

@@ -42,7 +42,7 @@ func (b *backend) patchCapacity(ctx context.Context, group cloud.Group, size int
 	if group.Version != "" {
 		options.IfMatch = &group.Version
 	}
-	what := call{updateSetAPI, group.ID}
+	what := call{api: updateSetAPI, set: group.ID}
 	for attempt := 1; ; attempt++ {
 		if size < group.Desired && b.client.pacer.held(what) > 0 {
 			return nil, fmt.Errorf("%w: after the wait that Azure asks for, the reading would be too old to lower it by", cloud.ErrThrottled)
