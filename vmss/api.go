@@ -100,7 +100,7 @@ func (c *client) listSets(ctx context.Context) ([]setResource, error) {
 func (c *client) getSet(ctx context.Context, name string) (*setResource, error) {
 	var set setResource
 	ticket := c.tickets.Add(1)
-	date, err := c.get(ctx, call{getSetAPI, name}, c.groupURL(setPath(name), url.Values{}), into(&set))
+	date, err := c.get(ctx, call{api: getSetAPI, set: name}, c.groupURL(setPath(name), url.Values{}), into(&set))
 	if err != nil {
 		return nil, fmt.Errorf("reading scale set %q: %w", name, err)
 	}
@@ -110,13 +110,18 @@ func (c *client) getSet(ctx context.Context, name string) (*setResource, error) 
 
 // vmListing is the call that lists a set's VMs.
 func vmListing(set *setResource) call {
+	listing := call{api: listSetVMsAPI, set: set.Name}
 	if set.flexible() {
-		return call{listVMsAPI, set.Name}
+		listing.api = listVMsAPI
 	}
-	return call{listSetVMsAPI, set.Name}
+	if set.checkCapacity() == nil {
+		listing.vms = int(*set.SKU.Capacity)
+	}
+	return listing
 }
 
 func (c *client) listVMs(ctx context.Context, set *setResource) (vms []vmResource, err error) {
+	c.pacer.views.charge(vmListing(set).views())
 	if set.flexible() {
 		vms, err = c.listFlexibleVMs(ctx, set)
 	} else {
@@ -146,6 +151,12 @@ func (c *client) listFlexibleVMs(ctx context.Context, set *setResource) ([]vmRes
 			views[strings.ToLower(vm.ID)] = vm.Properties.View
 		}
 		vms, _, err = listAll[vmResource](ctx, c, what, c.groupURL("virtualMachines", url.Values{"$filter": filter}))
+		// A VM that is new since the first listing waits for the next reading, since
+		// only its view tells whether it is in a standby pool.
+		vms = slices.DeleteFunc(vms, func(vm vmResource) bool {
+			_, seen := views[strings.ToLower(vm.ID)]
+			return !seen
+		})
 		for i := range vms {
 			vms[i].Properties.View = views[strings.ToLower(vms[i].ID)]
 		}
@@ -157,7 +168,7 @@ func (c *client) listFlexibleVMs(ctx context.Context, set *setResource) ([]vmRes
 func (c *client) getOperation(ctx context.Context, set, link string) (status operationStatus, err error) {
 	target, err := c.follow(link)
 	if err == nil {
-		_, err = c.get(ctx, call{getOperationAPI, set}, target, into(&status))
+		_, err = c.get(ctx, call{api: getOperationAPI, set: set}, target, into(&status))
 	}
 	return status, err
 }

@@ -188,3 +188,45 @@ func TestOneSetsWriteLimitSparesTheOthers(t *testing.T) {
 		w.grow(1)
 	})
 }
+
+// pollFor polls sets as fast as the backend lets it, up to the usual pace.
+func (w *world) pollFor(d time.Duration, ids ...string) {
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		next := time.Now().Add(w.backend.Traits().PollEvery)
+		for _, reading := range w.backend.Read(w.t.Context(), cloud.Poll, ids) {
+			equal(w.t, "error of a poll", reading.Err, nil)
+		}
+		time.Sleep(time.Until(next))
+	}
+}
+
+func TestPollsOfLargeSetsKeepToTheLimitOnListedVMs(t *testing.T) {
+	for name, options := range map[string]armsim.Options{"uniform": {}, "flexible, listed twice": {Flexible: true, ViewOnly: true}} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, options, func(t *testing.T, w *world) {
+				w.SetFaults(sim.Faults{PageSize: 1000})
+				w.start(append(fleetOf(4, 1000, sim.Launch{}), poolOf(10, sim.Launch{}))...)
+				var polls sync.WaitGroup
+				polls.Go(func() { w.pollFor(3*time.Minute, "set-0", "set-1", "set-2", "set-3") })
+				time.Sleep(2 * time.Minute)
+
+				started := time.Now()
+				w.read(cloud.Poll)
+				for _, purpose := range []cloud.Purpose{cloud.Check, cloud.Grow, cloud.Shrink} {
+					equal(t, "error", w.backend.Read(t.Context(), purpose, []string{"set-0"})[0].Err, nil)
+				}
+				equal(t, "wait of a small set's poll and of the reads before writes", time.Since(started), 0)
+				polls.Wait()
+				equal(t, "calls over Azure's limits", w.OverLimit(), 0)
+			})
+		})
+	}
+}
+
+func TestFiveHundredVMsArePolledAtFullSpeed(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.start(poolOf(500, sim.Launch{}))
+		w.SetFaults(sim.Faults{PageSize: 1000})
+		equal(t, "listings in five minutes", w.callsDuring(func() { w.pollFor(5*time.Minute, pool) })["ListScaleSetVMs"], 50)
+	})
+}

@@ -51,6 +51,8 @@ type call struct {
 	api api
 	// set is the scale set that the call is about, if any.
 	set string
+	// vms is how many VMs a listing is expected to hold.
+	vms int
 }
 
 func newClient(ctx context.Context, config config, options Options) (*client, error) {

@@ -69,6 +69,7 @@ type pacer struct {
 	perSecond float64
 	overall   *account
 	accounts  map[limit]*account
+	views     *viewBudget
 	// queue lets one poll at a time wait for the budget, so that each makes up for
 	// what the last one overdrew.
 	queue chan struct{}
@@ -108,6 +109,7 @@ func newPacer(perSecond float64) *pacer {
 		perSecond: perSecond,
 		overall:   &account{budget: budget.New(perSecond, int(perSecond*overallBurst.Seconds()))},
 		accounts:  make(map[limit]*account),
+		views:     newViewBudget(),
 		queue:     make(chan struct{}, 1),
 		holds:     make(map[holdKey]time.Time),
 	}
@@ -130,6 +132,13 @@ func (p *pacer) await(ctx context.Context, listing call) error {
 
 // awaitInTurn is await for polls, of which there may be many.
 func (p *pacer) awaitInTurn(ctx context.Context, listing call) error {
+	if err := p.sitOut(ctx, listing); err != nil {
+		return err
+	}
+	// A large set waits outside the queue, so that small ones pass it.
+	if err := p.views.prepay(ctx, listing); err != nil {
+		return err
+	}
 	select {
 	case p.queue <- struct{}{}:
 		defer func() { <-p.queue }()

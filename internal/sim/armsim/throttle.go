@@ -3,6 +3,7 @@ package armsim
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -26,6 +27,10 @@ var (
 	// No limit is published for listing a Uniform set's VMs. Old recordings
 	// charge it to the same bucket as listing sets.
 	highCostLimits = limits{subscription: limit{"HighCostGetVMScaleSetSubscriptionMaximum", 360, 1080}}
+	// vmViews is charged for each VM in a listing. Recordings of Uniform sets give its
+	// size, and every published bucket refills in three minutes. Flexible sets are
+	// assumed to pay too.
+	vmViews = limit{"VMScaleSetVMViewsSubscriptionMaximum", 10000, 30000}
 
 	frontDoorReads, frontDoorWrites = limit{"SubscriptionReads", 1500, 250}, limit{"SubscriptionWrites", 600, 200}
 )
@@ -47,34 +52,53 @@ func (s *Sim) withinLimits(e endpoint, r *request) reply {
 			door = frontDoorReads
 		}
 	}
-	for _, charge := range []struct {
+	// charge returns how long the caller has to wait, or zero if it has paid.
+	charge := func(l limit, resource string, units int) time.Duration {
+		b := s.bucket(l, resource, r.now)
+		if lack := float64(units) - b.tokens; lack > 0 {
+			s.overLimit++
+			return time.Duration(lack/l.perMinute*float64(time.Minute)) + 1
+		}
+		if b.tokens -= float64(units); l != door {
+			remaining = append(remaining, fmt.Sprintf("Microsoft.Compute/%s;%d", l.policy, int(b.tokens)))
+		}
+		return 0
+	}
+	for _, c := range []struct {
 		limit
 		resource string
 	}{{door, ""}, {e.limits.resource, resource}, {e.limits.subscription, ""}} {
-		if charge.policy == "" {
+		if c.policy == "" {
 			continue
 		}
-		key := bucketKey{charge.policy, charge.resource}
-		b := s.buckets[key]
-		if b == nil {
-			b = &bucket{tokens: charge.burst, at: r.now}
-			s.buckets[key] = b
-		}
-		b.tokens, b.at = min(b.tokens+r.now.Sub(b.at).Minutes()*charge.perMinute, charge.burst), r.now
-		if b.tokens < 1 {
-			s.overLimit++
-			return tooManyRequests(charge.policy, time.Duration((1-b.tokens)/charge.perMinute*float64(time.Minute))+1)
-		}
-		b.tokens--
-		if charge.limit != door {
-			remaining = append(remaining, fmt.Sprintf("Microsoft.Compute/%s;%d", charge.policy, int(b.tokens)))
+		if wait := charge(c.limit, c.resource, 1); wait > 0 {
+			return tooManyRequests(c.policy, wait)
 		}
 	}
 	answer := e.handle(s, r)
+	if vms, listed := answer.body.(wireList[wireVM]); listed {
+		units := max(len(vms.Value), 1)
+		if wait := charge(vmViews, "", units); wait > 0 {
+			return tooManyRequests(vmViews.policy, wait)
+		}
+		answer.header.Set("X-Ms-Request-Charge", strconv.Itoa(units))
+	}
 	if len(remaining) > 0 {
 		answer.header.Set(remainingHeader, strings.Join(remaining, ","))
 	}
 	return answer
+}
+
+// bucket returns a bucket that has been refilled up to now.
+func (s *Sim) bucket(l limit, resource string, now time.Time) *bucket {
+	key := bucketKey{l.policy, resource}
+	b := s.buckets[key]
+	if b == nil {
+		b = &bucket{tokens: l.burst, at: now}
+		s.buckets[key] = b
+	}
+	b.tokens, b.at = min(b.tokens+now.Sub(b.at).Minutes()*l.perMinute, l.burst), now
+	return b
 }
 
 // tooManyRequests has the code that a quota refusal has too.
