@@ -94,4 +94,6 @@ const (
 	OptionTag
 	// CSIDriverTag names a Node's CSI drivers, which the protocol cannot carry.
 	CSIDriverTag
+	// PriceTag sets the hourly price of a machine. Its Key is the whole name.
+	PriceTag
 )

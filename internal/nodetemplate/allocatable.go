@@ -32,7 +32,7 @@ func KubeletReserved(volume, overhead int64) cloud.Reserved {
 func TaggedPods(tags []cloud.Tag) int64 {
 	for _, tag := range slices.Backward(tags) {
 		if tag.Kind == cloud.ResourceTag && strings.TrimSpace(tag.Key) == string(corev1.ResourcePods) {
-			if pods, err := parseQuantity(strings.TrimSpace(tag.Value)); err == nil {
+			if pods, err := ParseQuantity(strings.TrimSpace(tag.Value)); err == nil {
 				return pods.Value()
 			}
 		}

@@ -39,12 +39,16 @@ func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding,
 	return node, append(findings, openGuesses(node, shape.Guesses, set)...), nil
 }
 
-func baseNode(groupID string, shape cloud.Shape) *corev1.Node {
+// Name is the name and the hostname of a group's Node.
+func Name(groupID string) string {
 	// A group's name need not be a valid label value, and the hostname has to be.
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(groupID))
-	name := fmt.Sprintf("template-%016x", hash.Sum64())
+	return fmt.Sprintf("template-%016x", hash.Sum64())
+}
 
+func baseNode(groupID string, shape cloud.Shape) *corev1.Node {
+	name := Name(groupID)
 	labels := map[string]string{
 		corev1.LabelHostname:   name,
 		corev1.LabelArchStable: "amd64",

@@ -45,7 +45,7 @@ func applyAll(node *corev1.Node, tags []cloud.Tag) (settings, []cloud.Finding) {
 func apply(node *corev1.Node, tag cloud.Tag) error {
 	key, value := strings.TrimSpace(tag.Key), strings.TrimSpace(tag.Value)
 	switch tag.Kind {
-	case cloud.OptionTag:
+	case cloud.OptionTag, cloud.PriceTag:
 		return nil
 	case cloud.UnknownTag:
 		return errors.New("it sets no label, taint, resource or autoscaling option")
@@ -102,14 +102,15 @@ func parseEffect(text string) (corev1.TaintEffect, bool) {
 }
 
 func setResource(node *corev1.Node, name, text string) error {
-	quantity, err := parseQuantity(text)
+	quantity, err := ParseQuantity(text)
 	if err == nil {
 		node.Status.Capacity[corev1.ResourceName(name)] = quantity
 	}
 	return err
 }
 
-func parseQuantity(text string) (resource.Quantity, error) {
+// ParseQuantity refuses a negative quantity, and one that would take long to parse.
+func ParseQuantity(text string) (resource.Quantity, error) {
 	if !longExponent.MatchString(text) {
 		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() >= 0 {
 			return quantity, nil
