@@ -24,6 +24,8 @@ type blueprint struct {
 	Template      templateRef
 	// Overrides come from a mixed instances policy.
 	Overrides []variant
+	// Mix is that policy's, with its base in units of capacity.
+	Mix cloud.Mix
 	// Pods is the limit in the group's tags, or zero.
 	Pods int64
 
@@ -64,6 +66,10 @@ func newBlueprint(described *types.AutoScalingGroup, tags []cloud.Tag) blueprint
 	if policy := described.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
 		p.Template = newTemplateRef(policy.LaunchTemplate.LaunchTemplateSpecification)
 		p.Overrides = newOverrides(policy.LaunchTemplate.Overrides)
+		if d := policy.InstancesDistribution; d != nil && d.OnDemandPercentageAboveBaseCapacity != nil {
+			p.Mix.OnDemandBase = int(aws.ToInt32(d.OnDemandBaseCapacity))
+			p.Mix.SpotPercent = 100 - int(min(max(*d.OnDemandPercentageAboveBaseCapacity, 0), 100))
+		}
 	}
 	return p
 }

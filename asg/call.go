@@ -26,6 +26,8 @@ var (
 	describeImages         = action{service: "ec2", name: "DescribeImages"}
 	describeTypes          = action{service: "ec2", name: "DescribeInstanceTypes"}
 	matchTypes             = action{service: "ec2", name: "GetInstanceTypesFromInstanceRequirements"}
+	describeSpotPrices     = action{service: "ec2", name: "DescribeSpotPriceHistory"}
+	getProducts            = action{service: "pricing", name: "GetProducts"}
 	describeNodegroup      = action{service: "eks", name: "DescribeNodegroup"}
 	getCallerIdentity      = action{service: "sts", name: "GetCallerIdentity"}
 )

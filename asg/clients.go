@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
@@ -39,17 +40,19 @@ type clients struct {
 	region      string
 	autoscaling *autoscaling.Client
 	sts         *sts.Client
-	// EC2 and EKS are held by their methods. Given a client itself, the linker
+	// These are held by their methods. Given a client itself, the linker
 	// would keep a thousand operations that nobody calls.
-	ec2 ec2Operations
-	eks eksOperations
+	ec2     ec2Operations
+	eks     eksOperations
+	pricing pricingOperations
 }
 
 type ec2Operations struct {
-	describeImages    operation[ec2.DescribeImagesInput, ec2.DescribeImagesOutput, ec2.Options]
-	describeTypes     operation[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput, ec2.Options]
-	describeTemplates operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput, ec2.Options]
-	matchTypes        operation[ec2.GetInstanceTypesFromInstanceRequirementsInput, ec2.GetInstanceTypesFromInstanceRequirementsOutput, ec2.Options]
+	describeImages     operation[ec2.DescribeImagesInput, ec2.DescribeImagesOutput, ec2.Options]
+	describeTypes      operation[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput, ec2.Options]
+	describeTemplates  operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput, ec2.Options]
+	describeSpotPrices operation[ec2.DescribeSpotPriceHistoryInput, ec2.DescribeSpotPriceHistoryOutput, ec2.Options]
+	matchTypes         operation[ec2.GetInstanceTypesFromInstanceRequirementsInput, ec2.GetInstanceTypesFromInstanceRequirementsOutput, ec2.Options]
 }
 
 // DescribeInstanceTypes lets the SDK's paginator run without a client.
@@ -64,6 +67,25 @@ func (o ec2Operations) GetInstanceTypesFromInstanceRequirements(
 	ctx context.Context, input *ec2.GetInstanceTypesFromInstanceRequirementsInput, options ...func(*ec2.Options),
 ) (*ec2.GetInstanceTypesFromInstanceRequirementsOutput, error) {
 	return o.matchTypes(ctx, input, options...)
+}
+
+// DescribeSpotPriceHistory does likewise.
+func (o ec2Operations) DescribeSpotPriceHistory(
+	ctx context.Context, input *ec2.DescribeSpotPriceHistoryInput, options ...func(*ec2.Options),
+) (*ec2.DescribeSpotPriceHistoryOutput, error) {
+	return o.describeSpotPrices(ctx, input, options...)
+}
+
+// pricingOperations is empty unless prices are on and the partition has the API.
+type pricingOperations struct {
+	getProducts operation[pricing.GetProductsInput, pricing.GetProductsOutput, pricing.Options]
+}
+
+// GetProducts lets the SDK's paginator run without a client.
+func (o pricingOperations) GetProducts(
+	ctx context.Context, input *pricing.GetProductsInput, options ...func(*pricing.Options),
+) (*pricing.GetProductsOutput, error) {
+	return o.getProducts(ctx, input, options...)
 }
 
 type eksOperations struct {
@@ -102,14 +124,21 @@ func newClients(config aws.Config, overrides overrides, options Options) *client
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("ec2", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	})
 	c.ec2 = ec2Operations{
-		describeImages:    compute.DescribeImages,
-		describeTypes:     compute.DescribeInstanceTypes,
-		describeTemplates: compute.DescribeLaunchTemplateVersions,
-		matchTypes:        compute.GetInstanceTypesFromInstanceRequirements,
+		describeImages:     compute.DescribeImages,
+		describeTypes:      compute.DescribeInstanceTypes,
+		describeTemplates:  compute.DescribeLaunchTemplateVersions,
+		describeSpotPrices: compute.DescribeSpotPriceHistory,
+		matchTypes:         compute.GetInstanceTypesFromInstanceRequirements,
 	}
 	c.eks.describeNodegroup = eks.NewFromConfig(config, func(o *eks.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("eks", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	}).DescribeNodegroup
+	if region := priceListRegion(c.region); options.Prices && region != "" {
+		c.pricing.getProducts = pricing.NewFromConfig(config, func(o *pricing.Options) {
+			o.Region = region
+			o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("pricing", c.region, o.BaseEndpoint, o.HTTPSignerV4)
+		}).GetProducts
+	}
 	c.sts = sts.NewFromConfig(config, func(o *sts.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = overrides.apply("sts", c.region, o.BaseEndpoint, o.HTTPSignerV4)
 	})

@@ -137,11 +137,11 @@ func (all overrides) findings(region string) []cloud.Finding {
 	findings := make([]cloud.Finding, len(all))
 	for i, o := range all {
 		switch {
-		case !slices.Contains([]string{"autoscaling", "ec2", "eks", "sts"}, o.service):
+		case !slices.Contains([]string{"autoscaling", "ec2", "eks", "pricing", "sts"}, o.service):
 			findings[i] = cloud.Finding{
 				Severity: cloud.Warning,
 				Problem:  fmt.Sprintf("[%s] in --cloud-config is not used: scaleshim calls no service %q", o.section, o.service),
-				Remedy:   "set Service to autoscaling, ec2, eks or sts, or remove the section",
+				Remedy:   "set Service to autoscaling, ec2, eks, pricing or sts, or remove the section",
 			}
 		case o.region != region:
 			findings[i] = cloud.Finding{

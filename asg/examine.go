@@ -129,6 +129,16 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 				},
 			})},
 	}
+	if b.prices != nil {
+		probes = append(probes, probe{describeSpotPrices, cloud.Warning, "the prices of spot groups are estimates",
+			trial(b, describeSpotPrices, b.api.ec2.describeSpotPrices, &ec2.DescribeSpotPriceHistoryInput{DryRun: dryRun})})
+	}
+	if b.api.pricing.getProducts != nil {
+		probes = append(probes, probe{getProducts, cloud.Warning, "the prices of on-demand groups are estimates", func(ctx context.Context) error {
+			_, err := b.prices.onDemand(ctx, offer{instanceType: "m5.large"}, nil)
+			return err
+		}})
+	}
 	for _, g := range groups {
 		if p, ok := g.Blueprint.(blueprint); ok && p.Nodegroup != "" {
 			return append(probes, probe{describeNodegroup, cloud.Warning, "managed node groups lack their labels and taints",

@@ -30,6 +30,8 @@ type instanceType struct {
 	// addresses that each can have.
 	interfaces, addresses int64
 	localDisks            bool
+	// matches are the names of all the types that it stands for, if requirements chose them.
+	matches []string
 }
 
 func (c *catalogue) instanceType(ctx context.Context, name string) (instanceType, error) {
@@ -163,6 +165,7 @@ func commonPart(types []instanceType) instanceType {
 	least := slices.MinFunc(types, func(a, b instanceType) int { return cmp.Or(bySize(a, b), cmp.Compare(a.name, b.name)) })
 	for _, t := range types {
 		least = least.limitedTo(t)
+		least.matches = append(least.matches, t.name)
 	}
 	return least
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/price"
 )
 
 const templatePrefix = "k8s.io/cluster-autoscaler/node-template/"
@@ -53,6 +54,9 @@ func decodeTag(key, value string) (tag cloud.Tag, relevant bool) {
 		kind, name, _ := strings.Cut(rest, "/")
 		tag.Kind, tag.Key = tagKinds[kind], name
 		return tag, true
+	}
+	if priceTag, ok := price.DecodeTag(key, value); ok {
+		return priceTag, true
 	}
 	if _, name, _ := strings.Cut(key, "eks:"); name != "" {
 		tag.Kind, tag.Key = cloud.LabelTag, name

@@ -34,6 +34,7 @@ var (
 	listVMsAPI      = api{name: "ListVMs", permission: provider + "virtualMachines/read", limit: listVMsLimit}
 	getOperationAPI = api{name: "GetOperation", permission: provider + "locations/operations/read"}
 	listSKUsAPI     = api{name: "ListSKUs", permission: provider + "skus/read"}
+	listPricesAPI   = api{name: "ListRetailPrices"}
 	updateSetAPI    = api{name: "UpdateScaleSet", permission: provider + "virtualMachineScaleSets/write", write: true}
 	deleteVMsAPI    = api{name: "DeleteInstances", permission: provider + "virtualMachineScaleSets/delete/action", write: true}
 )

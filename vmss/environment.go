@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,16 +54,20 @@ func (c *config) environment() (environment, error) {
 	)
 }
 
+func (c *config) inPublicCloud() bool {
+	return slices.Contains([]string{"", "azurepubliccloud", "azurecloud"}, strings.ToLower(c.cloud))
+}
+
 func (c *config) namedEnvironment() (environment, error) {
 	var known azcloud.Configuration
-	switch strings.ToLower(c.cloud) {
-	case "", "azurepubliccloud", "azurecloud":
+	switch name := strings.ToLower(c.cloud); {
+	case c.inPublicCloud():
 		known = azcloud.AzurePublic
-	case "azurechinacloud":
+	case name == "azurechinacloud":
 		known = azcloud.AzureChina
-	case "azureusgovernment", "azureusgovernmentcloud":
+	case name == "azureusgovernment", name == "azureusgovernmentcloud":
 		known = azcloud.AzureGovernment
-	case "azurestackcloud":
+	case name == "azurestackcloud":
 		return c.customEnvironment()
 	default:
 		return environment{}, fmt.Errorf("cloud %q is not served: want AzurePublicCloud, AzureChinaCloud, "+

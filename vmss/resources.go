@@ -38,6 +38,7 @@ type setResource struct {
 		OrchestrationMode                   string
 		Overprovision, SinglePlacementGroup bool
 		UpgradePolicy                       struct{ RollingUpgradePolicy struct{ MaxSurge bool } }
+		PriorityMixPolicy                   struct{ BaseRegularPriorityCount, RegularPriorityPercentageAboveBase int }
 		SKUProfile                          struct{ VMSizes []struct{ Name string } }
 		Profile                             vmProfile `json:"virtualMachineProfile"`
 	}
@@ -69,6 +70,7 @@ func (s *setResource) revision() revision {
 
 type vmProfile struct {
 	Priority, EvictionPolicy string
+	LicenseType              string
 	OSProfile                struct{ WindowsConfiguration *struct{} }
 	HardwareProfile          struct {
 		VMSizeProperties struct{ VCPUsAvailable int64 }

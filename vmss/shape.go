@@ -157,7 +157,7 @@ func (s *setResource) device() string {
 	return device
 }
 
-// shapeKey is a digest of all that Shape reads.
+// shapeKey is a digest of all that Shape and Price read.
 func shapeKey(set *setResource) string {
 	digest := fnv.New64a()
 	// Neither a hash nor these types can fail, and a map's keys come out in order.
@@ -166,6 +166,7 @@ func shapeKey(set *setResource) string {
 		Sizes, Zones []string
 		Tags         map[string]string
 		Profile      vmProfile
-	}{set.Location, set.sizeNames(), set.Zones, set.Tags, set.Properties.Profile})
+		Mix          cloud.Mix
+	}{set.Location, set.sizeNames(), set.Zones, set.Tags, set.Properties.Profile, set.mix()})
 	return strconv.FormatUint(digest.Sum64(), 16)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/price"
 )
 
 // templateTag is not anchored, because the in-tree provider finds the prefix
@@ -27,12 +28,15 @@ var tagNamer nodetemplate.TagNamer = func(kind cloud.TagKind, key string) string
 	return "k8s.io_cluster-autoscaler_node-template_" + word + "_" + escapeKey.Replace(key)
 }
 
-// templateTags picks out and decodes the node-template tags, in order of name.
+// templateTags picks out and decodes the node-template and price tags, in order of name.
 func templateTags(tags map[string]string) []cloud.Tag {
 	var found []cloud.Tag
 	for name, value := range tags {
 		match := templateTag.FindStringSubmatch(name)
 		if match == nil {
+			if tag, ok := price.DecodeTag(name, value); ok {
+				found = append(found, tag)
+			}
 			continue
 		}
 		tag := cloud.Tag{Key: unescapeKey.Replace(match[2]), Value: value, Source: name}

@@ -39,6 +39,8 @@ type Options struct {
 	// CallsPerSecond caps polling as a whole. Zero means half of what Resource
 	// Manager allows. Each kind of call also keeps to half of its own limit.
 	CallsPerSecond float64
+	// Prices allows lookups in the Retail Prices API.
+	Prices bool
 	// Version goes into the User-Agent header.
 	Version string
 	// Observe, if set, is told of every call to Resource Manager.
@@ -55,6 +57,8 @@ type backend struct {
 	discovery discovery
 	client    *client
 	catalogue *catalogue
+	// prices is nil unless Options.Prices is set.
+	prices *retailPrices
 
 	mu sync.Mutex
 	// sets holds the groups being served, by lower-case name.
@@ -83,8 +87,12 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configuring Azure: %w", err)
 	}
+	prices, err := newRetailPrices(config, client, options)
+	if err != nil {
+		return nil, fmt.Errorf("configuring Azure: %w", err)
+	}
 	return &backend{
-		config: config, discovery: discovery, client: client,
+		config: config, discovery: discovery, client: client, prices: prices,
 		catalogue: newCatalogue(client), sets: make(map[string]*scaleSet),
 	}, nil
 }
