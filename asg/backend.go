@@ -47,6 +47,8 @@ type Options struct {
 	// ScaleInProtection has the instances that are to stay protected from scale-in
 	// around each write. It declares that scaleshim owns the groups' protection flags.
 	ScaleInProtection bool
+	// Prices allows lookups in the Price List API and the spot price history.
+	Prices bool
 	// Version goes into the user agent.
 	Version string
 	// Observe, if set, is told of every HTTP attempt.
@@ -71,6 +73,8 @@ type backend struct {
 	histories    *historyCache
 	terminations terminations
 	catalogue    *catalogue
+	// prices is nil unless Options.Prices is set.
+	prices *priceList
 }
 
 // New returns a backend for one region. It checks the options and calls nothing.
@@ -108,6 +112,7 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	}
 	api := newClients(config, overrides, options)
 	calls := budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32)))
+	catalogue := newCatalogue(api, calls)
 	return &backend{
 		api:            api,
 		budget:         calls,
@@ -116,7 +121,8 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 		discovery:      discovery,
 		configFindings: findings,
 		histories:      newHistoryCache(),
-		catalogue:      newCatalogue(api, calls),
+		catalogue:      catalogue,
+		prices:         newPriceList(catalogue, options.Prices),
 	}, nil
 }
 

@@ -25,6 +25,8 @@ type launchSpec struct {
 	volumes      volumes
 	// cpus is zero unless CPU options switch some off.
 	cpus int64
+	// market is empty for on-demand instances.
+	market ec2types.MarketType
 }
 
 // launchSpec returns what the override sets even if the rest cannot be read.
@@ -55,6 +57,7 @@ func (c *catalogue) readConfiguration(ctx context.Context, name string) (launchS
 		if len(page.LaunchConfigurations) > 0 {
 			found := page.LaunchConfigurations[0]
 			spec := launchSpec{instanceType: aws.ToString(found.InstanceType), image: aws.ToString(found.ImageId), volumes: volumes{}}
+			spec.market = marketOf(found.SpotPrice)
 			for _, mapping := range found.BlockDeviceMappings {
 				if mapping.Ebs != nil {
 					spec.volumes.add(mapping.DeviceName, mapping.Ebs.VolumeSize)
@@ -90,6 +93,9 @@ func (c *catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSp
 		if mapping.Ebs != nil {
 			spec.volumes.add(mapping.DeviceName, mapping.Ebs.VolumeSize)
 		}
+	}
+	if market := data.InstanceMarketOptions; market != nil {
+		spec.market = market.MarketType
 	}
 	if cpu := data.CpuOptions; cpu != nil {
 		spec.cpus = int64(aws.ToInt32(cpu.CoreCount)) * int64(aws.ToInt32(cpu.ThreadsPerCore))

@@ -88,7 +88,7 @@ func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
 	for _, key := range slices.Sorted(maps.Keys(ng.Tags)) {
 		if tag, _ := decodeTag(key, ng.Tags[key]); tag.Kind == cloud.ResourceTag {
 			override(tag.Kind, tag.Key, tag.Value)
-		} else if tag.Kind == cloud.CSIDriverTag {
+		} else if tag.Kind == cloud.CSIDriverTag || tag.Kind == cloud.PriceTag {
 			shape.Overrides = append(shape.Overrides, tag)
 		}
 	}
