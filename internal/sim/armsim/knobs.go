@@ -22,6 +22,10 @@ type Model struct {
 	Image string
 	// SpotPolicy is "Delete" or "Deallocate" for a spot set.
 	SpotPolicy string
+	// RegularBase and RegularPercent mix regular VMs into a spot set.
+	RegularBase, RegularPercent int
+	// License is "Windows_Server" under Azure Hybrid Benefit.
+	License string
 	// StandbyVMs wait in a Flexible set's standby pool. They are listed with its VMs.
 	StandbyVMs int
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.

@@ -70,6 +70,10 @@ type wireSet struct {
 		SKUProfile struct {
 			VMSizes []wireName `json:"vmSizes"`
 		} `json:"skuProfile,omitzero"`
+		PriorityMix struct {
+			Base    int `json:"baseRegularPriorityCount"`
+			Percent int `json:"regularPriorityPercentageAboveBase"`
+		} `json:"priorityMixPolicy,omitzero"`
 		Profile           wireProfile `json:"virtualMachineProfile"`
 		ProvisioningState string      `json:"provisioningState"`
 		Overprovision     *bool       `json:"overprovision,omitempty"`
@@ -104,6 +108,7 @@ type wireProfile struct {
 		} `json:"vmSizeProperties"`
 	} `json:"hardwareProfile,omitzero"`
 	Priority       string          `json:"priority,omitempty"`
+	License        string          `json:"licenseType,omitempty"`
 	EvictionPolicy string          `json:"evictionPolicy,omitempty"`
 	Network        json.RawMessage `json:"networkProfile,omitempty"`
 }
@@ -176,13 +181,14 @@ func (s *Sim) renderSet(set *scaleSet) wireSet {
 	for _, size := range model.Mix {
 		p.SKUProfile.VMSizes = append(p.SKUProfile.VMSizes, wireName{size})
 	}
+	p.PriorityMix.Base, p.PriorityMix.Percent = model.RegularBase, model.RegularPercent
 	p.Profile = renderProfile(model)
 	p.Profile.Network = s.ballast
 	return out
 }
 
 func renderProfile(model Model) (p wireProfile) {
-	p.Storage.Image.ID = model.Image
+	p.Storage.Image.ID, p.License = model.Image, model.License
 	disk := &p.Storage.OSDisk
 	disk.SizeGB, disk.Managed.Type = model.DiskGB, model.DiskType
 	if model.Windows {

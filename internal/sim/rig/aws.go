@@ -28,6 +28,7 @@ type AWS struct {
 	*awssim.Cloud
 	// ScaleInProtection is passed on by Options and Listen.
 	ScaleInProtection bool
+	prices            bool
 }
 
 // NewAWS returns a region with no groups.
@@ -38,6 +39,7 @@ func (r *AWS) Options() asg.Options {
 	return asg.Options{
 		Discovery:         []string{awsDiscovery},
 		ScaleInProtection: r.ScaleInProtection,
+		Prices:            r.prices,
 		SDK: &aws.Config{
 			Region:       awssim.Region,
 			BaseEndpoint: aws.String("http://aws.invalid"),
@@ -67,6 +69,9 @@ func (r *AWS) Listen(dir string) (Endpoint, error) {
 	args := []string{"--cloud-provider=aws", "--node-group-auto-discovery=" + awsDiscovery}
 	if r.ScaleInProtection {
 		args = append(args, "--scale-in-protection")
+	}
+	if r.prices {
+		args = append(args, "--prices")
 	}
 	return Endpoint{
 		Args: args,

@@ -18,6 +18,7 @@ import (
 // Azure is the rig for scale sets. The simulator's own controls are promoted.
 type Azure struct {
 	*armsim.Sim
+	prices bool
 }
 
 // NewAzure returns a resource group with no scale sets, that behaves as Azure
@@ -25,16 +26,17 @@ type Azure struct {
 func NewAzure() *Azure { return NewAzureWith(armsim.Options{}) }
 
 // NewAzureWith is NewAzure for another reading of Azure's behaviour.
-func NewAzureWith(options armsim.Options) *Azure { return &Azure{armsim.New(options)} }
+func NewAzureWith(options armsim.Options) *Azure { return &Azure{Sim: armsim.New(options)} }
 
 func azureEnvironment(authority string) map[string]string {
 	return map[string]string{
-		"ARM_SUBSCRIPTION_ID":  armsim.SubscriptionID,
-		"ARM_RESOURCE_GROUP":   armsim.ResourceGroup,
-		"ARM_TENANT_ID":        armsim.TenantID,
-		"ARM_CLIENT_ID":        armsim.ClientID,
-		"ARM_CLIENT_SECRET":    armsim.ClientSecret,
-		"AZURE_AUTHORITY_HOST": authority,
+		"ARM_SUBSCRIPTION_ID":        armsim.SubscriptionID,
+		"ARM_RESOURCE_GROUP":         armsim.ResourceGroup,
+		"ARM_TENANT_ID":              armsim.TenantID,
+		"ARM_CLIENT_ID":              armsim.ClientID,
+		"ARM_CLIENT_SECRET":          armsim.ClientSecret,
+		"AZURE_AUTHORITY_HOST":       authority,
+		"SCALESHIM_AZURE_PRICES_URL": authority + armsim.PricesPath,
 	}
 }
 
@@ -44,6 +46,7 @@ func (r *Azure) Options() vmss.Options {
 	environment := azureEnvironment("https://login.invalid")
 	return vmss.Options{
 		Discovery:  []string{armsim.Discovery},
+		Prices:     r.prices,
 		HTTPClient: &http.Client{Transport: sim.Transport{Handler: r.Sim}},
 		Getenv:     func(name string) string { return environment[name] },
 	}
@@ -81,6 +84,9 @@ func (r *Azure) Listen(dir string) (Endpoint, error) {
 		Args:  []string{"--cloud-provider=azure", "--cloud-config=" + configPath, "--node-group-auto-discovery=" + armsim.Discovery},
 		Env:   []string{"SSL_CERT_FILE=" + certPath},
 		Close: stop,
+	}
+	if r.prices {
+		endpoint.Args = append(endpoint.Args, "--prices")
 	}
 	for name, value := range azureEnvironment(server.URL) {
 		endpoint.Env = append(endpoint.Env, name+"="+value)

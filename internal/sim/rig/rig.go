@@ -16,6 +16,7 @@ var Clouds = []string{"aws", "azure"}
 // Rig is a simulated cloud and two ways to reach it.
 type Rig interface {
 	sim.Cloud
+	Prices
 
 	// Backend returns a new backend that discovers every group and calls the
 	// simulator in this process, through the real SDK. It ignores the
