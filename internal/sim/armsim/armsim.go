@@ -90,6 +90,7 @@ type Sim struct {
 	throttled      map[string]time.Time // by operation
 	denied         map[string]bool      // by action
 	signIns        []SignIn
+	prices         priceBook
 }
 
 var _ sim.Cloud = (*Sim)(nil)

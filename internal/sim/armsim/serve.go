@@ -76,6 +76,7 @@ func (s *Sim) routes() *http.ServeMux {
 	mux.HandleFunc("GET /{tenant}/v2.0/.well-known/openid-configuration", serveOpenID)
 	mux.HandleFunc("POST /{tenant}/oauth2/v2.0/token", s.serveToken)
 	mux.HandleFunc("GET "+IdentityPath, s.serveManagedIdentity)
+	mux.HandleFunc("GET "+PricesPath, s.servePrices)
 	return mux
 }
 

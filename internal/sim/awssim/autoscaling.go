@@ -155,6 +155,7 @@ func (g *group) writeLaunchSource(d *document) {
 		g.Template.write(d, "LaunchTemplate")
 	default:
 		d.element("MixedInstancesPolicy", func() {
+			g.Distribution.write(d)
 			d.element("LaunchTemplate", func() {
 				g.Template.write(d, "LaunchTemplateSpecification")
 				each(d, "Overrides", "member", g.Overrides, func(o Override) { o.write(d) })

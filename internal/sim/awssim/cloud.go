@@ -42,6 +42,7 @@ type Cloud struct {
 	templates      []*template
 	configurations map[string]Machine
 	nodegroups     map[nodegroupKey]Nodegroup
+	prices         priceBook
 
 	faults sim.Faults
 	// replaced is closed when the faults are, which frees hanging requests.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -46,6 +47,8 @@ var operations = map[string]operation{
 	"DescribeImages":                           {ec2API, false, (*Cloud).describeImages},
 	"DescribeInstanceTypes":                    {ec2API, false, (*Cloud).describeInstanceTypes},
 	"GetInstanceTypesFromInstanceRequirements": {ec2API, false, (*Cloud).matchInstanceTypes},
+	"DescribeSpotPriceHistory":                 {ec2API, false, (*Cloud).describeSpotPrices},
+	"GetProducts":                              {pricingAPI, false, (*Cloud).getProducts},
 	"DescribeNodegroup":                        {eksAPI, false, (*Cloud).describeNodegroup},
 	"GetCallerIdentity":                        {stsAPI, false, (*Cloud).callerIdentity},
 }
@@ -70,6 +73,7 @@ type request struct {
 	url.Values
 	action string
 	path   string
+	body   io.Reader
 	now    time.Time
 	faults sim.Faults
 	out    document
@@ -99,13 +103,16 @@ func (r *request) number(key string, otherwise int) int {
 	return otherwise
 }
 
-// ServeHTTP serves all four services from one address.
+// ServeHTTP serves all the services from one address.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if err := req.ParseForm(); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	r := &request{Values: req.Form, action: req.Form.Get("Action"), path: req.URL.Path}
+	r := &request{Values: req.Form, action: req.Form.Get("Action"), path: req.URL.Path, body: req.Body}
+	if target, ok := strings.CutPrefix(req.Header.Get("X-Amz-Target"), "AWSPriceListService."); ok {
+		r.action = target
+	}
 	if strings.HasPrefix(r.path, "/clusters/") {
 		r.action = "DescribeNodegroup"
 	}
@@ -189,7 +196,7 @@ func (d *dialect) writeResult(w http.ResponseWriter, action string, body *bytes.
 	var head, tail string
 	contentType := "text/xml"
 	switch d {
-	case eksAPI:
+	case eksAPI, pricingAPI:
 		contentType = "application/json"
 	case ec2API:
 		head, tail = "<"+action+"Response>", "</"+action+"Response>"
@@ -204,7 +211,7 @@ func (d *dialect) writeResult(w http.ResponseWriter, action string, body *bytes.
 }
 
 func (d *dialect) writeError(w http.ResponseWriter, e *apiError) {
-	if d == eksAPI {
+	if d == eksAPI || d == pricingAPI {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Amzn-Errortype", e.code)
 		w.WriteHeader(e.status)

@@ -17,7 +17,8 @@ type Settings struct {
 	LaunchConfiguration string
 	Template            TemplateRef
 	// Overrides, if not nil, put Template under a mixed instances policy.
-	Overrides []Override
+	Overrides    []Override
+	Distribution Distribution
 	// CapacityType is the group's DesiredCapacityType.
 	CapacityType string
 

@@ -17,6 +17,7 @@ type Machine struct {
 	Volumes []Volume
 	// Cores and ThreadsPerCore are a template's CPU options.
 	Cores, ThreadsPerCore int
+	Spot                  bool
 }
 
 // Volume is an EBS block device mapping.
@@ -70,6 +71,9 @@ func (c *Cloud) describeConfigurations(r *request) *apiError {
 		d.text("LaunchConfigurationName", name)
 		d.text("InstanceType", m.InstanceType)
 		d.text("ImageId", m.Image)
+		if m.Spot {
+			d.text("SpotPrice", "9.99")
+		}
 		each(d, "BlockDeviceMappings", "member", m.Volumes, func(v Volume) {
 			d.text("DeviceName", v.Device)
 			d.element("Ebs", func() { d.number("VolumeSize", v.GiB) })
@@ -126,6 +130,9 @@ func (m Machine) write(d *document) {
 	d.optional("instanceType", m.InstanceType)
 	d.optional("imageId", m.Image)
 	writeVolumes(d, "blockDeviceMappingSet", m.Volumes)
+	if m.Spot {
+		d.element("instanceMarketOptions", func() { d.text("marketType", "spot") })
+	}
 	if m.Cores > 0 {
 		d.element("cpuOptions", func() {
 			d.number("coreCount", m.Cores)
