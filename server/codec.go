@@ -8,6 +8,8 @@ import (
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -52,13 +54,39 @@ func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 			return readNode(node, value)
 		}
 	case *externalgrpc.PricingNodePriceRequest:
-		return nil
+		field = func(number protowire.Number, value []byte) error { return readNodePriceField(request, number, value) }
 	default:
 		return c.CodecV2.Unmarshal(data, message)
 	}
 	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer buffer.Free()
 	return readFields(buffer.ReadOnlyData(), field)
+}
+
+func readNodePriceField(request *externalgrpc.PricingNodePriceRequest, number protowire.Number, value []byte) error {
+	switch number {
+	case 1:
+		if request.Node == nil {
+			request.Node = new(externalgrpc.ExternalGrpcNode)
+		}
+		return readNode(request.Node, value)
+	case 2:
+		return readTime(&request.StartTime, value)
+	case 3:
+		return readTime(&request.EndTime, value)
+	case 4:
+		return readTime(&request.StartTimestamp, value)
+	case 5:
+		return readTime(&request.EndTimestamp, value)
+	}
+	return nil
+}
+
+func readTime(target **timestamppb.Timestamp, value []byte) error {
+	if *target == nil {
+		*target = new(timestamppb.Timestamp)
+	}
+	return proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}.Unmarshal(value, *target)
 }
 
 func readNode(node *externalgrpc.ExternalGrpcNode, data []byte) error {

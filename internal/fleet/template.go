@@ -11,6 +11,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/price"
 )
 
 const (
@@ -47,6 +48,9 @@ type template struct {
 	due     time.Time
 	retry   time.Duration
 	running bool
+
+	// pricing follows the same tags and shape.
+	pricing pricing
 }
 
 func (t *template) whyMissing() string {
@@ -161,6 +165,7 @@ func (g *group) rebuildTemplate() {
 	if t.shape != nil {
 		shape = *t.shape
 	}
+	g.readPriceTags(shape)
 	nodes, findings, err := nodetemplate.BuildZones(g.last, shape)
 	t.findings = slices.Concat(shape.Findings, findings)
 	if err != nil || t.shape == nil {
@@ -172,14 +177,17 @@ func (g *group) rebuildTemplate() {
 			return
 		}
 	}
-	t.encoded = encoded
+	t.encoded, t.pricing.machine = encoded, price.Of(nodes[0].Status.Capacity)
 }
 
-// awaitShapes returns once every group has had one lookup, or at the deadline.
+// awaitShapes returns once every group has had one lookup of its shape and of its price,
+// or at the deadline.
 func (f *Fleet) awaitShapes(ctx context.Context, deadline time.Time) {
 	const checkEvery = 10 * time.Millisecond
 	untried := func(g *group) bool {
-		return query(g, func(time.Time) bool { return g.template.due.IsZero() })
+		return query(g, func(time.Time) bool {
+			return g.template.due.IsZero() || g.needsPrice() && g.template.pricing.lookup.due.IsZero()
+		})
 	}
 	for slices.ContainsFunc(f.all(), untried) && time.Now().Before(deadline) {
 		if clock.Sleep(ctx, checkEvery) != nil {
