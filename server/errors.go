@@ -31,6 +31,7 @@ var errorCodes = []struct {
 	{fleet.ErrPanicked, codes.Internal},
 	// Any other code would end autoscaler 1.30's loop for every group.
 	{fleet.ErrNoTemplate, codes.Unimplemented},
+	{fleet.ErrNoPrices, codes.Unimplemented},
 
 	{placeholder.ErrPastMaximum, codes.OutOfRange},
 	{placeholder.ErrUnknownMachine, codes.NotFound},

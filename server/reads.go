@@ -11,7 +11,7 @@ import (
 )
 
 // provider is the CloudProvider service. Each handler validates, calls the fleet
-// and maps the error. The two pricing calls are left unimplemented.
+// and maps the error.
 type provider struct {
 	pb.UnimplementedCloudProviderServer
 	fleet *fleet.Fleet

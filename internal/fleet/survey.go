@@ -26,5 +26,6 @@ func (f *Fleet) Survey(ctx context.Context) error {
 			return ctx.Err()
 		})
 	}
+	defer f.surveyPrices(ctx) // after the shapes, which may bring a price tag
 	return lookups.Wait()
 }
