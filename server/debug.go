@@ -71,7 +71,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		Running: size(status.Running), Booting: size(status.Booting),
 		Failed: size(status.Failed), Deleting: size(status.Deleting),
 		Placeholders: size(status.Placeholders), WrittenOff: size(status.WrittenOff),
-		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt),
+		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt), Price: describePrice(status.Price),
 	}
 	share := min(textBytes/(1+2*len(status.Findings)), maxErrorText)
 	if group.LastFailure = describeFailure(status.LastFailure, share); group.LastFailure != nil {

@@ -96,7 +96,7 @@ func everyMetric(t *testing.T) map[string]metric {
 	const soldOut = "sold-out"
 	shim := in.startSidecar(t, binary, []sim.GroupSpec{
 		{Name: workers, Max: 5}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
-	})
+	}, "--prices")
 	conn, err := grpc.NewClient(shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	defer conn.Close()

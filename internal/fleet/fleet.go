@@ -54,6 +54,7 @@ type Fleet struct {
 	options Options
 	log     *slog.Logger
 	metrics *metrics
+	prices  prices
 
 	tickets atomic.Uint64
 	// connections counts those opened, and client is the last to have looped.
@@ -98,6 +99,7 @@ func New(backend cloud.Backend, options Options) *Fleet {
 		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
 		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
 		groups: make(map[string]*group), kept: make(map[string]*group), owners: make(map[string]*group),
+		prices:  newPrices(backend),
 		listing: listing{ended: make(chan struct{})},
 	}
 }
@@ -108,7 +110,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	defer f.allowWriters(context.WithoutCancel(ctx))()
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop} {
+	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop, f.priceLoop} {
 		loops.Go(func() { loop(ctx) })
 	}
 	context.AfterFunc(ctx, func() { close(f.stopping) })

@@ -109,6 +109,7 @@ func (f *Fleet) Describe(ch chan<- *prometheus.Desc) {
 	}
 	for _, desc := range []*prometheus.Desc{
 		m.target, m.desired, m.maximum, m.machines, m.placeholders, m.writtenOff, m.age, m.template, m.protected, m.leftOut, m.usable,
+		priceDesc, priceAgeDesc,
 	} {
 		ch <- desc
 	}
@@ -136,6 +137,7 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 		gauge(m.age, time.Since(g.ReadAt).Seconds(), g.ID)
 		gauge(m.template, oneIf(g.HasTemplate), g.ID)
 		gauge(m.protected, time.Since(cmp.Or(g.ProtectedSince, time.Now())).Truncate(time.Second).Seconds(), g.ID)
+		collectPrice(ch, g)
 		// A counter that first appears at 1 shows no increase, so these start at 0.
 		for _, counter := range []*prometheus.CounterVec{m.adoptions, m.owedBackoffs, m.repairs} {
 			counter.WithLabelValues(g.ID)

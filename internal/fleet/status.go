@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/price"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -28,6 +29,7 @@ type GroupStatus struct {
 	placeholder.Summary
 	ReadAt        time.Time
 	HasTemplate   bool
+	Price         Price
 	LastFailure   *cloud.Failure
 	LastFailureAt time.Time
 	Findings      []cloud.Finding
@@ -37,8 +39,9 @@ type GroupStatus struct {
 func (f *Fleet) Status() Status {
 	status := Status{Findings: f.currentClient().findings()}
 	client := f.currentClient().Caller
+	estimator := f.estimator()
 	for _, g := range f.all() {
-		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client)) })
+		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client, estimator)) })
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -58,17 +61,18 @@ func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholde
 		return GroupStatus{}, nil, err
 	}
 	client := f.currentClient().Caller
+	estimator := f.estimator()
 	g.locked(func(now time.Time) {
-		status, entries = g.status(now, client), g.ledger.Entries(now, g.callerFor(client))
+		status, entries = g.status(now, client, estimator), g.ledger.Entries(now, g.callerFor(client))
 	})
 	return status, entries, nil
 }
 
 // status runs under locked.
-func (g *group) status(now time.Time, client placeholder.Caller) GroupStatus {
+func (g *group) status(now time.Time, client placeholder.Caller, estimator *price.Estimator) GroupStatus {
 	status := GroupStatus{
 		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
-		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil,
+		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil, Price: g.price(now, estimator),
 		LastFailure: g.lastFailure.Failure, LastFailureAt: g.lastFailure.At, Findings: g.findings(now),
 	}
 	if g.readErr != nil {

@@ -166,7 +166,9 @@ type Group struct {
 	Findings    []*Finding           `protobuf:"bytes,15,rep,name=findings,proto3" json:"findings,omitempty"`
 	// Only for a single group: placeholders and unregistered machines first, and
 	// 2,000 at most.
-	Instances     []*Instance `protobuf:"bytes,16,rep,name=instances,proto3" json:"instances,omitempty"`
+	Instances []*Instance `protobuf:"bytes,16,rep,name=instances,proto3" json:"instances,omitempty"`
+	// Unset while prices are off.
+	Price         *Price `protobuf:"bytes,40,opt,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +315,75 @@ func (x *Group) GetInstances() []*Instance {
 	return nil
 }
 
+func (x *Group) GetPrice() *Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+// Price is what the autoscaler is told that the group's next machine costs.
+type Price struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hourly float64                `protobuf:"fixed64,1,opt,name=hourly,proto3" json:"hourly,omitempty"`
+	// "tag", "on-demand", "spot", "mixed" or "estimate".
+	Source        string               `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Age           *durationpb.Duration `protobuf:"bytes,3,opt,name=age,proto3" json:"age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Price) Reset() {
+	*x = Price{}
+	mi := &file_debug_debug_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Price) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Price) ProtoMessage() {}
+
+func (x *Price) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Price.ProtoReflect.Descriptor instead.
+func (*Price) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Price) GetHourly() float64 {
+	if x != nil {
+		return x.Hourly
+	}
+	return 0
+}
+
+func (x *Price) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Price) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
 type Failure struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Code           string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -326,7 +397,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -338,7 +409,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -351,7 +422,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+	return file_debug_debug_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Failure) GetCode() string {
@@ -394,7 +465,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +477,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +490,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{4}
+	return file_debug_debug_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Finding) GetSeverity() string {
@@ -459,7 +530,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +542,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +555,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{5}
+	return file_debug_debug_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Instance) GetId() string {
@@ -532,7 +603,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +615,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +628,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{6}
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LeftOut) GetId() string {
@@ -582,7 +653,7 @@ type FlagsRequest struct {
 
 func (x *FlagsRequest) Reset() {
 	*x = FlagsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +665,7 @@ func (x *FlagsRequest) String() string {
 func (*FlagsRequest) ProtoMessage() {}
 
 func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +678,7 @@ func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
 func (*FlagsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
 }
 
 type FlagsResponse struct {
@@ -620,7 +691,7 @@ type FlagsResponse struct {
 
 func (x *FlagsResponse) Reset() {
 	*x = FlagsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +703,7 @@ func (x *FlagsResponse) String() string {
 func (*FlagsResponse) ProtoMessage() {}
 
 func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +716,7 @@ func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
 func (*FlagsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FlagsResponse) GetFlags() []string {
@@ -667,7 +738,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x06groups\x18\x02 \x03(\v2\x19.scaleshim.debug.v1.GroupR\x06groups\x126\n" +
 	"\bleft_out\x18\x03 \x03(\v2\x1b.scaleshim.debug.v1.LeftOutR\aleftOut\x12\x1d\n" +
 	"\n" +
-	"list_error\x18\x04 \x01(\tR\tlistError\"\xc2\x04\n" +
+	"list_error\x18\x04 \x01(\tR\tlistError\"\xf3\x04\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -686,7 +757,12 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\fowes_backoff\x18\r \x01(\bR\vowesBackoff\x12<\n" +
 	"\fsnapshot_age\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\vsnapshotAge\x127\n" +
 	"\bfindings\x18\x0f \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12:\n" +
-	"\tinstances\x18\x10 \x03(\v2\x1c.scaleshim.debug.v1.InstanceR\tinstances\"\x8e\x01\n" +
+	"\tinstances\x18\x10 \x03(\v2\x1c.scaleshim.debug.v1.InstanceR\tinstances\x12/\n" +
+	"\x05price\x18( \x01(\v2\x19.scaleshim.debug.v1.PriceR\x05price\"d\n" +
+	"\x05Price\x12\x16\n" +
+	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +
+	"\x03age\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03age\"\x8e\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12(\n" +
@@ -726,38 +802,41 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),       // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),      // 1: scaleshim.debug.v1.StatusResponse
 	(*Group)(nil),               // 2: scaleshim.debug.v1.Group
-	(*Failure)(nil),             // 3: scaleshim.debug.v1.Failure
-	(*Finding)(nil),             // 4: scaleshim.debug.v1.Finding
-	(*Instance)(nil),            // 5: scaleshim.debug.v1.Instance
-	(*LeftOut)(nil),             // 6: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),        // 7: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),       // 8: scaleshim.debug.v1.FlagsResponse
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*Price)(nil),               // 3: scaleshim.debug.v1.Price
+	(*Failure)(nil),             // 4: scaleshim.debug.v1.Failure
+	(*Finding)(nil),             // 5: scaleshim.debug.v1.Finding
+	(*Instance)(nil),            // 6: scaleshim.debug.v1.Instance
+	(*LeftOut)(nil),             // 7: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),        // 8: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),       // 9: scaleshim.debug.v1.FlagsResponse
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
-	6,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
-	3,  // 2: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	9,  // 3: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	4,  // 4: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	5,  // 5: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	9,  // 6: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	9,  // 7: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	3,  // 8: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	0,  // 9: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	7,  // 10: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	1,  // 11: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	8,  // 12: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
+	4,  // 2: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	10, // 3: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	5,  // 4: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	6,  // 5: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	3,  // 6: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
+	10, // 7: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	10, // 8: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	10, // 9: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	4,  // 10: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	0,  // 11: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	8,  // 12: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	1,  // 13: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	9,  // 14: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -771,7 +850,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
