@@ -24,6 +24,7 @@ type serveFlags struct {
 	nodes, discovery        []string
 	callBudget              float64
 	scaleInProtection       bool
+	prices                  bool
 	address, metricsAddress string
 	logLevel, logFormat     string
 	server                  server.Options
@@ -41,6 +42,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", false,
 		"on AWS, protect the instances that are to stay around each write, and own the groups' protection flags")
+	flags.BoolVar(&f.prices, "prices", false, "look up the groups' list prices, for the autoscaler's --expander=price")
 
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
 		"fail capacity that has not joined by then, if sooner than the autoscaler's --max-node-provision-time")
@@ -78,12 +80,13 @@ func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (clo
 	if f.provider == "azure" {
 		return vmss.New(ctx, vmss.Options{
 			Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe,
+			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, Prices: f.prices,
 		})
 	}
 	return asg.New(ctx, asg.Options{
 		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
 		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, ScaleInProtection: f.scaleInProtection,
+		Prices: f.prices,
 	})
 }
 

@@ -29,6 +29,7 @@ type (
 		Max      int           `json:"maxSize"`
 		Desired  int           `json:"desired"`
 		Template *templateJSON `json:"template"`
+		Price    *priceJSON    `json:"price,omitempty"`
 		Failures []failureJSON `json:"recentFailures"`
 		Findings []findingJSON `json:"findings"`
 	}
@@ -50,6 +51,7 @@ func (r Report) JSON() (string, error) {
 	report := reportJSON{r.Count(cloud.Error), r.Count(cloud.Warning), findingsJSON(r.Findings), []groupJSON{}}
 	for _, g := range r.Groups {
 		group := groupJSON{ID: g.ID, Min: g.Min, Max: g.Max, Desired: g.Desired, Failures: []failureJSON{}, Findings: findingsJSON(g.Findings)}
+		group.Price = newPriceJSON(g.Price)
 		if node := g.Template; node != nil {
 			group.Template = &templateJSON{node.Status.Capacity, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...)}
 		}

@@ -19,6 +19,7 @@ func (r Report) String() string {
 	for _, group := range r.Groups {
 		fmt.Fprintf(&p, "\nGroup %s\n", terminal.Line(group.ID))
 		p.line("size", fmt.Sprintf("desired %d, minimum %d, maximum %d", group.Desired, group.Min, group.Max))
+		p.price(group.Price)
 		if group.Template != nil {
 			p.template(group.Template)
 		}

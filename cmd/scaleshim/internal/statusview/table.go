@@ -18,7 +18,7 @@ const none = "-"
 // Table returns a table of the groups, one of any instances, and then notes on
 // what keeps a group from growing.
 func Table(status *debug.StatusResponse) string {
-	sections := []string{groups(status.GetGroups())}
+	sections := append([]string{groups(status.GetGroups())}, prices(status.GetGroups())...)
 	for _, group := range status.GetGroups() {
 		if len(group.GetInstances()) > 0 {
 			sections = append(sections, instances(group.GetInstances()))
