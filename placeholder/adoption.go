@@ -10,9 +10,32 @@ const settledAfter = time.Minute
 type adoption struct {
 	slots    []*slot
 	machines []*machine
+	// overlooked counts what is the client's own already, and keeps its deadlines.
+	overlooked int
 }
 
-func (a adoption) count() int { return len(a.slots) + len(a.machines) }
+func (a adoption) count() int { return len(a.slots) + len(a.machines) + a.overlooked }
+
+// miscount is by how much a client, in one loop, underrates the capacity that is coming.
+type miscount struct {
+	caller, loop uint64
+	by           int
+}
+
+// noteMiscount follows the delete of placeholders that were gone already. The client took
+// them from its cache, and has subtracted them from a target that no longer holds them.
+func (l *Ledger) noteMiscount(caller Caller, gone int) {
+	if caller.IsClient() {
+		l.miscount = miscount{caller: caller.ID, loop: caller.Loop, by: l.miscount.of(caller) + gone}
+	}
+}
+
+func (m miscount) of(caller Caller) int {
+	if m.caller != caller.ID || m.loop != caller.Loop {
+		return 0
+	}
+	return m.by
+}
 
 // Adoptable is how much capacity is in flight that is not the caller's own, and so counts
 // toward its next increase.
@@ -41,7 +64,14 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 	}
 	// The machines of a surge replace others, and add no room.
 	a.machines = a.machines[min(l.surplus(), len(a.machines)):]
+	a.overlooked = min(l.miscount.of(caller), l.awaitedBy(caller))
 	return a
+}
+
+// awaitedBy counts the caller's own capacity that has neither joined nor failed.
+func (l *Ledger) awaitedBy(caller Caller) int {
+	return count(l.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) && s.failure == nil }) +
+		count(l.listed, func(m *machine) bool { return m.promising() && m.ownedBy(caller) && !m.isRegistered() })
 }
 
 // adopt makes the capacity the caller's own. The request is a new one, so the
@@ -56,6 +86,9 @@ func (l *Ledger) adopt(now time.Time, caller Caller, a adoption) {
 	}
 	for _, m := range a.machines {
 		m.owner, m.ownedAt, m.opened, m.origin = caller.ID, now, l.mark(), requested
+	}
+	if a.overlooked > 0 {
+		l.miscount = miscount{}
 	}
 	if a.count() > 0 {
 		l.emit(Event{Kind: Adopted, Count: a.count()})

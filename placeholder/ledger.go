@@ -80,6 +80,7 @@ type Ledger struct {
 	watch          watch
 	growth         growthWatch
 	owedBackoff    owedBackoff
+	miscount       miscount
 	events         []Event
 }
 

@@ -14,7 +14,7 @@ func (l *Ledger) Release(now time.Time, caller Caller, ids []string) int {
 	for _, id := range ids {
 		named[id] = true
 	}
-	return l.release(func(s *slot) bool {
+	released := l.release(func(s *slot) bool {
 		if named[s.id] {
 			failure := s.failure
 			if failure == nil {
@@ -24,6 +24,8 @@ func (l *Ledger) Release(now time.Time, caller Caller, ids []string) int {
 		}
 		return named[s.id]
 	})
+	l.noteMiscount(caller, len(named)-released)
+	return released
 }
 
 // Decrease closes up to n slots, and returns how many it closed. It never ends a

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -13,16 +14,6 @@ var errReadOnly = errors.New("this scaleshim is read-only and changes nothing; t
 // readOnly stands between the fleet and the backend, so that not even a bug above it can
 // write. It embeds nothing: a method reaches the backend only if it is listed here.
 type readOnly struct{ backend cloud.Backend }
-
-func withoutWrites(backend cloud.Backend) cloud.Backend {
-	if historian, able := backend.(cloud.Historian); able {
-		return struct {
-			readOnly
-			cloud.Historian
-		}{readOnly{backend}, historian}
-	}
-	return readOnly{backend}
-}
 
 func (r readOnly) Traits() cloud.Traits { return r.backend.Traits() }
 
@@ -40,6 +31,27 @@ func (r readOnly) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, er
 }
 
 func (r readOnly) Examine(ctx context.Context) []cloud.Finding { return r.backend.Examine(ctx) }
+
+func (r readOnly) History(ctx context.Context, ids []string, since, now time.Time) (cloud.History, error) {
+	if historian, able := r.backend.(cloud.Historian); able {
+		return historian.History(ctx, ids, since, now)
+	}
+	return cloud.History{Resume: now}, nil
+}
+
+func (r readOnly) Recognizes(failure cloud.Failure) bool {
+	historian, able := r.backend.(cloud.Historian)
+	return !able || historian.Recognizes(failure)
+}
+
+func (r readOnly) LooksUpPrices() bool {
+	pricer, able := r.backend.(cloud.Pricer)
+	return able && pricer.LooksUpPrices()
+}
+
+func (r readOnly) Price(ctx context.Context, group cloud.Group) (cloud.Price, error) {
+	return r.backend.(cloud.Pricer).Price(ctx, group)
+}
 
 func (readOnly) Resize(context.Context, cloud.Group, int) error { return errReadOnly }
 

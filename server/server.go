@@ -57,7 +57,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 	}
 	options = options.withDefaults()
 	if options.ReadOnly {
-		backend = withoutWrites(backend)
+		backend = readOnly{backend}
 	}
 	chain := newInterceptors(options.Logger)
 	s := &Server{

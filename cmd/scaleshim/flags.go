@@ -23,7 +23,7 @@ type serveFlags struct {
 	provider, cloudConfig                 string
 	nodes, discovery                      []string
 	callBudget                            float64
-	scaleInProtection                     bool
+	scaleInProtection, prices             bool
 	address, extraAddress, metricsAddress string
 	logLevel, logFormat                   string
 	server                                server.Options
@@ -42,6 +42,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", false,
 		"on AWS, protect working instances from scale-in during each write, and clear all such flags afterwards")
+	flags.BoolVar(&f.prices, "prices", false, "look up the groups' list prices, for the autoscaler's --expander=price")
 
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
 		"report a machine as failed if it has not joined by then; only used if shorter than the autoscaler's --max-node-provision-time")
@@ -89,12 +90,13 @@ func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (clo
 	if f.provider == "azure" {
 		return vmss.New(ctx, vmss.Options{
 			Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe,
+			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, Prices: f.prices,
 		})
 	}
 	return asg.New(ctx, asg.Options{
 		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
 		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, ScaleInProtection: f.scaleInProtection,
+		Prices: f.prices,
 	})
 }
 

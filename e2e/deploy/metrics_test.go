@@ -99,7 +99,7 @@ func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 	const soldOut = "sold-out"
 	shim := in.startSidecar(t, binary, []sim.GroupSpec{
 		{Name: workers, Max: 5}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
-	})
+	}, "--prices")
 	conn, err := grpc.NewClient(shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	defer conn.Close()

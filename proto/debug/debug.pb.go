@@ -211,7 +211,9 @@ type Group struct {
 	// defaults. Unset if it is not thought to be backed off.
 	EstimatedBackoffEnd *timestamppb.Timestamp `protobuf:"bytes,19,opt,name=estimated_backoff_end,json=estimatedBackoffEnd,proto3" json:"estimated_backoff_end,omitempty"`
 	// The latest write of each kind, if it failed in the last day.
-	FailedWrites  []*Event `protobuf:"bytes,20,rep,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	FailedWrites []*Event `protobuf:"bytes,20,rep,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	// Unset while prices are off.
+	Price         *Price `protobuf:"bytes,21,opt,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +388,75 @@ func (x *Group) GetFailedWrites() []*Event {
 	return nil
 }
 
+func (x *Group) GetPrice() *Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+// Price is what the autoscaler is told that the group's next machine costs.
+type Price struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hourly float64                `protobuf:"fixed64,1,opt,name=hourly,proto3" json:"hourly,omitempty"`
+	// "tag", "on-demand", "spot", "mixed" or "estimate".
+	Source        string               `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Age           *durationpb.Duration `protobuf:"bytes,3,opt,name=age,proto3" json:"age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Price) Reset() {
+	*x = Price{}
+	mi := &file_debug_debug_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Price) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Price) ProtoMessage() {}
+
+func (x *Price) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Price.ProtoReflect.Descriptor instead.
+func (*Price) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Price) GetHourly() float64 {
+	if x != nil {
+		return x.Hourly
+	}
+	return 0
+}
+
+func (x *Price) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Price) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
 type Failure struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Code           string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -399,7 +470,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +482,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +495,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+	return file_debug_debug_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Failure) GetCode() string {
@@ -467,7 +538,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +550,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +563,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{4}
+	return file_debug_debug_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Finding) GetSeverity() string {
@@ -532,7 +603,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +615,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +628,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{5}
+	return file_debug_debug_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Instance) GetId() string {
@@ -605,7 +676,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +688,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +701,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{6}
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LeftOut) GetId() string {
@@ -655,7 +726,7 @@ type FlagsRequest struct {
 
 func (x *FlagsRequest) Reset() {
 	*x = FlagsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +738,7 @@ func (x *FlagsRequest) String() string {
 func (*FlagsRequest) ProtoMessage() {}
 
 func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +751,7 @@ func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
 func (*FlagsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
 }
 
 type FlagsResponse struct {
@@ -693,7 +764,7 @@ type FlagsResponse struct {
 
 func (x *FlagsResponse) Reset() {
 	*x = FlagsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +776,7 @@ func (x *FlagsResponse) String() string {
 func (*FlagsResponse) ProtoMessage() {}
 
 func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +789,7 @@ func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
 func (*FlagsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FlagsResponse) GetFlags() []string {
@@ -743,7 +814,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +826,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +839,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+	return file_debug_debug_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EventsRequest) GetId() string {
@@ -808,7 +879,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +891,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +904,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+	return file_debug_debug_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -875,7 +946,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +958,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +971,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{11}
+	return file_debug_debug_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Cursor) GetProcess() string {
@@ -939,7 +1010,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1022,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1035,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{12}
+	return file_debug_debug_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -1045,7 +1116,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1128,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1141,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{13}
+	return file_debug_debug_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Write) GetKind() string {
@@ -1117,7 +1188,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\bfindings\x18\x05 \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12\x1b\n" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
-	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb8\x06\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xe9\x06\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1140,7 +1211,12 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\rfailing_since\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
 	"\rfailure_count\x18\x12 \x01(\x05R\ffailureCount\x12N\n" +
 	"\x15estimated_backoff_end\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\x13estimatedBackoffEnd\x12>\n" +
-	"\rfailed_writes\x18\x14 \x03(\v2\x19.scaleshim.debug.v1.EventR\ffailedWrites\"\x8e\x01\n" +
+	"\rfailed_writes\x18\x14 \x03(\v2\x19.scaleshim.debug.v1.EventR\ffailedWrites\x12/\n" +
+	"\x05price\x18\x15 \x01(\v2\x19.scaleshim.debug.v1.PriceR\x05price\"d\n" +
+	"\x05Price\x12\x16\n" +
+	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +
+	"\x03age\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03age\"\x8e\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12(\n" +
@@ -1208,60 +1284,63 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
 	(*Group)(nil),                 // 2: scaleshim.debug.v1.Group
-	(*Failure)(nil),               // 3: scaleshim.debug.v1.Failure
-	(*Finding)(nil),               // 4: scaleshim.debug.v1.Finding
-	(*Instance)(nil),              // 5: scaleshim.debug.v1.Instance
-	(*LeftOut)(nil),               // 6: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),          // 7: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),         // 8: scaleshim.debug.v1.FlagsResponse
-	(*EventsRequest)(nil),         // 9: scaleshim.debug.v1.EventsRequest
-	(*EventsResponse)(nil),        // 10: scaleshim.debug.v1.EventsResponse
-	(*Cursor)(nil),                // 11: scaleshim.debug.v1.Cursor
-	(*Event)(nil),                 // 12: scaleshim.debug.v1.Event
-	(*Write)(nil),                 // 13: scaleshim.debug.v1.Write
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*Price)(nil),                 // 3: scaleshim.debug.v1.Price
+	(*Failure)(nil),               // 4: scaleshim.debug.v1.Failure
+	(*Finding)(nil),               // 5: scaleshim.debug.v1.Finding
+	(*Instance)(nil),              // 6: scaleshim.debug.v1.Instance
+	(*LeftOut)(nil),               // 7: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),          // 8: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),         // 9: scaleshim.debug.v1.FlagsResponse
+	(*EventsRequest)(nil),         // 10: scaleshim.debug.v1.EventsRequest
+	(*EventsResponse)(nil),        // 11: scaleshim.debug.v1.EventsResponse
+	(*Cursor)(nil),                // 12: scaleshim.debug.v1.Cursor
+	(*Event)(nil),                 // 13: scaleshim.debug.v1.Event
+	(*Write)(nil),                 // 14: scaleshim.debug.v1.Write
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
-	6,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
-	4,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
-	14, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
-	14, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
-	3,  // 5: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	15, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	4,  // 7: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	5,  // 8: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	14, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
-	14, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
-	12, // 11: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
-	15, // 12: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	15, // 13: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	3,  // 14: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	14, // 15: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
-	11, // 16: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
-	12, // 17: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
-	11, // 18: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
-	14, // 19: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
-	14, // 20: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,  // 21: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
-	13, // 22: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
-	0,  // 23: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	7,  // 24: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	9,  // 25: scaleshim.debug.v1.Debug.Events:input_type -> scaleshim.debug.v1.EventsRequest
-	1,  // 26: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	8,  // 27: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	10, // 28: scaleshim.debug.v1.Debug.Events:output_type -> scaleshim.debug.v1.EventsResponse
-	26, // [26:29] is the sub-list for method output_type
-	23, // [23:26] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
+	5,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
+	15, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	15, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	4,  // 5: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	16, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	5,  // 7: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	6,  // 8: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	15, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	15, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	13, // 11: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
+	3,  // 12: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
+	16, // 13: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	16, // 14: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	16, // 15: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	4,  // 16: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	15, // 17: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	12, // 18: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
+	13, // 19: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
+	12, // 20: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
+	15, // 21: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	15, // 22: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 23: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
+	14, // 24: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
+	0,  // 25: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	8,  // 26: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	10, // 27: scaleshim.debug.v1.Debug.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	1,  // 28: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	9,  // 29: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	11, // 30: scaleshim.debug.v1.Debug.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	28, // [28:31] is the sub-list for method output_type
+	25, // [25:28] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -1275,7 +1354,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
