@@ -22,8 +22,16 @@ type miscount struct {
 	by           int
 }
 
-// noteMiscount follows the delete of placeholders that were gone already. The client took
-// them from its cache, and has subtracted them from a target that no longer holds them.
+// NoteDeleted looks at the Nodes of a delete, before it is carried out.
+func (l *Ledger) NoteDeleted(caller Caller, nodes []Node) {
+	l.noteMiscount(caller, count(nodes, func(node Node) bool {
+		m := l.machines[Key(node.ProviderID)]
+		return node.Kind == Invented && (m == nil || !m.isLive())
+	}))
+}
+
+// noteMiscount follows the delete of unregistered instances that were gone already. The client
+// took them from its cache, and has subtracted them from a target that no longer holds them.
 func (l *Ledger) noteMiscount(caller Caller, gone int) {
 	if caller.IsClient() {
 		l.miscount = miscount{caller: caller.ID, loop: caller.Loop, by: l.miscount.of(caller) + gone}

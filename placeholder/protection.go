@@ -62,6 +62,15 @@ func (l *Ledger) allProtected() bool {
 	return len(exposed) == 0 && l.mayBeUnlisted() == 0
 }
 
+// CheckGrowth holds an increase up while the listing lacks machines that are known to exist.
+// They cannot be protected, and the write may overwrite a larger size.
+func (l *Ledger) CheckGrowth() error {
+	if l.group.Protection != cloud.Unprotected && min(l.knownUnlisted(), l.gap()) > 0 {
+		return ErrUnprotected
+	}
+	return nil
+}
+
 // Protected records an attempt to set the machines' flags. One that failed may have set
 // some, so they are cleared later all the same.
 func (l *Ledger) Protected(now time.Time, machines []cloud.Machine, succeeded bool) {

@@ -29,6 +29,7 @@ func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.
 			g.answer(r, err)
 			return
 		}
+		g.ledger.NoteDeleted(caller, machines)
 		if released := g.ledger.Release(now, caller, slots); released > 0 {
 			g.emit(Event{Kind: Released, Count: released, Reason: "deleted"})
 			g.wantLowering(now, c)

@@ -95,8 +95,11 @@ func (g *group) readToGrow(r *request) (cloud.Group, error) {
 	}
 	// The write may overwrite a larger size that the read did not show yet. Growth does
 	// not depend on the permission to guard against that.
-	if _, err = g.protect(r.ctx, read); isRefusal(err) {
+	switch _, err = g.protect(r.ctx, read); {
+	case isRefusal(err):
 		err = nil
+	case err == nil:
+		err = query(g, func(time.Time) error { return g.ledger.CheckGrowth() })
 	}
 	return read, err
 }
