@@ -88,6 +88,9 @@ spec:
             - --balancing-ignore-label=alpha.eksctl.io/instance-id
             - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
             - --balancing-ignore-label=eks.amazonaws.com/nodegroup
+            - --balancing-ignore-label=eks.amazonaws.com/nodegroup-image
+            - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateId
+            - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateVersion
             - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
             - --balancing-ignore-label=lifecycle
             - --balancing-ignore-label=nodegroup-name

@@ -12,6 +12,9 @@ var ignoredLabels = map[string][]string{
 		"alpha.eksctl.io/instance-id",
 		"alpha.eksctl.io/nodegroup-name",
 		"eks.amazonaws.com/nodegroup",
+		"eks.amazonaws.com/nodegroup-image",
+		"eks.amazonaws.com/sourceLaunchTemplateId",
+		"eks.amazonaws.com/sourceLaunchTemplateVersion",
 		"k8s.amazonaws.com/eniConfig",
 		"lifecycle",
 		"nodegroup-name", // A template gets it from the tag eks:nodegroup-name.
