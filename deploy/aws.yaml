@@ -48,10 +48,14 @@ spec:
             - serve
             - --cloud-provider=aws
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/YOUR_CLUSTER
-            - --address=127.0.0.1:8086
+            - --address=unix:///var/run/scaleshim/grpc.sock
+            # For scaleshim status, and grpcurl through a port-forward.
+            - --extra-address=127.0.0.1:8086
             - --metrics-address=:8087
           env:
             - {name: AWS_REGION, value: YOUR_REGION}
+          volumeMounts:
+            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
           ports:
             - {name: shim-metrics, containerPort: 8087}
           # Holds the autoscaler back until the cloud has been read, which can take
@@ -110,6 +114,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
+            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
       volumes:
         - name: externalgrpc
           configMap: {name: cluster-autoscaler-externalgrpc}
+        - name: scaleshim-socket
+          emptyDir: {}

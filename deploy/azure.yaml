@@ -49,12 +49,16 @@ spec:
             - serve
             - --cloud-provider=azure
             - --node-group-auto-discovery=label:cluster-autoscaler-enabled=true,cluster-autoscaler-name=YOUR_CLUSTER
-            - --address=127.0.0.1:8086
+            - --address=unix:///var/run/scaleshim/grpc.sock
+            # For scaleshim status, and grpcurl through a port-forward.
+            - --extra-address=127.0.0.1:8086
             - --metrics-address=:8087
           env:
             - {name: ARM_SUBSCRIPTION_ID, value: YOUR_SUBSCRIPTION_ID}
             - {name: ARM_RESOURCE_GROUP, value: YOUR_RESOURCE_GROUP}
             - {name: ARM_USE_WORKLOAD_IDENTITY_EXTENSION, value: "true"}
+          volumeMounts:
+            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
           ports:
             - {name: shim-metrics, containerPort: 8087}
           # Holds the autoscaler back until the cloud has been read, which can take
@@ -119,6 +123,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
+            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
       volumes:
         - name: externalgrpc
           configMap: {name: cluster-autoscaler-externalgrpc}
+        - name: scaleshim-socket
+          emptyDir: {}

@@ -7,7 +7,7 @@ metadata:
   namespace: kube-system
 data:
   client.yaml: |
-    address: 127.0.0.1:8086
+    address: unix:///var/run/scaleshim/grpc.sock
     # The default, 5 s, is shorter than a write to the cloud may take.
     grpc_timeout: 30s
 ---

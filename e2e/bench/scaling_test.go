@@ -91,10 +91,12 @@ func BenchmarkHundredGroupsScaling(b *testing.B) {
 // BenchmarkDelete times each case until the cloud's own size is zero.
 func BenchmarkDelete(b *testing.B) {
 	onEachCloud(b, func(b *testing.B, f *fleet) {
-		f.addGroups(1, sim.GroupSpec{Desired: 100, Launch: sim.Launch{Outcome: sim.Silent}})
+		f.addGroups(1, sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}})
 		f.addGroups(1, sim.GroupSpec{Running: 100})
 		f.cloud.SetFaults(slowCloud)
 		f.start()
+		_, err := f.NodeGroupIncreaseSize(b.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: f.groups[0], Delta: 100})
+		check(b, err)
 		for i, unit := range []string{"placeholders-s", "machines-s"} {
 			request := &pb.NodeGroupDeleteNodesRequest{Id: f.groups[i]}
 			for _, instance := range f.instances(f.groups[i]) {
@@ -103,11 +105,11 @@ func BenchmarkDelete(b *testing.B) {
 			started := time.Now()
 			_, err := f.NodeGroupDeleteNodes(b.Context(), request)
 			check(b, err)
-			for f.cloud.State(f.groups[i]).Desired > 0 && time.Since(started) < time.Minute {
+			for f.cloud.State(f.groups[i]).Desired > 0 && time.Since(started) < 5*time.Minute {
 				time.Sleep(5 * time.Millisecond)
 			}
 			b.ReportMetric(time.Since(started).Seconds(), unit)
 		}
-		b.ReportMetric(float64(len(f.cloud.State(f.groups[0]).Writes)), "size-writes")
+		b.ReportMetric(float64(len(f.cloud.State(f.groups[0]).Writes)-1), "lowerings")
 	})
 }

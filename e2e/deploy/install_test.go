@@ -132,7 +132,7 @@ func (in install) serve(t *testing.T, binary string, cloud rig.Rig, moreArgs ...
 	if in.sidecar.Args[0] != "serve" {
 		t.Fatalf("the sidecar runs %q, want serve", in.sidecar.Args[0])
 	}
-	args := slices.Concat(in.sidecar.Args[1:], moreArgs)
+	args := slices.Concat(in.sidecar.Args[1:], moreArgs, []string{"--extra-address="}) // Tests run side by side.
 	// On Azure, this file is what points at the simulator.
 	for _, file := range flagValues(endpoint.Args, "cloud-config") {
 		args = append(args, "--cloud-config="+file)

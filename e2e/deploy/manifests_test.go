@@ -3,6 +3,7 @@ package deploy
 import (
 	"net"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -93,6 +94,16 @@ func (in install) checkWiring(t *testing.T) {
 	}
 	if dialled, served := in.client(t).Address, flagValue(t, in.sidecar.Args, "address"); dialled != served {
 		t.Errorf("the autoscaler dials %q, and scaleshim serves %q", dialled, served)
+	}
+	socketDir := path.Dir(strings.TrimPrefix(in.client(t).Address, "unix://"))
+	shared := func(m corev1.VolumeMount) bool {
+		return m.MountPath == socketDir && !m.ReadOnly && slices.Contains(in.autoscaler.VolumeMounts, m)
+	}
+	if !slices.ContainsFunc(in.sidecar.VolumeMounts, shared) {
+		t.Errorf("the containers share no writable volume at %s", socketDir)
+	}
+	if got := flagValue(t, in.sidecar.Args, "extra-address"); got != "127.0.0.1:8086" {
+		t.Errorf("tools would have to call %s", got)
 	}
 
 	if timeout := in.client(t).Timeout; timeout != "30s" {

@@ -84,7 +84,7 @@ func within(file, dir string) bool { return strings.HasPrefix(file+"/", path.Cle
 func (c *conversion) checkNetwork() error {
 	if c.pod.HostNetwork && !c.options.ReadOnly && !c.options.AllowHostNetwork {
 		return errors.New("the pod has hostNetwork, so any process on its node could call scaleshim and delete machines: " +
-			"turn hostNetwork off, or pass --allow-host-network and add mutual TLS")
+			"turn hostNetwork off, or pass --allow-host-network and then remove --extra-address from the output")
 	}
 	for _, number := range []int{grpcPort, metricsPort} {
 		for _, other := range slices.Concat(c.pod.InitContainers, c.pod.Containers) {
@@ -105,6 +105,10 @@ func (c *conversion) checkClientFile() error {
 		return fmt.Errorf("the pod has a volume named %s, which the client's file needs: rename it", clientVolume)
 	case slices.ContainsFunc(c.autoscaler.Mounts, func(m mount) bool { return within(m.Path, clientDir) }):
 		return fmt.Errorf("the autoscaler has a mount at %s, which the client's file needs: move it", clientDir)
+	case slices.Contains(c.pod.Volumes, struct{ Name string }{socketVolume}):
+		return fmt.Errorf("the pod has a volume named %s, which the socket needs: rename it", socketVolume)
+	case slices.ContainsFunc(c.autoscaler.Mounts, func(m mount) bool { return within(m.Path, socketDir) }):
+		return fmt.Errorf("the autoscaler has a mount at %s, which the socket needs: move it", socketDir)
 	case exists && existing[clientKey] != clientFile:
 		return fmt.Errorf("the input has another ConfigMap named %s, which the client's file needs: rename or remove it", c.clientConfigMap())
 	}

@@ -12,8 +12,12 @@ const (
 	clientVolume = "externalgrpc"
 	clientDir    = "/etc/externalgrpc"
 	clientKey    = "client.yaml"
+	// A socket makes each of the autoscaler's calls a little quicker than a port does.
+	socketVolume  = "scaleshim-socket"
+	socketDir     = "/var/run/scaleshim"
+	socketAddress = "unix://" + socketDir + "/grpc.sock"
 	// The client's own timeout, 5 s, is shorter than a write to the cloud may take.
-	clientFile = "address: 127.0.0.1:8086\ngrpc_timeout: 30s\n"
+	clientFile = "address: " + socketAddress + "\ngrpc_timeout: 30s\n"
 
 	// graceSeconds covers the autoscaler's exit and then scaleshim's shutdown.
 	graceSeconds = 150
@@ -128,6 +132,8 @@ func (c *conversion) addSidecar() {
 	appendItems(c.podNode, "initContainers", sidecar)
 	c.redirectAutoscaler()
 	c.addClientFile()
+	appendItems(c.autoscalerNode, "volumeMounts", socketMount())
+	appendItems(c.podNode, "volumes", parse("name: %s\nemptyDir: {}", socketVolume).YNode())
 	if c.pod.GraceSeconds < graceSeconds {
 		setScalar(c.podNode, "terminationGracePeriodSeconds", &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagInt, Value: strconv.Itoa(graceSeconds)})
 	}
@@ -181,6 +187,10 @@ func (c *conversion) addClientFile() {
 	}
 	setScalar(field(configMap, "data"), clientKey, text(clientFile))
 	c.object.AddBeside(configMap)
+}
+
+func socketMount() *yaml.Node {
+	return parse("name: %s\nmountPath: %s", socketVolume, socketDir).YNode()
 }
 
 // dropServerFields removes what kubectl get adds and kubectl apply trips over.

@@ -103,7 +103,10 @@ func (c *conversion) sidecarArgs() []*yaml.Node {
 		}
 		args = append(args, arg)
 	}
-	return append(args, text("--address=127.0.0.1:8086"), text("--metrics-address=:8087"))
+	if c.options.ReadOnly {
+		return append(args, text("--address=127.0.0.1:8086"), text("--metrics-address=:8087"))
+	}
+	return append(args, text("--address="+socketAddress), text("--extra-address=127.0.0.1:8086"), text("--metrics-address=:8087"))
 }
 
 func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node) {
@@ -147,6 +150,9 @@ func (c *conversion) sidecarMounts() (mounts []*yaml.Node) {
 			setScalar(yaml.NewRNode(mount), "readOnly", parse("true").YNode())
 			mounts = append(mounts, mount)
 		}
+	}
+	if !c.options.ReadOnly {
+		mounts = append(mounts, socketMount())
 	}
 	return mounts
 }

@@ -58,6 +58,8 @@ spec:
                       - name: externalgrpc
                         mountPath: /etc/externalgrpc
                         readOnly: true
+                      - name: scaleshim-socket
+                        mountPath: /var/run/scaleshim
 
             # Static keys.
             volumes:
@@ -66,6 +68,8 @@ spec:
                 - name: externalgrpc
                   configMap:
                     name: autoscaler-externalgrpc
+                - name: scaleshim-socket
+                  emptyDir: {}
             initContainers:
               - name: scaleshim
                 restartPolicy: Always
@@ -76,7 +80,8 @@ spec:
                   # The GPU pool.
                   - --nodes=0:4:gpu # costly
                   - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
-                  - --address=127.0.0.1:8086
+                  - --address=unix:///var/run/scaleshim/grpc.sock
+                  - --extra-address=127.0.0.1:8086
                   - --metrics-address=:8087
                 env:
                   - {name: STAGE, value: prod}
@@ -89,6 +94,8 @@ spec:
                   - name: keys
                     mountPath: /home/nonroot/.aws
                     readOnly: true
+                  - name: scaleshim-socket
+                    mountPath: /var/run/scaleshim
                 ports:
                   - {name: shim-metrics, containerPort: 8087}
                 startupProbe:
@@ -118,7 +125,7 @@ metadata:
   namespace: ops
 data:
   client.yaml: |
-    address: 127.0.0.1:8086
+    address: unix:///var/run/scaleshim/grpc.sock
     grpc_timeout: 30s
 ---
 apiVersion: v1

@@ -34,6 +34,8 @@ spec:
         - name: externalgrpc
           mountPath: /etc/externalgrpc
           readOnly: true
+        - name: scaleshim-socket
+          mountPath: /var/run/scaleshim
       initContainers: # none yet
       - name: scaleshim
         restartPolicy: Always
@@ -43,7 +45,8 @@ spec:
         - --cloud-provider=azure
         - --cloud-config=/etc/kubernetes/azure.json
         - --nodes=1:10:pool
-        - --address=127.0.0.1:8086
+        - --address=unix:///var/run/scaleshim/grpc.sock
+        - --extra-address=127.0.0.1:8086
         - --metrics-address=:8087
         env:
         - name: ARM_CLIENT_SECRET
@@ -60,6 +63,8 @@ spec:
         - mountPath: /etc/kubernetes/azure.json
           name: azure-json
           readOnly: true
+        - name: scaleshim-socket
+          mountPath: /var/run/scaleshim
         ports:
         - {name: shim-metrics, containerPort: 8087}
         startupProbe:
@@ -89,6 +94,8 @@ spec:
       - name: externalgrpc
         configMap:
           name: autoscaler-externalgrpc
+      - name: scaleshim-socket
+        emptyDir: {}
 status: {}
 ---
 apiVersion: v1
@@ -97,5 +104,5 @@ metadata:
   name: autoscaler-externalgrpc
 data:
   client.yaml: |
-    address: 127.0.0.1:8086
+    address: unix:///var/run/scaleshim/grpc.sock
     grpc_timeout: 30s
