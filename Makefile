@@ -58,5 +58,6 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")"; \
 	done
 
+# With CA_BIN, it also compares with the in-tree provider: see docs/performance.md.
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e/bench

@@ -25,6 +25,7 @@ const (
 // debugger is the Debug service.
 type debugger struct {
 	debug.UnimplementedDebugServer
+	debug.UnimplementedRecordsServer
 	fleet       *fleet.Fleet
 	commandLine *CommandLine
 }

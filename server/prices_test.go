@@ -252,7 +252,7 @@ func TestThePriceFollowsTheSizePastTheOnDemandBase(t *testing.T) {
 }
 
 func TestAReadOnlyServerLooksUpPrices(t *testing.T) {
-	on(t, "aws", func(t *testing.T, h *harness) {
+	on(t, "aws", func(_ *testing.T, h *harness) {
 		h.cloud.(rig.Prices).LookUpPrices()
 		h.watch()
 		time.Sleep(time.Minute)

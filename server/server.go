@@ -132,7 +132,9 @@ func (s *Server) ServeAll(ctx context.Context, listeners ...net.Listener) error 
 
 	services := gatedServer{grpc.NewServer(s.wire...), s.gate}
 	externalgrpc.RegisterCloudProviderServer(services, &provider{fleet: s.fleet})
-	debug.RegisterDebugServer(services, &debugger{fleet: s.fleet, commandLine: s.options.CommandLine})
+	debugger := &debugger{fleet: s.fleet, commandLine: s.options.CommandLine}
+	debug.RegisterDebugServer(services, debugger)
+	debug.RegisterRecordsServer(services, debugger)
 	healthpb.RegisterHealthServer(services, s.health)
 	reflection.Register(services)
 	failed := make(chan error, len(listeners))

@@ -41,8 +41,8 @@ func (c *statusClient) addTo(cmd *cobra.Command) {
 }
 
 func (c *statusClient) status(ctx context.Context, group string) (reply *debug.StatusResponse, err error) {
-	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
-		reply, err = client.Status(ctx, &debug.StatusRequest{Id: group})
+	err = c.call(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
+		reply, err = debug.NewDebugClient(conn).Status(ctx, &debug.StatusRequest{Id: group})
 		return err
 	})
 	return reply, err
@@ -51,9 +51,9 @@ func (c *statusClient) status(ctx context.Context, group string) (reply *debug.S
 // events follows the pages to the last, and returns them as one.
 func (c *statusClient) events(ctx context.Context, request *debug.EventsRequest) (all *debug.EventsResponse, err error) {
 	request = proto.CloneOf(request)
-	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
+	err = c.call(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
 		for more := true; more; more, request.After = all.GetMore(), all.GetCursor() {
-			page, err := client.Events(ctx, request)
+			page, err := debug.NewRecordsClient(conn).Events(ctx, request)
 			if err != nil {
 				return err
 			}
@@ -69,8 +69,8 @@ func (c *statusClient) events(ctx context.Context, request *debug.EventsRequest)
 }
 
 func (c *statusClient) flags(ctx context.Context) (flags []string, err error) {
-	err = c.call(ctx, func(ctx context.Context, client debug.DebugClient) error {
-		reply, err := client.Flags(ctx, &debug.FlagsRequest{})
+	err = c.call(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
+		reply, err := debug.NewRecordsClient(conn).Flags(ctx, &debug.FlagsRequest{})
 		flags = reply.GetFlags()
 		return err
 	})
@@ -78,7 +78,7 @@ func (c *statusClient) flags(ctx context.Context) (flags []string, err error) {
 }
 
 // call makes a new connection each time, and so finds a restarted server at once.
-func (c *statusClient) call(ctx context.Context, ask func(context.Context, debug.DebugClient) error) error {
+func (c *statusClient) call(ctx context.Context, ask func(context.Context, *grpc.ClientConn) error) error {
 	creds, err := c.credentials()
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (c *statusClient) call(ctx context.Context, ask func(context.Context, debug
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	if err := ask(ctx, debug.NewDebugClient(conn)); err != nil {
+	if err := ask(ctx, conn); err != nil {
 		return fmt.Errorf("asking the scaleshim at %s: %s", c.address, terminal.Line(status.Convert(err).Message()))
 	}
 	return nil

@@ -97,7 +97,7 @@ func (in install) checkWiring(t *testing.T) {
 	}
 	socketDir := path.Dir(strings.TrimPrefix(in.client(t).Address, "unix://"))
 	shared := func(m corev1.VolumeMount) bool {
-		return m.MountPath == socketDir && !m.ReadOnly && slices.Contains(in.autoscaler.VolumeMounts, m)
+		return m.MountPath == socketDir && !m.ReadOnly && slices.ContainsFunc(in.autoscaler.VolumeMounts, func(other corev1.VolumeMount) bool { return cmp.Equal(m, other) })
 	}
 	if !slices.ContainsFunc(in.sidecar.VolumeMounts, shared) {
 		t.Errorf("the containers share no writable volume at %s", socketDir)

@@ -54,7 +54,7 @@ func TestARefusalAfterTheAnswerBecomesTheErrorOfTheSlots(t *testing.T) {
 }
 
 func TestADeleteThatFailsAfterTheAnswerIsSentAgain(t *testing.T) {
-	onEachCloud(t, sim.GroupSpec{Running: 2}, func(t *testing.T, w *world) {
+	onEachCloud(t, sim.GroupSpec{Running: 2}, func(_ *testing.T, w *world) {
 		w.spy.onNextDelete(func() error {
 			time.Sleep(7 * time.Second)
 			return cloud.ErrThrottled

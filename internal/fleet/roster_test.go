@@ -52,7 +52,7 @@ func TestARepeatedPageTokenFailsTheListingAtOnce(t *testing.T) {
 }
 
 func TestADayLongRetryAfterDoesNotBlindUs(t *testing.T) {
-	on(t, "azure", sim.GroupSpec{}, func(t *testing.T, w *world) {
+	on(t, "azure", sim.GroupSpec{}, func(_ *testing.T, w *world) {
 		azure := w.cloud.(*rig.Azure)
 		azure.Throttle(24*time.Hour, "ListScaleSets")
 		w.loop(time.Minute)

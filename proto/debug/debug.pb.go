@@ -1266,9 +1266,10 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x05R\x04from\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x05R\x02to2\xf7\x01\n" +
+	"\x02to\x18\x04 \x01(\x05R\x02to2X\n" +
 	"\x05Debug\x12O\n" +
-	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse\x12L\n" +
+	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse2\xa8\x01\n" +
+	"\aRecords\x12L\n" +
 	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponse\x12O\n" +
 	"\x06Events\x12!.scaleshim.debug.v1.EventsRequest\x1a\".scaleshim.debug.v1.EventsResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
 
@@ -1331,11 +1332,11 @@ var file_debug_debug_proto_depIdxs = []int32{
 	4,  // 23: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
 	14, // 24: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
 	0,  // 25: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	8,  // 26: scaleshim.debug.v1.Debug.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	10, // 27: scaleshim.debug.v1.Debug.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	8,  // 26: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	10, // 27: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
 	1,  // 28: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	9,  // 29: scaleshim.debug.v1.Debug.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	11, // 30: scaleshim.debug.v1.Debug.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	9,  // 29: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	11, // 30: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
 	28, // [28:31] is the sub-list for method output_type
 	25, // [25:28] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
@@ -1356,7 +1357,7 @@ func file_debug_debug_proto_init() {
 			NumEnums:      0,
 			NumMessages:   15,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_debug_debug_proto_goTypes,
 		DependencyIndexes: file_debug_debug_proto_depIdxs,

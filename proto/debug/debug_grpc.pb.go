@@ -22,8 +22,6 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Debug_Status_FullMethodName = "/scaleshim.debug.v1.Debug/Status"
-	Debug_Flags_FullMethodName  = "/scaleshim.debug.v1.Debug/Flags"
-	Debug_Events_FullMethodName = "/scaleshim.debug.v1.Debug/Events"
 )
 
 // DebugClient is the client API for Debug service.
@@ -34,10 +32,6 @@ const (
 type DebugClient interface {
 	// Describes every group, or one group with its instances.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
-	// Gives the server's command line, for scaleshim doctor.
-	Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error)
-	// Gives the history of every group, or of one, a page at a time.
-	Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error)
 }
 
 type debugClient struct {
@@ -58,26 +52,6 @@ func (c *debugClient) Status(ctx context.Context, in *StatusRequest, opts ...grp
 	return out, nil
 }
 
-func (c *debugClient) Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(FlagsResponse)
-	err := c.cc.Invoke(ctx, Debug_Flags_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *debugClient) Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(EventsResponse)
-	err := c.cc.Invoke(ctx, Debug_Events_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
 // DebugServer is the server API for Debug service.
 // All implementations must embed UnimplementedDebugServer
 // for forward compatibility.
@@ -86,10 +60,6 @@ func (c *debugClient) Events(ctx context.Context, in *EventsRequest, opts ...grp
 type DebugServer interface {
 	// Describes every group, or one group with its instances.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
-	// Gives the server's command line, for scaleshim doctor.
-	Flags(context.Context, *FlagsRequest) (*FlagsResponse, error)
-	// Gives the history of every group, or of one, a page at a time.
-	Events(context.Context, *EventsRequest) (*EventsResponse, error)
 	mustEmbedUnimplementedDebugServer()
 }
 
@@ -102,12 +72,6 @@ type UnimplementedDebugServer struct{}
 
 func (UnimplementedDebugServer) Status(context.Context, *StatusRequest) (*StatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
-}
-func (UnimplementedDebugServer) Flags(context.Context, *FlagsRequest) (*FlagsResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Flags not implemented")
-}
-func (UnimplementedDebugServer) Events(context.Context, *EventsRequest) (*EventsResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Events not implemented")
 }
 func (UnimplementedDebugServer) mustEmbedUnimplementedDebugServer() {}
 func (UnimplementedDebugServer) testEmbeddedByValue()               {}
@@ -148,42 +112,6 @@ func _Debug_Status_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
-func _Debug_Flags_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(FlagsRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(DebugServer).Flags(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Debug_Flags_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(DebugServer).Flags(ctx, req.(*FlagsRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
-func _Debug_Events_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(EventsRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(DebugServer).Events(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: Debug_Events_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(DebugServer).Events(ctx, req.(*EventsRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
 // Debug_ServiceDesc is the grpc.ServiceDesc for Debug service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -195,13 +123,155 @@ var Debug_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Status",
 			Handler:    _Debug_Status_Handler,
 		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "debug/debug.proto",
+}
+
+const (
+	Records_Flags_FullMethodName  = "/scaleshim.debug.v1.Records/Flags"
+	Records_Events_FullMethodName = "/scaleshim.debug.v1.Records/Events"
+)
+
+// RecordsClient is the client API for Records service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Records is apart from Debug, so that a program which implements DebugClient still builds.
+// It too changes nothing, and never calls the cloud.
+type RecordsClient interface {
+	// Gives the server's command line, for scaleshim doctor.
+	Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error)
+	// Gives the history of every group, or of one, a page at a time.
+	Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error)
+}
+
+type recordsClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewRecordsClient(cc grpc.ClientConnInterface) RecordsClient {
+	return &recordsClient{cc}
+}
+
+func (c *recordsClient) Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FlagsResponse)
+	err := c.cc.Invoke(ctx, Records_Flags_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *recordsClient) Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EventsResponse)
+	err := c.cc.Invoke(ctx, Records_Events_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// RecordsServer is the server API for Records service.
+// All implementations must embed UnimplementedRecordsServer
+// for forward compatibility.
+//
+// Records is apart from Debug, so that a program which implements DebugClient still builds.
+// It too changes nothing, and never calls the cloud.
+type RecordsServer interface {
+	// Gives the server's command line, for scaleshim doctor.
+	Flags(context.Context, *FlagsRequest) (*FlagsResponse, error)
+	// Gives the history of every group, or of one, a page at a time.
+	Events(context.Context, *EventsRequest) (*EventsResponse, error)
+	mustEmbedUnimplementedRecordsServer()
+}
+
+// UnimplementedRecordsServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedRecordsServer struct{}
+
+func (UnimplementedRecordsServer) Flags(context.Context, *FlagsRequest) (*FlagsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Flags not implemented")
+}
+func (UnimplementedRecordsServer) Events(context.Context, *EventsRequest) (*EventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Events not implemented")
+}
+func (UnimplementedRecordsServer) mustEmbedUnimplementedRecordsServer() {}
+func (UnimplementedRecordsServer) testEmbeddedByValue()                 {}
+
+// UnsafeRecordsServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to RecordsServer will
+// result in compilation errors.
+type UnsafeRecordsServer interface {
+	mustEmbedUnimplementedRecordsServer()
+}
+
+func RegisterRecordsServer(s grpc.ServiceRegistrar, srv RecordsServer) {
+	// If the following call panics, it indicates UnimplementedRecordsServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Records_ServiceDesc, srv)
+}
+
+func _Records_Flags_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FlagsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordsServer).Flags(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Records_Flags_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordsServer).Flags(ctx, req.(*FlagsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Records_Events_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordsServer).Events(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Records_Events_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordsServer).Events(ctx, req.(*EventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Records_ServiceDesc is the grpc.ServiceDesc for Records service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Records_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "scaleshim.debug.v1.Records",
+	HandlerType: (*RecordsServer)(nil),
+	Methods: []grpc.MethodDesc{
 		{
 			MethodName: "Flags",
-			Handler:    _Debug_Flags_Handler,
+			Handler:    _Records_Flags_Handler,
 		},
 		{
 			MethodName: "Events",
-			Handler:    _Debug_Events_Handler,
+			Handler:    _Records_Events_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -120,6 +120,7 @@ func (s *Shim) Kill() {
 type Conn struct {
 	externalgrpc.CloudProviderClient
 	debug.DebugClient
+	debug.RecordsClient
 	// GRPC reaches the other services.
 	GRPC *grpc.ClientConn
 }
@@ -134,7 +135,7 @@ func (s *Shim) Dial(options ...grpc.DialOption) *Conn {
 	if err != nil {
 		s.t.Fatalf("dialling the shim: %v", err)
 	}
-	conn := &Conn{externalgrpc.NewCloudProviderClient(client), debug.NewDebugClient(client), client}
+	conn := &Conn{externalgrpc.NewCloudProviderClient(client), debug.NewDebugClient(client), debug.NewRecordsClient(client), client}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conns = append(s.conns, conn)
