@@ -31,29 +31,29 @@ type world struct {
 }
 
 var worldCommands = map[string]func(*world, words) error{
-	"group":     (*world).start,
-	"cloud":     changing((*world).changeCloud),
-	"machine":   changing((*world).changeMachine),
-	"launch":    changing(func(w *world, ids words) { w.addMachines(0, ids) }),
-	"drop":      changing((*world).drop),
-	"fail":      changing(func(w *world, args words) { w.cloud.Failure = w.failure(args[0]) }),
-	"after":     changing(func(w *world, args words) { w.now = w.now.Add(w.duration(args[0])) }),
-	"lower":     (*world).lower,
-	"repair":    (*world).repair,
-	"protect":   (*world).protect,
-	"unprotect": (*world).unprotect,
-	"unplaced": func(w *world, ids words) error {
-		w.NoteUnplaced(ids)
-		return nil
-	},
-	"uncertain-write": func(w *world, args words) error {
-		w.Doubt(w.now, w.number(args[0]))
-		return nil
-	},
-	"sizes": func(w *world, args words) error {
+	"group":           (*world).start,
+	"cloud":           changing((*world).changeCloud),
+	"machine":         changing((*world).changeMachine),
+	"launch":          changing(func(w *world, ids words) { w.addMachines(0, ids) }),
+	"drop":            changing((*world).drop),
+	"fail":            changing(func(w *world, args words) { w.cloud.Failure = w.failure(args[0]) }),
+	"after":           changing(func(w *world, args words) { w.now = w.now.Add(w.duration(args[0])) }),
+	"lower":           (*world).lower,
+	"repair":          (*world).repair,
+	"protect":         (*world).protect,
+	"unprotect":       (*world).unprotect,
+	"unplaced":        infallible(func(w *world, ids words) { w.NoteUnplaced(ids) }),
+	"uncertain-write": infallible(func(w *world, args words) { w.Doubt(w.now, w.number(args[0])) }),
+	"sizes": infallible(func(w *world, args words) {
 		w.want("sizes", fmt.Sprintf("target=%d desired=%d", w.Target(), w.cloud.Desired), args.String())
+	}),
+}
+
+func infallible(run func(*world, words)) func(*world, words) error {
+	return func(w *world, args words) error {
+		run(w, args)
 		return nil
-	},
+	}
 }
 
 // changing follows a change to the cloud with a reading, unless it is "unread".

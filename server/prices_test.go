@@ -253,7 +253,8 @@ func TestThePriceFollowsTheSizePastTheOnDemandBase(t *testing.T) {
 
 func TestAReadOnlyServerLooksUpPrices(t *testing.T) {
 	on(t, "aws", func(_ *testing.T, h *harness) {
-		h.cloud.(rig.Prices).LookUpPrices()
+		h.cloud.LookUpPrices()
+		h.cloud.SetListPrice("a", 0, 0.25)
 		h.watch()
 		time.Sleep(time.Minute)
 		h.wantPriceStatus("a", "on-demand")

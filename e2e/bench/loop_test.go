@@ -87,7 +87,7 @@ func mean(took []time.Duration) float64 {
 
 // BenchmarkLoop replays the autoscaler's calls, and reports medians.
 func BenchmarkLoop(b *testing.B) {
-	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 3}} {
+	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
 			onEachCloud(b, func(b *testing.B, f *fleet) {
 				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})

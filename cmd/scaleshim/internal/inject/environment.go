@@ -107,7 +107,7 @@ func (e environment) expand(text string) string {
 
 // cloudVariable matches what the clouds' SDKs read, and Go's own proxy and trust
 // settings. The rest, such as GOMEMLIMIT, were chosen for the autoscaler.
-var cloudVariable = regexp.MustCompile(`^((AWS|ARM|AZURE|MSI|IDENTITY|IMDS|SSL_CERT)_.*|HOME|(?i:(HTTPS?|NO)_PROXY))$`)
+var cloudVariable = regexp.MustCompile(`^((AWS|ARM|AZURE|SCALESHIM|MSI|IDENTITY|IMDS|SSL_CERT)_.*|HOME|(?i:(HTTPS?|NO)_PROXY))$`)
 
 // neededVariables returns the indexes of the cloud's variables, and of those that
 // they or the texts refer to.
