@@ -88,15 +88,23 @@ func (l *Ledger) Increased(now time.Time, plan Increase) {
 	l.adopt(now, plan.caller, plan.adoption)
 	l.writtenOff -= plan.Reused
 	if plan.To != plan.From {
-		if l.config.StaleFor > 0 {
-			l.growth = growthWatch{until: now.Add(RepairWatch), expect: plan.To, surge: l.surplus()}
-		}
+		l.watchGrowth(now, plan.To)
 		l.wrote(now, plan.To)
 		l.group.Launching, l.unseen.grewAt = true, now
 	}
 	// During a surge, machines that are already there fill part of the increase.
 	l.openSlots(now, min(plan.added, l.unaccounted()), claim{owner: plan.caller.ID, ownedAt: now, opened: l.mark()})
 	l.writtenOff += max(0, l.unaccounted())
+	l.movedAt = now
+}
+
+// MayHaveIncreased records that a plan's write had no certain outcome.
+func (l *Ledger) MayHaveIncreased(now time.Time, plan Increase) {
+	// A watch that is running expects no more than this write, whether or not it landed.
+	if !now.Before(l.growth.until) {
+		l.watchGrowth(now, plan.To)
+	}
+	l.Doubt(now, plan.To)
 	l.movedAt = now
 }
 

@@ -65,7 +65,7 @@ func (l *Ledger) allProtected() bool {
 // CheckGrowth holds an increase up while the listing lacks machines that are known to exist.
 // They cannot be protected, and the write may overwrite a larger size.
 func (l *Ledger) CheckGrowth() error {
-	if l.group.Protection != cloud.Unprotected && min(l.knownUnlisted(), l.gap()) > 0 {
+	if l.group.Protection != cloud.Unprotected && l.knownUnlisted() > 0 {
 		return ErrUnprotected
 	}
 	return nil
@@ -106,11 +106,11 @@ func (l *Ledger) keepFlags(now time.Time) {
 func (m *machine) flagged() bool { return m.Protected || !m.protectedAt.IsZero() }
 
 // noteSize looks at a reading's size before the Ledger takes it in.
-func (l *Ledger) noteSize(now time.Time, read cloud.Group) {
+func (l *Ledger) noteSize(now time.Time, read cloud.Group, ourPart int) {
 	if p := &l.protection; !p.since.IsZero() && read.Desired != l.group.Desired {
 		p.changedAt = now
 		if !l.unsettled(now) {
-			p.othersFall = max(0, p.othersFall+l.group.Desired-read.Desired)
+			p.othersFall = max(0, p.othersFall+l.group.Desired-read.Desired-ourPart)
 		}
 	}
 }

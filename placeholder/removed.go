@@ -27,6 +27,7 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		write := Resize{From: l.group.Desired, To: l.group.Desired - 1}
 		l.wrote(now, write.To)
 		l.guard(now, write)
+		l.watch.unconfirmed++
 	case l.unaccounted() <= 0:
 	case b.Removals[i].KeepSize:
 		l.writtenOff++

@@ -21,6 +21,9 @@ type watch struct {
 	room int
 	// arrivals counts the machines that have appeared, or come back, since the deciding read.
 	arrivals int
+	// unconfirmed counts our decrements that no reading has shown yet. They are stacked if
+	// another writer's smaller size shows first, since they may have come on top of it.
+	unconfirmed, stacked int
 }
 
 // growthWatch guards an increase against having overwritten a larger size, which another
@@ -39,6 +42,26 @@ func (l *Ledger) guard(now time.Time, write Resize) {
 	l.watch.until, l.watch.expect = now.Add(RepairWatch), write.To
 	l.protection.covered = false
 	l.watch.room += write.From - write.To
+}
+
+// watchGrowth starts the watch on an increase that has been, or may have been, carried out.
+func (l *Ledger) watchGrowth(now time.Time, size int) {
+	if l.config.StaleFor > 0 {
+		l.growth = growthWatch{until: now.Add(RepairWatch), expect: size, surge: l.surplus()}
+	}
+}
+
+// confirmDecrements looks at a reading's size before the Ledger takes it in, and returns how
+// much of its fall may be ours.
+func (l *Ledger) confirmDecrements(desired int) (stacked int) {
+	if desired != l.readDesired {
+		return 0 // The reading is from before them.
+	}
+	if desired < l.group.Desired && l.config.StaleFor > 0 {
+		stacked = l.watch.unconfirmed
+	}
+	l.watch.unconfirmed, l.watch.stacked = 0, l.watch.stacked+stacked
+	return stacked
 }
 
 // Watching reports whether a lowering is still being guarded.
@@ -72,6 +95,9 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	if l.Watching(now) && desired >= l.watch.expect {
 		raise = min(l.watch.room, l.watch.arrivals, l.live()+l.knownUnlisted()-desired)
 	}
+	if l.Watching(now) {
+		raise = max(raise, min(l.watch.stacked, min(l.live()+l.knownUnlisted(), l.group.Max)-desired))
+	}
 	// Flags make a repair needless, and this one could also buy a spare for a new surge.
 	if w := l.growth; now.Before(w.until) && desired >= w.expect && l.group.Protection == cloud.Unprotected {
 		raise = max(raise, min(l.live()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
@@ -88,6 +114,7 @@ func (l *Ledger) Repaired(now time.Time, plan Resize) {
 	l.wrote(now, plan.To)
 	l.watch.room = max(0, l.watch.room-(plan.To-plan.From))
 	l.watch.arrivals = max(0, l.watch.arrivals-(plan.To-plan.From))
+	l.watch.stacked = 0
 	l.protection.covered = !l.protection.since.IsZero() && !now.Before(l.watch.until) && l.live() <= plan.To
 	l.balance(now, l.mark())
 	l.emit(Event{Kind: Repaired, Count: plan.To - plan.From})

@@ -120,15 +120,18 @@ func (w *world) overwroteUnseen(group string, write sim.Write) bool {
 }
 
 // auditLoss counts a registered machine that the cloud ended after a write of ours, or
-// calls it a breach. It is counted only on AWS without protection, after a launch in the
-// same group crossed that write, and if the repair could not have been made.
+// calls it a breach. It is counted only on AWS without protection, after a launch or
+// another writer crossed that write in the same group, and if the repair could not have been made.
 func (w *world) auditLoss(group string, truth sim.State, victim sim.Machine, falls []fall, lost *losses) {
 	for _, f := range falls {
 		watch := span{f.at, clock.Earlier(victim.Ended, f.at.Add(placeholder.RepairWatch))}
 		crossers := slices.DeleteFunc(slices.Clone(truth.Machines), func(m sim.Machine) bool {
 			return !span{f.at.Add(-blindSpot), watch.to}.overlaps(m.Launched, m.Launched)
 		})
-		caused := !f.at.After(victim.Ended) && !victim.SurplusSince.After(watch.to) && len(crossers) > 0
+		overShrink := f.race == lateDelete && slices.ContainsFunc(w.witness.othersWrites[group], func(at time.Time) bool {
+			return span{f.at.Add(-blindSpot), f.at}.overlaps(at, at)
+		})
+		caused := !f.at.After(victim.Ended) && !victim.SurplusSince.After(watch.to) && (len(crossers) > 0 || overShrink)
 		if !w.onAWS() || w.history.Protected || !caused || !w.repairWasImpossible(group, watch, crossers) {
 			continue
 		}

@@ -110,7 +110,7 @@ func (g *group) recordIncrease(now time.Time, plan placeholder.Increase, write E
 	refusal, hasReason := errors.AsType[*cloud.Failure](write.Err)
 	switch {
 	case errors.Is(write.Err, cloud.ErrAmbiguous):
-		g.ledger.Doubt(now, plan.To)
+		g.ledger.MayHaveIncreased(now, plan)
 		g.poll.once = true
 	case assumed && write.Kind == Wrote:
 		if write.Err != nil && !hasReason {
