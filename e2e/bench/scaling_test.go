@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -91,12 +92,21 @@ func BenchmarkHundredGroupsScaling(b *testing.B) {
 // BenchmarkDelete times each case until the cloud's own size is zero.
 func BenchmarkDelete(b *testing.B) {
 	onEachCloud(b, func(b *testing.B, f *fleet) {
-		f.addGroups(1, sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}})
+		// Azure's size cannot be lowered while a growth runs, so there it is short from the start.
+		_, buy := f.cloud.(*rig.AWS)
+		short := sim.GroupSpec{Desired: 100, Launch: sim.Launch{Outcome: sim.Silent}}
+		if buy {
+			short.Desired = 0
+		}
+		f.addGroups(1, short)
 		f.addGroups(1, sim.GroupSpec{Running: 100})
 		f.cloud.SetFaults(slowCloud)
 		f.start()
-		_, err := f.NodeGroupIncreaseSize(b.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: f.groups[0], Delta: 100})
-		check(b, err)
+		if buy {
+			_, err := f.NodeGroupIncreaseSize(b.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: f.groups[0], Delta: 100})
+			check(b, err)
+		}
+		writes := len(f.cloud.State(f.groups[0]).Writes)
 		for i, unit := range []string{"placeholders-s", "machines-s"} {
 			request := &pb.NodeGroupDeleteNodesRequest{Id: f.groups[i]}
 			for _, instance := range f.instances(f.groups[i]) {
@@ -110,6 +120,6 @@ func BenchmarkDelete(b *testing.B) {
 			}
 			b.ReportMetric(time.Since(started).Seconds(), unit)
 		}
-		b.ReportMetric(float64(len(f.cloud.State(f.groups[0]).Writes)-1), "lowerings")
+		b.ReportMetric(float64(len(f.cloud.State(f.groups[0]).Writes)-writes), "lowerings")
 	})
 }
