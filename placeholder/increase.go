@@ -60,8 +60,11 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 		// The machines count instead of the size, and some of them are not listed.
 		return Increase{}, errUnlisted
 	}
-	if err := l.refuseOnce(now, caller); err != nil {
-		return Increase{}, err
+	// To refuse machines that are booting would have them bought again, in another group.
+	if plan.added > 0 || len(plan.adoption.machines) == 0 {
+		if err := l.refuseOnce(now, caller); err != nil {
+			return Increase{}, err
+		}
 	}
 	if reason := l.unseenError(now, caller, plan.adoption); reason != nil {
 		l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
