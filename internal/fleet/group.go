@@ -26,6 +26,8 @@ type group struct {
 
 	// absence belongs to the goroutine that lists the groups.
 	absence absence
+	// droppedAt is when it last stopped being served. The Fleet's lock guards it.
+	droppedAt time.Time
 
 	// Everything below is reached only through locked.
 	mu     sync.Mutex

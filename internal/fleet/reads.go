@@ -56,7 +56,7 @@ func (c *Connection) Groups() ([]Bounds, error) {
 
 // Target is the size that a group has or is waiting for, as the caller is shown it.
 func (c *Connection) Target(id string) (int, error) {
-	g, err := c.fleet.group(id)
+	g, err := c.groupToRead(id)
 	if err != nil {
 		return 0, err
 	}
@@ -113,7 +113,7 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found b
 
 // Instances lists a group's machines and placeholders.
 func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
-	g, err := c.fleet.group(id)
+	g, err := c.groupToRead(id)
 	if err != nil {
 		return nil, err
 	}

@@ -72,6 +72,7 @@ func (f *Fleet) serve(served map[string]*group, leftOut map[string]string) {
 			served[id] = g
 			delete(leftOut, id)
 		case f.groups[id] == g:
+			g.droppedAt = now
 			events = append(events, Event{At: now, Group: id, Kind: GroupDropped})
 		case now.Sub(g.absence.since) > keptFor:
 			g.stopWriter()
@@ -96,6 +97,23 @@ func (f *Fleet) serve(served map[string]*group, leftOut map[string]string) {
 	}
 	f.wakeShapes.send()
 	f.wakePoll.send()
+}
+
+// groupToRead also finds a group that has gone since the client's loop began. The client has
+// its name from that loop, and an error would end the loop for every group.
+func (c *Connection) groupToRead(id string) (*group, error) {
+	f := c.fleet
+	g, err := f.group(id)
+	if err == nil {
+		return g, nil
+	}
+	s := c.session()
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if g = f.kept[id]; g != nil && s.IsClient() && !g.droppedAt.Before(s.Refreshed) {
+		return g, nil
+	}
+	return nil, err
 }
 
 // withWriters returns the groups being served, and those whose ledgers are still kept.
