@@ -116,7 +116,9 @@ func BenchmarkDelete(b *testing.B) {
 			_, err := f.NodeGroupDeleteNodes(b.Context(), request)
 			check(b, err)
 			for f.cloud.State(f.groups[i]).Desired > 0 && time.Since(started) < 5*time.Minute {
-				time.Sleep(5 * time.Millisecond)
+				time.Sleep(5*time.Millisecond + time.Since(started)/100)
+				_, err = f.Refresh(b.Context(), &pb.RefreshRequest{}) // A lowering waits for an autoscaler.
+				check(b, err)
 			}
 			b.ReportMetric(time.Since(started).Seconds(), unit)
 		}
