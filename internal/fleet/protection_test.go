@@ -36,7 +36,7 @@ func TestProtectionOutlivesAKillAndASuccessorClearsIt(t *testing.T) {
 			on(t, protectedAWS, sim.GroupSpec{Running: 120, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 				w.cloud.RaceNextShrink(group)
 				w.giveUpOnOne(group)
-				w.spy.afterResize = w.spy.kill
+				w.spy.doomed.Store(true)
 				time.Sleep(time.Minute)
 				if state := w.cloud.State(group); len(state.Machines) != 121 || state.Desired != 120 || w.flags() != 120 {
 					t.Fatalf("no race was lost: %d machines, %d flags and a size of %d", len(state.Machines), w.flags(), state.Desired)

@@ -21,8 +21,8 @@ type spy struct {
 	replyDelays   map[string]time.Duration
 	// dead keeps every write from the cloud, as the death of the process would.
 	dead atomic.Bool
-	// afterResize runs once a write of the size has been made.
-	afterResize  func()
+	// doomed has it die once a write of the size has been made.
+	doomed       atomic.Bool
 	beforeDelete func() error
 }
 
@@ -68,8 +68,8 @@ func (s *spy) Resize(ctx context.Context, group cloud.Group, size int) error {
 		return errDead
 	}
 	err := s.Backend.Resize(ctx, group, size)
-	if s.afterResize != nil {
-		s.afterResize()
+	if s.doomed.Load() {
+		s.kill()
 	}
 	s.mu.Lock()
 	delay := s.replyDelays[group.ID]
