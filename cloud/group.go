@@ -11,9 +11,11 @@ type Group struct {
 	Min, Max int
 	// CloudMin is the size below which the cloud refuses to go.
 	CloudMin int
+	// CloudMax is the size above which it refuses to go, or zero if that is not known.
+	CloudMax int
 	// Desired is the number of machines that the cloud has been asked for.
 	Desired int
-	// Machines leaves out those that are parked outside the desired size.
+	// Machines leaves out those that wait in a pool outside the desired size.
 	Machines []Machine
 	// Unlisted is how many machines the cloud's record of launches shows as members,
 	// and Machines lacks. Departed are machines that the record shows to have left.
@@ -56,6 +58,9 @@ type Group struct {
 
 	// Protection says whether scaleshim sets the machines' flags against scale-in.
 	Protection Protection
+	// Parks says that the group's owner wants scale-down to park machines, and that the
+	// backend, a Parker, can do so here.
+	Parks bool
 
 	// Tags are the group's template and option tags, with their keys decoded.
 	Tags []Tag
@@ -87,13 +92,14 @@ type Machine struct {
 	Launched time.Time
 	// Failure is set if the cloud marks this very machine as failed.
 	Failure *Failure
-	// DeleteDropped says that the cloud accepted the last Delete of the machine,
+	// DeleteDropped says that the cloud accepted the last Delete or Park of the machine,
 	// and then gave up on it.
 	DeleteDropped bool
 	// Unhealthy says that the cloud means to replace it.
 	Unhealthy bool
 	// Protected says that the cloud will not pick it in a scale-in.
 	Protected bool
+	Parking   Parking
 }
 
 // Departure is the cloud's word that a machine is no member any more.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scaleshim/scaleshim/cloud"
 )
 
 // DefaultPartialFillWait covers the boot of a usual node.
@@ -30,6 +32,8 @@ type Options struct {
 	// ReadOnly only watches groups that another autoscaler is in charge of. The write calls
 	// are refused, and no method of the backend that writes is ever called.
 	ReadOnly bool
+	// Parking, if set, lets groups that ask for it park their machines.
+	Parking *Parking
 
 	// TLS, if set, admits only callers with a certificate from its client CA.
 	TLS TLSFiles
@@ -38,6 +42,35 @@ type Options struct {
 
 	// CommandLine is what the debug service gives to scaleshim doctor. It may be nil.
 	CommandLine *CommandLine
+}
+
+// The usual limits on parked machines. Their disks are billed, and a kubelet cannot renew
+// its certificate while it is off.
+const (
+	DefaultMaxParked    = 10
+	DefaultMaxParkedAge = 7 * 24 * time.Hour
+)
+
+// Parking configures the groups that park machines instead of deleting them.
+type Parking struct {
+	// Nodes is not called until there is such a group.
+	Nodes cloud.Nodes
+	// Max is the most parked machines in one group, and MaxAge the longest that one is kept.
+	Max    int
+	MaxAge time.Duration
+}
+
+func (p *Parking) validate() error {
+	switch {
+	case p == nil:
+	case p.Nodes == nil:
+		return errors.New("parking needs access to the cluster's Nodes")
+	case p.Max < 0:
+		return fmt.Errorf("the most parked machines is %d, and cannot be negative", p.Max)
+	case p.MaxAge <= 0:
+		return fmt.Errorf("the longest time parked is %s, and must be above zero", p.MaxAge)
+	}
+	return nil
 }
 
 // CommandLine is how the process was started. Every caller can read it, so it
@@ -54,13 +87,12 @@ func (o Options) validate() error {
 	case o.PartialFillWait < 0:
 		return fmt.Errorf("the partial-fill wait is %s, and cannot be negative", o.PartialFillWait)
 	case o.TLS == TLSFiles{}:
-		return nil
 	case o.TLS.Cert == "" || o.TLS.Key == "" || o.TLS.ClientCA == "":
 		return errors.New("mutual TLS needs all of --tls-cert, --tls-key and --tls-client-ca")
 	case o.Insecure:
 		return errors.New("--insecure contradicts the TLS flags: drop one or the other")
 	}
-	return nil
+	return o.Parking.validate()
 }
 
 func (o Options) withDefaults() Options {

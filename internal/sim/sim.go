@@ -52,6 +52,9 @@ type GroupSpec struct {
 	// Options become autoscaling-options tags.
 	Options map[string]string
 	Launch  Launch
+	// Parks opts an Azure scale set in to parking, by its tag. Launch then decides how
+	// starts end too.
+	Parks bool
 }
 
 // Outcome is how a launch ends.
@@ -160,6 +163,13 @@ type Machine struct {
 	Decremented time.Time
 	// Protected says that it has AWS's flag against scale-in.
 	Protected bool
+	// NodeName is what its kubelet calls its Node, on a cloud that tells.
+	NodeName string
+	// Off says that it is being deallocated or has no power, and Deallocated that it has
+	// none. Parks are the times at which a deallocation through the API began, and Starts
+	// those at which it got power again.
+	Off, Deallocated bool
+	Parks, Starts    []time.Time
 }
 
 // End is why a machine went.
@@ -186,7 +196,7 @@ type Write struct {
 func (s State) Working() []Machine {
 	var working []Machine
 	for _, m := range s.Machines {
-		if m.End == Alive && !m.Failed {
+		if m.End == Alive && !m.Failed && !m.Off {
 			working = append(working, m)
 		}
 	}
