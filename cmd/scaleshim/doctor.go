@@ -58,7 +58,7 @@ finds an error.`,
 }
 
 func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
-	invalid := flags.validate()
+	invalid := flags.prepare()
 	for _, address := range flags.addresses() {
 		invalid = cmp.Or(invalid, flags.server.CheckAddress(address))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/kubenodes"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/vmss"
 )
@@ -26,6 +27,8 @@ type serveFlags struct {
 	scaleInProtection, prices             bool
 	address, extraAddress, metricsAddress string
 	logLevel, logFormat                   string
+	kubeconfig                            string
+	parking                               server.Parking
 	server                                server.Options
 }
 
@@ -33,7 +36,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	addChoice(cmd, &f.provider, "cloud-provider", "", "the cloud to serve (required)", providers...)
-	flags.StringArrayVar(&f.nodes, "nodes", nil, "a group to serve, as `MIN:MAX:NAME`; may be repeated")
+	flags.StringArrayVar(&f.nodes, "nodes", nil, "a group to serve, as `MIN:MAX:NAME`, or on Azure MIN:MAX:Deallocate:NAME to park its machines; may be repeated")
 	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
 		"a `SPEC` that finds groups by tag: asg:tag=KEY[=VALUE],... or label:KEY=VALUE,...; may be repeated")
 	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
@@ -49,6 +52,10 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.DurationVar(&f.server.PartialFillWait, "partial-fill-wait", server.DefaultPartialFillWait,
 		"how long to hold a launch failure back while other machines of the group boot; 0 reports it at once")
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
+
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to delete the Nodes of parked machines (default the pod's service account)")
+	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
+	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 
 	flags.StringVar(&f.address, "address", defaultAddress, "the `ADDRESS` for gRPC: HOST:PORT or unix:PATH; any host but loopback needs TLS or --insecure")
 	flags.StringVar(&f.extraAddress, "extra-address", "", "a second `ADDRESS` for gRPC, such as a port for tools beside a socket")
@@ -75,7 +82,24 @@ func (f *serveFlags) validate() error {
 		return errors.New("--scale-in-protection writes to the cloud, which --read-only forbids: drop one or the other")
 	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
+	case f.parking.Max < 0:
+		return fmt.Errorf("--max-parked is %d, and cannot be negative", f.parking.Max)
+	case f.parking.MaxAge <= 0:
+		return fmt.Errorf("--max-parked-age is %s, and must be above zero", f.parking.MaxAge)
 	}
+	return nil
+}
+
+// prepare checks the flags and completes the server's options. It calls nothing.
+func (f *serveFlags) prepare() error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	nodes, err := kubenodes.New(f.kubeconfig, currentVersion())
+	if err != nil {
+		return err
+	}
+	f.parking.Nodes, f.server.Parking = nodes, &f.parking
 	return nil
 }
 

@@ -2,12 +2,17 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"runtime/debug"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/scaleshim/scaleshim/server"
 )
 
 func execute(t *testing.T, args ...string) (string, error) {
@@ -34,6 +39,9 @@ func TestABadCommandLineNamesItsFault(t *testing.T) {
 		valid + "--tls-cert=c":                      "needs all of",
 		valid + "--partial-fill-wait=-1s":           "cannot be negative",
 		valid + "--registration-timeout=-1s":        "cannot be negative",
+		valid + "--max-parked=-1":                   "--max-parked is -1",
+		valid + "--max-parked-age=0":                "--max-parked-age is 0s",
+		valid + "--kubeconfig=absent":               "--kubeconfig=absent cannot be used",
 		valid + "--log-format=xml":                  "one of text, json",
 		valid + "--scan-interval=10s":               "see scaleshim serve --help",
 		valid + "stray":                             "unknown command",
@@ -51,6 +59,25 @@ func TestABadCommandLineNamesItsFault(t *testing.T) {
 	} {
 		if _, err := execute(t, strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("%q gives %v, want %q", line, err, fault)
+		}
+	}
+}
+
+func TestTheParkingFlagsReachTheServer(t *testing.T) {
+	for line, want := range map[string]server.Parking{
+		"":                                   {Max: server.DefaultMaxParked, MaxAge: server.DefaultMaxParkedAge},
+		"--max-parked=0 --max-parked-age=1h": {MaxAge: time.Hour},
+	} {
+		var (
+			flags serveFlags
+			cmd   cobra.Command
+		)
+		flags.addTo(&cmd)
+		if err := cmp.Or(cmd.ParseFlags(strings.Fields("--cloud-provider=azure --nodes=0:1:a "+line)), flags.prepare()); err != nil {
+			t.Fatal(err)
+		}
+		if got := flags.server.Parking; got.Nodes == nil || got.Max != want.Max || got.MaxAge != want.MaxAge {
+			t.Errorf("%q gives %+v", line, got)
 		}
 	}
 }

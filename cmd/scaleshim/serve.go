@@ -45,7 +45,7 @@ its in-tree providers. Credentials come from the cloud SDK's usual sources.`,
 }
 
 func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
-	if err := flags.validate(); err != nil {
+	if err := flags.prepare(); err != nil {
 		return err
 	}
 	if flags.logFormat == "json" {
