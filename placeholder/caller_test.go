@@ -91,8 +91,15 @@ func (c *caller) run(d time.Duration) {
 func (c *caller) increase(delta int, refusedLate bool) error {
 	w := c.w
 	w.read(cloud.Grow)
+	w.lookAt(w.NodesToStart(w.now, delta))
 	plan, err := w.PlanIncrease(w.now, c.Caller, delta)
 	if err == nil {
+		var started words
+		for _, m := range plan.Start {
+			w.setPower(w.machine(m.ProviderID), cloud.Starting)
+			started = append(started, m.ProviderID)
+		}
+		fmt.Fprintln(w.script.Stdout(), started)
 		w.cloud.Desired = plan.To
 		w.Increased(w.now, plan)
 		if w.check(); refusedLate {
@@ -136,23 +143,22 @@ func (c *caller) delete(args words) error {
 		nodes = append(nodes, node(arg))
 	}
 	w.read(cloud.Check)
+	w.lookAt(w.NodesToPark(nodes))
 	batch := w.PlanRemovals()
+	var how words
 	_, err := batch.Add(w.now, c.Caller, nodes)
-	for i, removal := range batch.Removals {
+	for i := range batch.Removals {
 		switch {
 		case refused:
 			batch.Refused(i)
 		case slowly:
 			batch.Removed(w.now, i, false)
 		default:
-			w.drop(words{removal.Machine.ProviderID})
-			if !removal.KeepSize {
-				w.cloud.Desired--
-			}
-			batch.Removed(w.now, i, !removal.KeepSize)
+			how = append(how, w.remove(batch, i))
 		}
 		w.check()
 	}
+	fmt.Fprintln(w.script.Stdout(), how)
 	return err
 }
 
@@ -160,5 +166,6 @@ func node(text string) placeholder.Node {
 	if id, invented := strings.CutPrefix(text, "invented:"); invented {
 		return placeholder.Node{ProviderID: id, Kind: placeholder.Invented}
 	}
-	return placeholder.Node{ProviderID: text}
+	id, name, _ := strings.Cut(text, "@")
+	return placeholder.Node{ProviderID: id, Name: name}
 }

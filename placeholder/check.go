@@ -32,6 +32,8 @@ func (l *Ledger) Check() error {
 		if m.isListed() {
 			present++
 		}
+		require(m.isHidden() || !m.isParked() && !m.isStarting(), "%s is parked and not hidden", m.ProviderID)
+		require(!m.isHidden() || !m.isLive() && !m.isRegistered() && m.owner == 0, "%s is hidden and has a life", m.ProviderID)
 	}
 	require(present == len(l.listed) && count(l.listed, (*machine).isListed) == present,
 		"%d machines are listed, and %d are in a state that is", len(l.listed), present)

@@ -37,7 +37,7 @@ type unseen struct {
 }
 
 // checkFall decides whether a write may leave the cloud with the given size, once the
-// given number of live machines has been deleted by ID. Every write that lowers the size
+// given number of machines has been deleted by ID. Every write that lowers the size
 // is planned through it (rule "the floor").
 func (l *Ledger) checkFall(size, deleted int) error {
 	switch {
@@ -57,7 +57,7 @@ var errBelowFloor = errors.New("the cloud would end a machine of its own choice"
 
 // floor is the most machines that may exist. A listing proves that a machine is there,
 // and never that it is not.
-func (l *Ledger) floor() int { return l.live() + l.mayBeUnlisted() }
+func (l *Ledger) floor() int { return l.held() + l.mayBeUnlisted() }
 
 // mayBeUnlisted adds up the evidence, although two pieces may be of one machine.
 func (l *Ledger) mayBeUnlisted() int {

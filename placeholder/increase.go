@@ -17,7 +17,10 @@ type Increase struct {
 	// Adopted is the capacity in flight that the caller takes over, and Reused the
 	// written-off capacity that it takes back.
 	Adopted, Reused int
+	// Start are the parked machines to start, before the size is written.
+	Start []cloud.Machine
 
+	starts   []*machine
 	caller   Caller
 	adoption adoption
 	// added is what the target grows by.
@@ -72,12 +75,19 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 	}
 	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).isOpen))
 	plan.Reused = min(plan.added, l.writtenOff, stillComing)
-	if plan.added == plan.Reused {
+	l.planStarts(now, &plan, plan.added-plan.Reused)
+	bought := plan.added - plan.Reused - len(plan.Start)
+	if bought == 0 {
 		return plan, nil
 	}
 
-	plan.To = l.size() + plan.added - plan.Reused
-	if plan.To > l.group.Max+l.awaitingDecrement {
+	plan.To = l.size() + bought
+	stayParked := count(l.listed, (*machine).isParked) - len(plan.Start)
+	if limit := l.group.CloudMax; stayParked > 0 && limit > 0 && plan.To > limit {
+		return Increase{}, fmt.Errorf("%w: with %d parked that cannot be started now, the cloud's size would be %d and its limit is %d",
+			ErrPastMaximum, stayParked, plan.To, limit)
+	}
+	if plan.To > l.group.Max+l.awaitingDecrement+stayParked {
 		return Increase{}, fmt.Errorf("%w: with %d written off, the cloud's size would be %d and the maximum is %d; "+
 			"clear the written-off capacity or raise the maximum", ErrPastMaximum, l.writtenOff, plan.To, l.group.Max)
 	}
@@ -90,6 +100,7 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 func (l *Ledger) Increased(now time.Time, plan Increase) {
 	l.adopt(now, plan.caller, plan.adoption)
 	l.writtenOff -= plan.Reused
+	l.beginStarts(now, plan)
 	if plan.To != plan.From {
 		l.watchGrowth(now, plan.To)
 		l.wrote(now, plan.To)

@@ -32,6 +32,9 @@ type Config struct {
 	PartialFillWait time.Duration
 	// StaleFor and ListingLag are the backend's cloud.Traits.
 	StaleFor, ListingLag time.Duration
+	// MaxParked and MaxParkedAge limit the parked machines, if the group parks.
+	MaxParked    int
+	MaxParkedAge time.Duration
 }
 
 // Ledger is the state of one group. It is not safe for concurrent use.
@@ -93,7 +96,7 @@ func New(config Config) *Ledger {
 // machines, placeholders make up the difference (rule "placeholders").
 func (l *Ledger) Target() int {
 	if len(l.slots) == 0 {
-		return min(l.size(), l.live())
+		return max(0, l.live()-l.surplus())
 	}
 	// Surplus machines are counted too. Otherwise the autoscaler would think that
 	// nothing is upcoming, and ignore the errors on the slots.
@@ -107,16 +110,22 @@ func (l *Ledger) size() int {
 	if l.group.Surging {
 		return l.group.Desired
 	}
-	return max(l.group.Desired, l.live())
+	return max(l.group.Desired, l.members())
 }
 
 // gap is the number of machines that the cloud is short of.
-func (l *Ledger) gap() int { return max(0, l.group.Desired-l.live()) }
+func (l *Ledger) gap() int { return max(0, l.group.Desired-l.members()) }
 
 // surplus is the number of machines that the cloud is going to remove by itself.
-func (l *Ledger) surplus() int { return max(0, l.live()-l.size()) }
+func (l *Ledger) surplus() int { return max(0, l.members()-l.size()) }
 
 func (l *Ledger) live() int { return count(l.listed, (*machine).isLive) }
+
+// members are the machines that fill a place in the size: the live and the parked.
+func (l *Ledger) members() int { return count(l.listed, (*machine).isMember) }
+
+// held also counts those that are on their way from one of the two to the other.
+func (l *Ledger) held() int { return count(l.listed, (*machine).holdsPlace) }
 
 func count[T any](items []T, match func(T) bool) int {
 	n := 0

@@ -31,6 +31,9 @@ func (l *Ledger) Instances(now time.Time, caller Caller) []Instance {
 	v := view{ledger: l, now: now, caller: caller, holdSince: l.holdSince(now, caller)}
 	instances := make([]Instance, 0, len(l.listed)+len(l.slots))
 	for _, m := range l.listed {
+		if m.isHidden() || m.isParking() {
+			continue
+		}
 		if instance := v.machine(m); m.isRegistered() || !m.isLive() || !v.hides(instance, &m.claim) {
 			instances = append(instances, instance)
 		}

@@ -36,9 +36,14 @@ const (
 	// unlisted was live, and is missing from the last reading without having been
 	// seen to leave. It may well be working.
 	unlisted
+	// parked has no power, and fills a place in the desired size but not in the target.
+	parked
+	// starting was parked and has no power yet. A slot stands for it.
+	starting
 )
 
-// nodeState is what we know of a machine's Node. It only moves forward.
+// nodeState is what we know of a machine's Node. It only moves forward, until the
+// machine is parked.
 type nodeState uint8
 
 const (
@@ -97,6 +102,8 @@ type machine struct {
 	// protectedAt is when we set its flag against scale-in, or zero.
 	protectedAt time.Time
 	origin      origin
+	// parking is nil unless the group parks.
+	parking *parking
 }
 
 func (m *machine) become(now time.Time, p presence) {
@@ -105,8 +112,8 @@ func (m *machine) become(now time.Time, p presence) {
 	}
 }
 
-// read takes in what a reading says about the machine.
-func (m *machine) read(now time.Time, read cloud.Machine, staleFor time.Duration) {
+// read takes in what a reading says about the machine. place is its presence if it is staying.
+func (m *machine) read(now time.Time, read cloud.Machine, place presence, staleFor time.Duration) {
 	read.Failure = bounded(read.Failure)
 	m.Machine, m.lastRead = read, now
 	switch {
@@ -119,6 +126,11 @@ func (m *machine) read(now time.Time, read cloud.Machine, staleFor time.Duration
 		m.refusedAt = time.Time{}
 	}
 	switch {
+	case m.isParking() && read.Parking.Power == cloud.Deallocating:
+		m.presenceSince = now // The cloud may yet drop it, and the machine run on.
+	case m.isParking() && read.State != cloud.Leaving && read.Parking.Power != cloud.Allocated:
+		m.become(now, place)
+		m.deletesAccepted = 0
 	case m.presence == deleteAccepted:
 		if read.State != cloud.Leaving && now.Sub(m.presenceSince) > deleteGrace {
 			m.refuseDelete(now)
@@ -128,13 +140,13 @@ func (m *machine) read(now time.Time, read cloud.Machine, staleFor time.Duration
 	case m.presence == leaving && now.Sub(m.presenceSince) < staleFor:
 		// The reading may be from before it began to leave.
 	default:
-		m.become(now, live)
+		m.become(now, place)
 	}
 }
 
 // vanish is for a machine that a reading no longer holds. That proves nothing by itself.
 func (m *machine) vanish(now time.Time) {
-	if m.isLive() {
+	if m.holdsPlace() {
 		m.become(now, unlisted)
 	} else {
 		m.become(now, gone)
@@ -154,7 +166,11 @@ func (m *machine) acceptDelete(now time.Time) {
 }
 
 func (m *machine) refuseDelete(now time.Time) {
-	m.become(now, live)
+	if m.isHidden() {
+		m.become(now, parked)
+	} else {
+		m.become(now, live)
+	}
 	m.refusedAt, m.deletesAccepted = now, 0
 }
 

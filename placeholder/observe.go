@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // Membership is how a reading changed the set of machines that resolve to the
@@ -31,6 +32,9 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 	l.noteSize(now, read, l.confirmDecrements(read.Desired))
 	changes := l.reconcile(now, read)
 	read.Machines, read.Departed = nil, nil
+	if n := count(l.listed, (*machine).isStarting); n > 0 {
+		read.Filling, read.Launching = read.Filling+n, true
+	}
 	l.group, l.readAt = read, now
 
 	// The claim of an awaited machine is reopened first, so that it can pass to a
@@ -48,6 +52,12 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 			l.reopen(now, m, opened)
 		}
 	}
+	for _, m := range changes.hidden {
+		m.forgetLife()
+	}
+	for _, m := range changes.notStarted {
+		l.endStart(now, m)
+	}
 	l.reopenUndecremented(purpose)
 	// Slots are judged before a rollback can close them, and again once new ones
 	// have opened.
@@ -62,8 +72,28 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 // changes is the difference between the machines of two readings.
 type changes struct {
 	Membership
-	// arrived have become live, and lost have ceased to be without our asking.
+	// arrived have come to fill a place as live machines, and lost have left theirs, or the
+	// target, without our asking.
 	arrived, lost []*machine
+	// hidden have been taken for parked, and notStarted were starting and are parked.
+	hidden, notStarted []*machine
+}
+
+// note sorts a machine that has just been read, by what it was before.
+func (t *changes) note(m *machine, was presence, isNew bool) {
+	wasMember := was == live || was == parked
+	switch {
+	case m.isLive() && !wasMember:
+		t.arrived = append(t.arrived, m)
+	case m.isParked() && was == starting:
+		t.notStarted = append(t.notStarted, m)
+	case m.isParked() || m.isStarting():
+		if was == live && m.awaited() {
+			t.lost = append(t.lost, m)
+		}
+	case !m.isLive() && (wasMember || isNew):
+		t.lost = append(t.lost, m)
+	}
 }
 
 // reconcile brings the machines in line with a reading.
@@ -90,14 +120,13 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		if !m.isListed() {
 			t.Added = append(t.Added, key)
 		}
-		wasLive, hadFailed := m.isLive(), m.Failure != nil
-		m.read(now, r, l.config.StaleFor)
+		was, wasHidden, hadFailed := m.presence, m.isHidden(), m.Failure != nil
+		m.read(now, r, l.placeOf(m, r, read.Parks, isNew), l.config.StaleFor)
 		l.date(now, m, read.Now, isNew)
-		switch {
-		case m.isLive() && !wasLive:
-			t.arrived = append(t.arrived, m)
-		case !m.isLive() && (wasLive || isNew):
-			t.lost = append(t.lost, m)
+		l.followParking(now, m, read.Now)
+		t.note(m, was, isNew)
+		if m.isHidden() && !wasHidden {
+			t.hidden = append(t.hidden, m)
 		}
 		if (m.isLive() || m.awaited()) && m.Failure != nil && !hadFailed && !m.isRegistered() {
 			l.emit(Event{Kind: LaunchFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
@@ -115,7 +144,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 			l.listed = append(l.listed, m)
 			continue
 		}
-		if m.isLive() {
+		if m.isMember() {
 			t.lost = append(t.lost, m)
 		}
 		m.vanish(now)
@@ -130,7 +159,7 @@ func (l *Ledger) isAnother(now time.Time, m *machine, read cloud.Machine, cloudN
 	switch {
 	case m.presence == gone, read.UID != "" && m.UID != "" && read.UID != m.UID:
 		return true
-	case m.isListed():
+	case m.isListed(), m.isHidden():
 		return false
 	}
 	launchedSince := !read.Launched.IsZero() && cloudNow.Sub(read.Launched) < now.Sub(m.lastRead)-time.Second
@@ -165,6 +194,7 @@ func (l *Ledger) date(now time.Time, m *machine, cloudNow time.Time, isNew bool)
 	case isNew && !l.readAt.IsZero():
 		m.launched = now
 	case m.launched.IsZero() && !m.Launched.IsZero():
-		m.launched = now.Add(-max(0, cloudNow.Sub(m.Launched)))
+		// One that was started is as young as its last operation.
+		m.launched = now.Add(-max(0, cloudNow.Sub(clock.Later(m.Launched, m.Parking.Changed))))
 	}
 }

@@ -6,6 +6,8 @@ import "time"
 type Node struct {
 	ProviderID string
 	Kind       NodeKind
+	// Name is set for a Real one.
+	Name string
 }
 
 // NodeKind says what a Node is evidence of.
@@ -33,6 +35,14 @@ func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
 	}
 	if node.Kind != Real {
 		return true
+	}
+	if m.parking != nil && node.Name != "" {
+		m.parking.oldNode.name = node.Name
+	}
+	if m.isHidden() {
+		// With no group, the Node keeps its taint when the autoscaler restarts (rule "parking").
+		m.askedAt, l.ownership = now, ownership{hasNode: true}
+		return false
 	}
 	l.register(now, caller, m, node.ProviderID)
 	// The Node of a machine that is going lingers. The autoscaler would count it against

@@ -18,8 +18,8 @@ type Batch struct {
 	index   map[*machine]int
 	// lowering counts the removals that take one off the desired size.
 	lowering int
-	// deleted counts the removals of machines that are live.
-	deleted int
+	// deleted counts the removals of machines that hold a place, and parking those that park one.
+	deleted, parking int
 	// cutsSurplus says that an earlier request keeps the size because of a surplus.
 	cutsSurplus bool
 }
@@ -29,6 +29,9 @@ type batchEntry struct {
 	caller  Caller
 	// neverArrived says that the autoscaler is giving up on the machine.
 	neverArrived bool
+	// parks says that it is to be parked, and retired why a parked one is to be deleted.
+	parks   bool
+	retired string
 	// recorded says that Removed has been called for it.
 	recorded bool
 }
@@ -54,7 +57,7 @@ func (b *Batch) AddDropped(now time.Time) bool {
 	for _, m := range b.ledger.listed {
 		dropped := m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
 		if dropped && !m.joinedTooLate() && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
-			_, _ = b.add(batchEntry{machine: m})
+			_, _ = b.add(batchEntry{machine: m, parks: m.isParking()})
 		}
 	}
 	return len(b.entries) > before
@@ -68,6 +71,7 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		depends []int
 		added   []batchEntry
 		guarded bool
+		parking = b.parking
 	)
 	for _, node := range nodes {
 		if node.Kind == Real && caller.IsClient() && l.machines[Key(node.ProviderID)] != nil {
@@ -93,7 +97,11 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		}
 		arrived := m.isRegistered() || node.Kind == Real
 		guarded = guarded || arrived || (node.Kind == Bare && m.Failure == nil)
-		added = append(added, batchEntry{machine: m, caller: caller, neverArrived: !arrived && node.Kind == Invented})
+		parks := node.Kind != Invented && l.mayPark(now, m, parking)
+		if parks {
+			parking++
+		}
+		added = append(added, batchEntry{machine: m, caller: caller, neverArrived: !arrived && node.Kind == Invented, parks: parks})
 	}
 	if len(added) > 0 && l.unsettled(now) {
 		return nil, ErrUnsettled
@@ -113,7 +121,7 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		i, _ := b.add(entry)
 		depends = append(depends, i)
 	}
-	b.cutsSurplus = b.cutsSurplus || len(added) > 0 && l.live() > l.group.Desired
+	b.cutsSurplus = b.cutsSurplus || len(added) > 0 && l.members() > l.group.Desired
 	return depends, nil
 }
 
@@ -121,7 +129,7 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 func (b *Batch) checkDecrement(m *machine) error {
 	l := b.ledger
 	size, deleted := l.group.Desired-b.lowering-1, b.deleted
-	if m.isLive() {
+	if m.holdsPlace() {
 		deleted++
 	}
 	// The replacement of an unhealthy machine may be on its way, unseen.
@@ -140,19 +148,25 @@ func (b *Batch) checkDecrement(m *machine) error {
 
 // add returns the removal's index, and why it keeps the size, if it does.
 func (b *Batch) add(entry batchEntry) (index int, keepsSize error) {
-	keepsSize = b.checkDecrement(entry.machine)
+	if entry.parks {
+		b.parking++
+	} else {
+		if keepsSize = b.checkDecrement(entry.machine); keepsSize == nil {
+			b.lowering++
+		}
+		if entry.machine.holdsPlace() {
+			b.deleted++
+		}
+	}
 	removal := cloud.Removal{Machine: entry.machine.Machine, KeepSize: keepsSize != nil}
-	if !removal.KeepSize {
-		b.lowering++
-	}
-	if entry.machine.isLive() {
-		b.deleted++
-	}
 	b.index[entry.machine] = len(b.entries)
 	b.entries = append(b.entries, entry)
 	b.Removals = append(b.Removals, removal)
 	return len(b.entries) - 1, keepsSize
 }
+
+// Parks reports whether the i-th machine is to be parked, and not deleted.
+func (b *Batch) Parks(i int) bool { return b.entries[i].parks }
 
 // victim returns the machine that a delete of the Node should end, if any.
 func (l *Ledger) victim(now time.Time, caller Caller, node Node) (*machine, error) {

@@ -16,11 +16,14 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		if entry.neverArrived {
 			l.owe(now, entry.caller, &m.claim, cmp.Or(m.Failure, l.registrationTimeout(entry.caller)))
 		}
-		if l.live() > l.group.Desired {
+		if l.members() > l.group.Desired {
 			l.surplusCutAt = now
 		}
 		m.deletedUnregistered = entry.neverArrived
 		m.acceptDelete(now)
+		if m.parking != nil {
+			m.parking.accepted, l.movedAt = entry.parks, now
+		}
 	}
 	switch {
 	case lowered:
@@ -52,8 +55,10 @@ func (m *machine) joinedTooLate() bool { return m.deletedUnregistered && m.isReg
 // Refused records that the cloud has considered the i-th removal and turned it down.
 // For a while the machine is then listed without an error (rule "errors").
 func (b *Batch) Refused(i int) {
-	l := b.ledger
-	b.entries[i].machine.refuseDelete(l.readAt)
+	l, entry := b.ledger, b.entries[i]
+	if entry.machine.refuseDelete(l.readAt); entry.parks {
+		entry.machine.parking.refused = true
+	}
 	l.balance(l.readAt, l.mark())
 }
 
@@ -69,6 +74,8 @@ func (b *Batch) Doubt(now time.Time, n int) {
 // Reason says why the i-th machine is to go, for the log.
 func (b *Batch) Reason(i int) string {
 	switch entry := b.entries[i]; {
+	case entry.retired != "":
+		return entry.retired
 	case entry.machine.DeleteDropped || entry.machine.deleteFailed:
 		return "the cloud dropped an earlier delete"
 	case !entry.neverArrived:

@@ -78,7 +78,7 @@ func (l *Ledger) WouldLearn(read cloud.Group) bool {
 // ShowsCrossing reports whether a reading has such a machine, and perhaps no room for it.
 func (l *Ledger) ShowsCrossing(read cloud.Group) bool {
 	arrivals := count(read.Machines, l.isArrival)
-	return arrivals > 0 && l.live()+l.knownUnlisted()+arrivals > read.Desired
+	return arrivals > 0 && l.held()+l.knownUnlisted()+arrivals > read.Desired
 }
 
 func (l *Ledger) isArrival(read cloud.Machine) bool {
@@ -93,14 +93,14 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	plan = Resize{From: desired, To: desired}
 	raise := 0
 	if l.Watching(now) && desired >= l.watch.expect {
-		raise = min(l.watch.room, l.watch.arrivals, l.live()+l.knownUnlisted()-desired)
+		raise = min(l.watch.room, l.watch.arrivals, l.held()+l.knownUnlisted()-desired)
 	}
 	if l.Watching(now) {
-		raise = max(raise, min(l.watch.stacked, min(l.live()+l.knownUnlisted(), l.group.Max)-desired))
+		raise = max(raise, min(l.watch.stacked, min(l.held()+l.knownUnlisted(), l.group.Max)-desired))
 	}
 	// Flags make a repair needless, and this one could also buy a spare for a new surge.
 	if w := l.growth; now.Before(w.until) && desired >= w.expect && l.group.Protection == cloud.Unprotected {
-		raise = max(raise, min(l.live()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
+		raise = max(raise, min(l.held()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
 	}
 	if plan.To += max(raise, 0); l.unsettled(now) {
 		// It must not undo an increase of which we are unsure.

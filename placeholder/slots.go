@@ -184,7 +184,7 @@ func (l *Ledger) closeRolledBack(now time.Time) {
 // reopenUndecremented gives up waiting for a decrement if the cloud turns out to be
 // filling that capacity, as AWS does once a suspended group is resumed.
 func (l *Ledger) reopenUndecremented(purpose cloud.Purpose) {
-	if purpose != cloud.Check && l.group.Filling >= l.gap() && l.live() == len(l.listed) {
+	if purpose != cloud.Check && l.group.Filling >= l.gap() && l.members()+count(l.listed, (*machine).isStarting) == len(l.listed) {
 		l.awaitingDecrement = 0
 	}
 }

@@ -10,10 +10,13 @@ import (
 // Summary is the state of a group in numbers.
 type Summary struct {
 	Target, Desired int
-	// Running, Booting, Failed and Deleting divide the machines among them.
+	// Running, Booting, Failed, Deleting, Parked and Starting divide the machines among them.
 	Running, Booting, Failed, Deleting int
-	Placeholders, WrittenOff           int
-	OwesBackoff                        bool
+	Parked, Starting                   int
+	// Blocked counts the parked machines whose Node's name another machine has taken.
+	Blocked                  int
+	Placeholders, WrittenOff int
+	OwesBackoff              bool
 	// Foreign is the last verdict of Ledger.Foreign.
 	Foreign bool
 	// Unlisted counts machines that the cloud's listing lacks, and that may be working.
@@ -32,6 +35,8 @@ const (
 	PhaseRunning     Phase = "running"
 	PhaseFailed      Phase = "failed"
 	PhaseDeleting    Phase = "deleting"
+	PhaseParked      Phase = "parked"
+	PhaseStarting    Phase = "starting"
 )
 
 // Entry is a slot or a machine, with what a listing leaves out.
@@ -60,6 +65,12 @@ func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
 			s.Failed++
 		case PhaseDeleting:
 			s.Deleting++
+		case PhaseStarting:
+			s.Starting++
+		case PhaseParked:
+			if s.Parked++; m.parking.oldNode.state == nodeOfAnother {
+				s.Blocked++
+			}
 		default:
 			s.Running++
 		}
@@ -96,6 +107,10 @@ func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
 
 func (m *machine) phase(now time.Time, client Caller) Phase {
 	switch {
+	case m.isParked() || m.isParking():
+		return PhaseParked
+	case m.isStarting():
+		return PhaseStarting
 	case !m.isLive():
 		return PhaseDeleting
 	case m.isRegistered():
@@ -108,7 +123,7 @@ func (m *machine) phase(now time.Time, client Caller) Phase {
 	return PhaseRunning
 }
 
-// InFlight reports whether the cloud may soon have news of a launch, and since
+// InFlight reports whether the cloud may soon have news of a launch or of parking, and since
 // when nothing has moved.
 func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
@@ -116,7 +131,10 @@ func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 		fresh := m.awaited() && l.readAt.Sub(m.launched) < time.Minute
 		return m.promising() && (m.State == cloud.Creating || fresh) && !m.isRegistered()
 	}
-	return l.movedAt, len(l.slots) > 0 || l.readAt.Before(l.growth.until) || slices.ContainsFunc(l.listed, creating)
+	moving := func(m *machine) bool {
+		return creating(m) || m.isParking() || m.isStarting() || m.isParked() && !m.isIdle()
+	}
+	return l.movedAt, len(l.slots) > 0 || l.readAt.Before(l.growth.until) || slices.ContainsFunc(l.listed, moving)
 }
 
 // Undecided reports whether the caller has asked for capacity of which the cloud has said

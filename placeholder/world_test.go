@@ -28,6 +28,9 @@ type world struct {
 	omitted words
 	serial  uint64
 	callers map[string]*caller
+	// nodes are the cluster's, by name, for a group that parks.
+	nodes       map[string]*cloud.Node
+	unreachable bool
 }
 
 var worldCommands = map[string]func(*world, words) error{
@@ -42,6 +45,9 @@ var worldCommands = map[string]func(*world, words) error{
 	"repair":          (*world).repair,
 	"protect":         (*world).protect,
 	"unprotect":       (*world).unprotect,
+	"node":            infallible((*world).setNode),
+	"tend":            infallible((*world).tend),
+	"counts":          infallible((*world).wantCounts),
 	"unplaced":        infallible(func(w *world, ids words) { w.NoteUnplaced(ids) }),
 	"uncertain-write": infallible(func(w *world, args words) { w.Doubt(w.now, w.number(args[0])) }),
 	"sizes": infallible(func(w *world, args words) {
@@ -71,9 +77,10 @@ func (w *world) start(args words) error {
 	*w = world{
 		script: w.script, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), retries: true,
 		cloud: cloud.Group{ID: "g", Max: 20, Surging: true, Shrinkable: true}, callers: map[string]*caller{},
+		nodes: map[string]*cloud.Node{},
 	}
 	return changing(func(w *world, args words) {
-		config := placeholder.Config{Group: "g", Epoch: "e", PartialFillWait: 2 * time.Minute}
+		config := placeholder.Config{Group: "g", Epoch: "e", PartialFillWait: 2 * time.Minute, MaxParked: 10, MaxParkedAge: 7 * 24 * time.Hour}
 		existing := func(age time.Duration) func(string) {
 			return func(ids string) {
 				w.addMachines(age, strings.Split(ids, ","))
@@ -82,9 +89,18 @@ func (w *world) start(args words) error {
 		}
 		known := w.cloudSettings()
 		maps.Copy(known, settings{
-			"azure":                func(string) { w.retries, w.cloud.Surging = false, false },
-			"old":                  existing(24 * time.Hour),
-			"young":                existing(time.Minute),
+			"azure": func(string) { w.retries, w.cloud.Surging = false, false },
+			"old":   existing(24 * time.Hour),
+			"young": existing(time.Minute),
+			"parked": func(ids string) {
+				existing(24 * time.Hour)(ids)
+				for id := range strings.SplitSeq(ids, ",") {
+					m := w.machine(id)
+					w.setPower(m, cloud.Deallocated)
+					m.Parking.Changed = m.Launched
+				}
+			},
+			"max-parked":           w.setNumber(&config.MaxParked),
 			"skew":                 w.setDuration(&w.skew),
 			"stale-for":            w.setDuration(&config.StaleFor),
 			"listing-lag":          w.setDuration(&config.ListingLag),
@@ -108,6 +124,9 @@ func (w *world) cloudSettings() settings {
 		"prefix":        func(prefix string) { g.IDPrefix = prefix },
 		"keeps-surplus": func(string) { g.Surging = false },
 		"protection":    func(string) { g.Protection = cloud.ProtectAroundWrites },
+		"parks":         setFlag(&g.Parks),
+		"cloud-max":     w.setNumber(&g.CloudMax),
+		"unreachable":   setFlag(&w.unreachable),
 		"launching":     setFlag(&g.Launching),
 		"shrinkable":    setFlag(&g.Shrinkable),
 		"frozen":        func(reason string) { g.Frozen = reason },
@@ -119,23 +138,23 @@ func (w *world) cloudSettings() settings {
 func (w *world) changeCloud(args words) { w.apply(args, w.cloudSettings()) }
 
 func (w *world) changeMachine(args words) {
-	i := slices.IndexFunc(w.cloud.Machines, func(m cloud.Machine) bool { return m.ProviderID == args[0] })
-	if i < 0 {
-		w.script.Fatalf("the cloud has no machine %s", args[0])
-	}
-	m := &w.cloud.Machines[i]
+	m := w.machine(args[0])
+	known := w.parkingSettings(m)
 	state := func(s cloud.State) func(string) { return func(string) { m.State = s } }
-	w.apply(args[1:], settings{
+	maps.Copy(known, settings{
 		"creating": state(cloud.Creating), "running": state(cloud.Running), "leaving": state(cloud.Leaving),
 		"unhealthy": setFlag(&m.Unhealthy), "protected": setFlag(&m.Protected),
 		"uid":     func(uid string) { m.UID = uid },
 		"failure": func(code string) { m.Failure = w.failure(code) },
 	})
+	w.apply(args[1:], known)
 }
 
 func (w *world) addMachines(age time.Duration, ids words) {
 	for _, id := range ids {
-		w.cloud.Machines = append(w.cloud.Machines, cloud.Machine{ProviderID: id, UID: id, Launched: w.now.Add(w.skew - age)})
+		w.cloud.Machines = append(w.cloud.Machines, cloud.Machine{
+			ProviderID: id, UID: id, Launched: w.now.Add(w.skew - age), Parking: cloud.Parking{NodeName: id},
+		})
 	}
 }
 

@@ -75,6 +75,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		Target: size(status.Target), Desired: size(status.Desired),
 		Running: size(status.Running), Booting: size(status.Booting),
 		Failed: size(status.Failed), Deleting: size(status.Deleting),
+		Parks: status.Parks, Parked: size(status.Parked), Starting: size(status.Starting),
 		Placeholders: size(status.Placeholders), WrittenOff: size(status.WrittenOff),
 		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt), Price: describePrice(status.Price),
 		FailingSince: timestamp(status.Failing.Since), FailureCount: size(status.Failing.Count), EstimatedBackoffEnd: timestamp(status.BackoffEnd),

@@ -10,15 +10,15 @@ import (
 const inventedAnnotation = "k8s.io/cluster-autoscaler/fake-node-reason"
 
 func nodeOf(node *pb.ExternalGrpcNode) placeholder.Node {
-	id, kind := node.GetProviderID(), placeholder.Real
+	id := node.GetProviderID()
 	// No real Node is named after its provider ID, which holds a colon.
 	switch _, annotated := node.GetAnnotations()[inventedAnnotation]; {
 	case annotated || node.GetName() == id:
-		kind = placeholder.Invented
+		return placeholder.Node{ProviderID: id, Kind: placeholder.Invented}
 	case node.GetName() == "":
-		kind = placeholder.Bare
+		return placeholder.Node{ProviderID: id, Kind: placeholder.Bare}
 	}
-	return placeholder.Node{ProviderID: id, Kind: kind}
+	return placeholder.Node{ProviderID: id, Kind: placeholder.Real, Name: text.Clip(node.GetName(), maxEcho)}
 }
 
 func listing(instances []placeholder.Instance) []*pb.Instance {

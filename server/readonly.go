@@ -19,11 +19,11 @@ func (r readOnly) Traits() cloud.Traits { return r.backend.Traits() }
 
 func (r readOnly) List(ctx context.Context) ([]cloud.Reading, error) {
 	readings, err := r.backend.List(ctx)
-	return withoutProtection(readings), err
+	return onlyWatched(readings), err
 }
 
 func (r readOnly) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	return withoutProtection(r.backend.Read(ctx, purpose, ids))
+	return onlyWatched(r.backend.Read(ctx, purpose, ids))
 }
 
 func (r readOnly) Shape(ctx context.Context, group cloud.Group) (cloud.Shape, error) {
@@ -59,11 +59,12 @@ func (readOnly) Delete(_ context.Context, _ cloud.Group, removals []cloud.Remova
 	return slices.Repeat([]cloud.RemovalResult{{Err: errReadOnly}}, len(removals))
 }
 
-// withoutProtection keeps the fleet from taking another writer's flags for its own to clear.
-func withoutProtection(readings []cloud.Reading) []cloud.Reading {
+// onlyWatched keeps the fleet from taking another writer's flags, or its parked machines, for its
+// own to clear away.
+func onlyWatched(readings []cloud.Reading) []cloud.Reading {
 	readings = slices.Clone(readings)
 	for i := range readings {
-		readings[i].Group.Protection = cloud.Unprotected
+		readings[i].Group.Protection, readings[i].Group.Parks = cloud.Unprotected, false
 	}
 	return readings
 }

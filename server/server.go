@@ -4,6 +4,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			PartialFillWait:     options.PartialFillWait,
 			IgnoreOptionTags:    options.IgnoreOptionTags,
 			ReadOnly:            options.ReadOnly,
+			Parking:             fleet.Parking(*cmp.Or(options.Parking, &Parking{})),
 			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),
 	}

@@ -38,6 +38,7 @@ func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.
 			g.answer(r, nil)
 			return
 		}
+		g.gatherParks(now, r)
 		g.enqueue(r)
 	})
 	return g.await(r)

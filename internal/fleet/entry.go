@@ -94,6 +94,8 @@ func describe(e Event) (EntryKind, string) {
 		return EntryCloud, e.Reason
 	case ReadFailed:
 		return EntryFinding, "the group cannot be read: " + brief(e.Err)
+	case NodesUnread:
+		return EntryFinding, "the group's Nodes cannot be read: " + brief(e.Err)
 	case Found:
 		return EntryFinding, e.Finding.Severity.String() + ": " + e.Finding.Problem
 	case GroupLeftOut:
@@ -108,8 +110,10 @@ func describe(e Event) (EntryKind, string) {
 func describeWrite(e Event) string {
 	var what string
 	switch w := e.Write; w.Kind {
-	case WriteDelete:
-		what = "delete a machine"
+	case WriteDelete, WritePark, WriteStart:
+		what = string(w.Kind) + " a machine"
+	case WriteDeleteNode:
+		what = "delete the Node of a parked machine"
 	case WriteProtect, WriteUnprotect:
 		what = fmt.Sprintf("%s %s", w.Kind, text.Count(e.Count, "machine"))
 	default:

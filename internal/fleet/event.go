@@ -48,8 +48,8 @@ const (
 	BackoffOwed
 	// Repaired is a size raised again for machines that crossed a write: Count.
 	Repaired
-	// Wrote is a write to the cloud: Write, Reason, Err, Machine for a delete, and Count
-	// for flags.
+	// Wrote is a write to the cloud: Write, Reason, Err, Machine if it is to one, and
+	// Count for flags.
 	Wrote
 	// IncreaseMet is an increase that needed no write: Write.
 	IncreaseMet
@@ -75,6 +75,8 @@ const (
 	Told
 	// Recorded is anything but a failure in the cloud's record: Reason, Machine.
 	Recorded
+	// NodesUnread is the first of a run of failed looks at Nodes: Err.
+	NodesUnread
 )
 
 var ledgerKinds = map[placeholder.EventKind]EventKind{
@@ -107,6 +109,10 @@ const (
 	WriteProtect   WriteKind = "protect"
 	WriteUnprotect WriteKind = "unprotect"
 	WriteDelete    WriteKind = "delete"
+	WritePark      WriteKind = "park"
+	WriteStart     WriteKind = "start"
+	// WriteDeleteNode is the one write that goes to Kubernetes. Its Reason is the Node's name.
+	WriteDeleteNode WriteKind = "delete-node"
 )
 
 // Outcome is "ok", "failed" or "unknown", for an event of the kind Wrote.

@@ -44,8 +44,8 @@ func (g *group) readOptions() {
 // findings is everything that an operator should know about the group's settings.
 // It runs under locked.
 func (g *group) findings(now time.Time) []cloud.Finding {
-	findings := slices.Concat(g.last.Findings, g.optionFindings, g.template.findings, g.priceFindings())
 	summary := g.ledger.Summarize(now, placeholder.Caller{})
+	findings := slices.Concat(g.last.Findings, g.optionFindings, g.template.findings, g.priceFindings(), g.parkingFindings(summary))
 	if summary.Foreign {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,

@@ -45,6 +45,8 @@ type Options struct {
 	// ReadOnly says that another writer is in charge of the groups. It is not what stops
 	// writes: the backend must refuse them.
 	ReadOnly bool
+	// Parking has no Nodes if groups may not park.
+	Parking Parking
 	// OnPanic is told of a panic in the background, from the goroutine that had it.
 	// It may be nil.
 	OnPanic func(cause any)
@@ -65,6 +67,8 @@ type Fleet struct {
 	calledAt atomic.Pointer[time.Time]
 	// recordFinding is set while the cloud's record cannot be read.
 	recordFinding atomic.Pointer[cloud.Finding]
+	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
+	nodeAccess atomic.Pointer[error]
 
 	tickets atomic.Uint64
 	// connections counts those opened, and client is the last to have looped.
@@ -81,7 +85,7 @@ type Fleet struct {
 	writersCtx      context.Context
 	backgroundReads *semaphore.Weighted
 	// Each wakes the loop of that name.
-	wakeList, wakePoll, wakeGuard, wakeShapes signal
+	wakeList, wakePoll, wakeGuard, wakeShapes, wakeNodes signal
 
 	mu sync.RWMutex
 	// sorted holds groups by ID. It is replaced, never changed.
@@ -108,7 +112,7 @@ func New(backend cloud.Backend, options Options) *Fleet {
 		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
 		history: newHistory(), startedAt: time.Now(),
 		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
-		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(),
+		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(), wakeNodes: newSignal(),
 		groups: make(map[string]*group), kept: make(map[string]*group), owners: make(map[string]*group),
 		prices:  newPrices(backend),
 		listing: listing{ended: make(chan struct{})},
@@ -121,7 +125,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	defer f.allowWriters(context.WithoutCancel(ctx))()
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop, f.recordLoop, f.priceLoop} {
+	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop, f.recordLoop, f.priceLoop, f.nodeLoop} {
 		loops.Go(func() { loop(ctx) })
 	}
 	context.AfterFunc(ctx, func() { close(f.stopping) })

@@ -43,6 +43,7 @@ type group struct {
 
 	queue    queue
 	poll     poll
+	parking  parking
 	options  nodetemplate.Options
 	window   optionsWindow
 	template template
@@ -74,6 +75,8 @@ func (f *Fleet) newGroup(id string) *group {
 			PartialFillWait:     f.options.PartialFillWait,
 			StaleFor:            f.traits.StaleFor,
 			ListingLag:          f.traits.ListingLag,
+			MaxParked:           f.options.Parking.Max,
+			MaxParkedAge:        f.options.Parking.MaxAge,
 		}),
 	}
 }

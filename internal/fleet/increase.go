@@ -40,45 +40,69 @@ func (g *group) toBuy(now time.Time, r *request) int {
 	return r.delta - g.ledger.Adoptable(now, g.callerFor(r.caller))
 }
 
+// attempt is one try at an increase.
+type attempt struct {
+	group   *group
+	request *request
+	plan    placeholder.Increase
+	// assumed says that the ledger has recorded the plan as done before the cloud has
+	// answered, and that the caller gets no error.
+	assumed bool
+}
+
+// assume runs under locked.
+func (a *attempt) assume(now time.Time) {
+	if !a.assumed {
+		a.group.ledger.Increased(now, a.plan)
+	}
+	a.assumed = true
+}
+
+func (a *attempt) failsInSlots(refusal *cloud.Failure) bool {
+	return refusal.Class == cloud.OutOfResources && a.request.failsInSlots && !a.request.answered
+}
+
 // increase is the job for one attempt at an increase.
 func (g *group) increase(r *request) {
 	read, err := g.readToGrow(r)
-	var (
-		plan    placeholder.Increase
-		assumed bool
-	)
+	a := &attempt{group: g, request: r}
 	g.locked(func(now time.Time) {
 		if r.answered {
 			err = r.err
 		} else if err == nil {
-			plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta)
+			a.plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta)
 		}
 		if err != nil {
 			g.conclude(now, r, err)
 			return
 		}
-		r.assume = func(now time.Time) {
-			g.ledger.Increased(now, plan)
-			assumed = true
-		}
+		r.assume = a.assume
 	})
-	if err != nil {
+	plan, starts := a.plan, len(a.plan.Start) > 0
+	if err != nil || starts && !g.start(read, a) {
 		return
 	}
 
 	event := Event{Kind: IncreaseMet, Write: Write{
 		Kind: WriteIncrease, From: plan.From, To: plan.To, Delta: r.delta, Adopted: plan.Adopted, Reused: plan.Reused,
 	}}
-	if plan.To != plan.From {
+	switch {
+	case plan.To == plan.From:
+	case starts:
+		event.Kind, event.Err = Wrote, g.resizeAfterStart(r.ctx, event.Write)
+	default:
 		event.Kind, event.Err = Wrote, g.resize(r.ctx, read, event.Write)
 	}
 	g.locked(func(now time.Time) {
-		g.emit(event)
-		if refusal, refused := errors.AsType[*cloud.Failure](event.Err); refused && refusal.Class == cloud.OutOfResources && r.failsInSlots && !r.answered {
-			r.assume(now)
+		if event.Kind == Wrote || !starts {
+			g.emit(event)
+		}
+		if refusal, refused := errors.AsType[*cloud.Failure](event.Err); refused && a.failsInSlots(refusal) {
+			a.assume(now)
+		}
+		if g.recordIncrease(now, a, event); a.assumed {
 			g.answer(r, nil)
 		}
-		g.recordIncrease(now, plan, event, assumed)
 		g.conclude(now, r, event.Err)
 	})
 }
@@ -93,6 +117,7 @@ func (g *group) readToGrow(r *request) (cloud.Group, error) {
 	if err != nil {
 		return read, err
 	}
+	g.checkNodesToStart(r)
 	// The write may overwrite a larger size that the read did not show yet. Growth does
 	// not depend on the permission to guard against that.
 	switch _, err = g.protect(r.ctx, read); {
@@ -104,23 +129,27 @@ func (g *group) readToGrow(r *request) (cloud.Group, error) {
 	return read, err
 }
 
-// recordIncrease takes in a write's outcome. assumed says that the caller has been told
-// that it succeeded. It runs under locked.
-func (g *group) recordIncrease(now time.Time, plan placeholder.Increase, write Event, assumed bool) {
+// recordIncrease takes in a write's outcome. It runs under locked.
+func (g *group) recordIncrease(now time.Time, a *attempt, write Event) {
 	refusal, hasReason := errors.AsType[*cloud.Failure](write.Err)
 	switch {
 	case errors.Is(write.Err, cloud.ErrAmbiguous):
-		g.ledger.MayHaveIncreased(now, plan)
+		g.ledger.MayHaveIncreased(now, a.plan)
 		g.poll.once = true
-	case assumed && write.Kind == Wrote:
-		if write.Err != nil && !hasReason {
-			refusal = &cloud.Failure{Code: "WriteFailed", Message: brief(write.Err), Class: cloud.Other}
-		}
-		g.ledger.Answered(now, plan, refusal)
-	case assumed:
+	case a.assumed && write.Kind == Wrote:
+		g.ledger.Answered(now, a.plan, asFailure(write.Err))
+	case a.assumed:
 	case write.Err == nil:
-		g.ledger.Increased(now, plan)
+		g.ledger.Increased(now, a.plan)
 	case hasReason:
 		g.ledger.Refused(refusal, write.Write.Delta)
 	}
+}
+
+// asFailure makes a write's error fit for a placeholder.
+func asFailure(err error) *cloud.Failure {
+	if refusal, hasReason := errors.AsType[*cloud.Failure](err); hasReason || err == nil {
+		return refusal
+	}
+	return &cloud.Failure{Code: "WriteFailed", Message: brief(err), Class: cloud.Other}
 }

@@ -46,6 +46,8 @@ func logEvent(log *slog.Logger, e Event) {
 		log.Warn("the cloud's size is not lowered until an autoscaler calls again")
 	case ReadFailed:
 		log.Warn("cannot read the group; serving its last good state", "error", brief(e.Err))
+	case NodesUnread:
+		log.Warn("cannot read the group's Nodes", "error", brief(e.Err))
 	case Found:
 		log.Log(context.Background(), findingLevels[e.Finding.Severity], "finding",
 			"problem", text.Clip(e.Finding.Problem, maxText), "remedy", e.Finding.Remedy)
@@ -62,6 +64,10 @@ func logWrite(log *slog.Logger, e Event) {
 		log = log.With("delta", w.Delta, "from", w.From, "to", w.To, "adopted", w.Adopted, "reused", w.Reused)
 	case WriteDelete:
 		log = log.With("reason", e.Reason, "keepSize", w.KeepSize)
+	case WritePark, WriteStart:
+		log = log.With("reason", e.Reason)
+	case WriteDeleteNode:
+		log = log.With("node", e.Reason)
 	case WriteProtect, WriteUnprotect:
 		log = log.With("count", e.Count)
 	default:

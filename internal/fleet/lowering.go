@@ -102,14 +102,19 @@ func (g *group) lower(ctx context.Context) {
 func (g *group) backgroundRead(ctx context.Context, purpose cloud.Purpose) (cloud.Group, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	g.locked(func(time.Time) {
-		if g.queue.waiting = (waiting{kind: forBudget, cancel: cancel}); g.queue.repairDue || len(g.queue.requests) > 0 {
-			cancel()
-		}
-	})
+	g.giveWay(cancel)
 	if err := g.fleet.backgroundReads.Acquire(ctx, 1); err != nil {
 		return cloud.Group{}, err
 	}
 	defer g.fleet.backgroundReads.Release(1)
 	return g.freshRead(ctx, purpose)
+}
+
+// giveWay has the job under way cancelled as soon as there is a repair or a request.
+func (g *group) giveWay(cancel context.CancelFunc) {
+	g.locked(func(time.Time) {
+		if g.queue.waiting = (waiting{kind: forBudget, cancel: cancel}); g.queue.repairDue || len(g.queue.requests) > 0 {
+			cancel()
+		}
+	})
 }

@@ -139,6 +139,10 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 		gauge(m.machines, float64(g.Booting), g.ID, "booting")
 		gauge(m.machines, float64(g.Failed), g.ID, "failed")
 		gauge(m.machines, float64(g.Deleting), g.ID, "deleting")
+		if g.Parks {
+			gauge(m.machines, float64(g.Parked), g.ID, "parked")
+			gauge(m.machines, float64(g.Starting), g.ID, "starting")
+		}
 		gauge(m.placeholders, float64(g.Placeholders), g.ID)
 		gauge(m.writtenOff, float64(g.WrittenOff), g.ID)
 		gauge(m.age, time.Since(g.ReadAt).Seconds(), g.ID)

@@ -42,6 +42,9 @@ func (g *group) take(began ticket, reading cloud.Reading, purpose cloud.Purpose)
 		}
 		retagged := !slices.Equal(g.last.Tags, reading.Group.Tags)
 		g.fence, g.last, g.readAt, g.readErr = began, reading.Group, now, nil
+		if reading.Group.Parks = g.parks(); reading.Group.Parks {
+			f.wakeNodes.send()
+		}
 		// The index changes with the ledger, so that a listed machine always resolves.
 		for _, met := range f.index(g, g.ledger.Observe(now, reading.Group, purpose)) {
 			g.ledger.Resolve(now, met.caller, met.node)

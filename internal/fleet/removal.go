@@ -52,6 +52,9 @@ func (g *group) spare(node placeholder.Node) {
 // call to the backend.
 func (g *group) deleteMachines(ctx context.Context) {
 	read, err := g.readProtected(ctx, func() (cloud.Group, error) { return g.freshRead(ctx, cloud.Grow) }, g.deletesNeedFlags)
+	if err == nil && read.Parks {
+		g.checkNodesToPark(ctx)
+	}
 	var (
 		batch  *placeholder.Batch
 		served []*request
@@ -60,7 +63,7 @@ func (g *group) deleteMachines(ctx context.Context) {
 	if len(batch.Removals) == 0 {
 		return
 	}
-	results := g.remove(ctx, read, batch.Removals)
+	results := g.remove(ctx, read, batch)
 	g.locked(func(now time.Time) {
 		g.recordRemovals(now, batch, results)
 		for _, r := range served {
@@ -115,14 +118,17 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 		}
 		served = append(served, r)
 	}
+	if readErr == nil && len(batch.Removals) == 0 && g.fleet.inCharge(now) {
+		batch.AddRetired(now)
+	}
 	return batch, served
 }
 
 // remove asks the cloud to end machines, and settles uncertain outcomes by reading.
-func (g *group) remove(ctx context.Context, read cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	var results []cloud.RemovalResult
+func (g *group) remove(ctx context.Context, read cloud.Group, batch *placeholder.Batch) (results []cloud.RemovalResult) {
+	removals := batch.Removals
 	lowers := slices.ContainsFunc(removals, func(r cloud.Removal) bool { return !r.KeepSize })
-	g.send(ctx, lowers, func(ctx context.Context) { results = slices.Clone(g.fleet.backend.Delete(ctx, read, removals)) })
+	g.send(ctx, lowers, func(ctx context.Context) { results = g.sendRemovals(ctx, read, batch) })
 
 	var uncertain []int
 	expected := read.Desired
@@ -137,11 +143,11 @@ func (g *group) remove(ctx context.Context, read cloud.Group, removals []cloud.R
 		return results
 	}
 	after, _ := g.settle(ctx, func(after cloud.Group) bool {
-		return !slices.ContainsFunc(uncertain, func(i int) bool { return holds(after, removals[i].Machine) })
+		return !slices.ContainsFunc(uncertain, func(i int) bool { return holds(after, batch, i) })
 	})
 	for _, i := range uncertain {
-		if after != nil && !holds(*after, removals[i].Machine) {
-			results[i] = cloud.RemovalResult{Lowered: !removals[i].KeepSize && after.Desired < expected}
+		if after != nil && !holds(*after, batch, i) {
+			results[i] = cloud.RemovalResult{Lowered: !removals[i].KeepSize && !batch.Parks(i) && after.Desired < expected}
 			if results[i].Lowered {
 				expected--
 			}
@@ -150,10 +156,12 @@ func (g *group) remove(ctx context.Context, read cloud.Group, removals []cloud.R
 	return results
 }
 
-// holds reports whether a reading has the machine, and it is not leaving.
-func holds(group cloud.Group, machine cloud.Machine) bool {
+// holds reports whether a reading has the i-th machine, with no sign of its removal.
+func holds(group cloud.Group, batch *placeholder.Batch, i int) bool {
+	machine := batch.Removals[i].Machine
 	return slices.ContainsFunc(group.Machines, func(m cloud.Machine) bool {
-		return m.ProviderID == machine.ProviderID && m.UID == machine.UID && m.State != cloud.Leaving
+		going := m.State == cloud.Leaving || batch.Parks(i) && m.Parking.Power != cloud.Allocated
+		return m.ProviderID == machine.ProviderID && m.UID == machine.UID && !going
 	})
 }
 
@@ -162,10 +170,11 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 	uncertain := 0
 	for i, result := range results {
 		removal := batch.Removals[i]
-		g.emit(Event{
-			Kind: Wrote, Write: Write{Kind: WriteDelete, KeepSize: removal.KeepSize},
-			Machine: removal.Machine.ProviderID, Reason: batch.Reason(i), Err: result.Err,
-		})
+		write := Write{Kind: WriteDelete, KeepSize: removal.KeepSize}
+		if batch.Parks(i) {
+			write.Kind = WritePark
+		}
+		g.emit(Event{Kind: Wrote, Write: write, Machine: removal.Machine.ProviderID, Reason: batch.Reason(i), Err: result.Err})
 		switch err := result.Err; {
 		case err == nil:
 			batch.Removed(now, i, result.Lowered)

@@ -32,6 +32,7 @@ type GroupStatus struct {
 	placeholder.Summary
 	ReadAt        time.Time
 	HasTemplate   bool
+	Parks         bool
 	Price         Price
 	LastFailure   *cloud.Failure
 	LastFailureAt time.Time
@@ -95,7 +96,7 @@ func (g *group) status(now time.Time, client placeholder.Caller, estimator *pric
 	}
 	status := GroupStatus{
 		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
-		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil, Price: g.price(now, estimator),
+		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil, Parks: g.parks(), Price: g.price(now, estimator),
 		LastFailure: g.watch.lastFailure.Failure, LastFailureAt: g.watch.lastFailure.At, Findings: g.findings(now),
 		Failing: g.watch.failing.at(now), BackoffEnd: g.watch.told.backoffEnd(now),
 	}

@@ -43,7 +43,7 @@ func (g *group) follow(e *Event) bool {
 		w.failing.succeed(e.At.Add(-e.Took))
 	case Wrote:
 		w.failedWrites = slices.DeleteFunc(w.failedWrites, func(old Event) bool { return old.Write.Kind == e.Write.Kind })
-		if e.Err != nil && (e.Write.Kind != WriteDelete || !errors.Is(e.Err, cloud.ErrNotFound)) {
+		if e.Err != nil && (e.Machine == "" || !errors.Is(e.Err, cloud.ErrNotFound)) {
 			w.failedWrites = append(w.failedWrites, *e)
 		}
 	}

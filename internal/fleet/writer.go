@@ -17,7 +17,7 @@ type queue struct {
 	repairDue bool
 	// requests are the increases and deletes that have no answer yet, oldest first.
 	requests []*request
-	// resendAt is the earliest time to send dropped deletes again.
+	// resendAt is the earliest time for deletes that no request is waiting for.
 	resendAt time.Time
 	lowering lowering
 	// unprotectAt is the earliest time to try to clear flags.
@@ -92,6 +92,9 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 	}
 	if at, wanted := g.unprotectAt(now); wanted && isDue(at) {
 		return g.unprotect, now
+	}
+	if next = g.nextParkingJob(now, isDue); next != nil {
+		return next, now
 	}
 	return nil, due
 }

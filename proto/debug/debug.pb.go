@@ -213,7 +213,13 @@ type Group struct {
 	// The latest write of each kind, if it failed in the last day.
 	FailedWrites []*Event `protobuf:"bytes,20,rep,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
 	// Unset while prices are off.
-	Price         *Price `protobuf:"bytes,21,opt,name=price,proto3" json:"price,omitempty"`
+	Price *Price `protobuf:"bytes,21,opt,name=price,proto3" json:"price,omitempty"`
+	// Set if scale-down parks machines.
+	Parks bool `protobuf:"varint,22,opt,name=parks,proto3" json:"parks,omitempty"`
+	// Machines without power, which are in the desired size and not in the target.
+	Parked int32 `protobuf:"varint,23,opt,name=parked,proto3" json:"parked,omitempty"`
+	// Parked machines that are being started. A placeholder stands for each.
+	Starting      int32 `protobuf:"varint,24,opt,name=starting,proto3" json:"starting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +399,27 @@ func (x *Group) GetPrice() *Price {
 		return x.Price
 	}
 	return nil
+}
+
+func (x *Group) GetParks() bool {
+	if x != nil {
+		return x.Parks
+	}
+	return false
+}
+
+func (x *Group) GetParked() int32 {
+	if x != nil {
+		return x.Parked
+	}
+	return 0
+}
+
+func (x *Group) GetStarting() int32 {
+	if x != nil {
+		return x.Starting
+	}
+	return 0
 }
 
 // Price is what the autoscaler is told that the group's next machine costs.
@@ -590,7 +617,7 @@ func (x *Finding) GetRemedy() string {
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "placeholder", "booting", "running", "failed" or "deleting".
+	// "placeholder", "booting", "running", "failed", "deleting", "parked" or "starting".
 	State      string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Registered bool   `protobuf:"varint,3,opt,name=registered,proto3" json:"registered,omitempty"`
 	// Time until it is reported as failed. Unset if no deadline is running.
@@ -1103,7 +1130,8 @@ func (x *Event) GetFromCloudRecord() bool {
 
 type Write struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "increase", "lower", "repair", "delete", "protect" or "unprotect".
+	// "increase", "lower", "repair", "delete", "protect", "unprotect", "park", "start"
+	// or "delete-node".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// "ok", "failed" or "unknown".
 	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
@@ -1188,7 +1216,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\bfindings\x18\x05 \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12\x1b\n" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
-	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xe9\x06\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb3\a\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1212,7 +1240,10 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\rfailure_count\x18\x12 \x01(\x05R\ffailureCount\x12N\n" +
 	"\x15estimated_backoff_end\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\x13estimatedBackoffEnd\x12>\n" +
 	"\rfailed_writes\x18\x14 \x03(\v2\x19.scaleshim.debug.v1.EventR\ffailedWrites\x12/\n" +
-	"\x05price\x18\x15 \x01(\v2\x19.scaleshim.debug.v1.PriceR\x05price\"d\n" +
+	"\x05price\x18\x15 \x01(\v2\x19.scaleshim.debug.v1.PriceR\x05price\x12\x14\n" +
+	"\x05parks\x18\x16 \x01(\bR\x05parks\x12\x16\n" +
+	"\x06parked\x18\x17 \x01(\x05R\x06parked\x12\x1a\n" +
+	"\bstarting\x18\x18 \x01(\x05R\bstarting\"d\n" +
 	"\x05Price\x12\x16\n" +
 	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +

@@ -16,6 +16,7 @@ type Node struct {
 	// The Cluster keeps the rest. Tainted means marked for deletion.
 	Created       time.Time
 	Tainted, Busy bool
+	uid           int
 }
 
 func (n Node) free() bool { return n.Ready && !n.Tainted && !n.Busy }
@@ -33,13 +34,16 @@ type Cluster struct {
 	mu    sync.Mutex
 	nodes []Node
 	pods  []pod
+	// added counts the Nodes so far.
+	added int
 }
 
 // AddNode registers a Node, unless its name is taken.
 func (c *Cluster) AddNode(node Node) {
 	c.change(func() {
 		if c.find(node.Name) == nil {
-			node.Created, node.Tainted, node.Busy = time.Now(), false, false
+			c.added++
+			node.Created, node.Tainted, node.Busy, node.uid = time.Now(), false, false, c.added
 			c.nodes = append(c.nodes, node)
 		}
 	})
@@ -56,14 +60,16 @@ func (c *Cluster) SetReady(name string, ready bool) {
 
 // RemoveNode deletes a Node, if it exists. Its pod is pending again.
 func (c *Cluster) RemoveNode(name string) {
-	c.change(func() {
-		c.nodes = slices.DeleteFunc(c.nodes, func(n Node) bool { return n.Name == name })
-		for i := range c.pods {
-			if c.pods[i].node == name {
-				c.pods[i].node = ""
-			}
+	c.change(func() { c.remove(name) })
+}
+
+func (c *Cluster) remove(name string) {
+	c.nodes = slices.DeleteFunc(c.nodes, func(n Node) bool { return n.Name == name })
+	for i := range c.pods {
+		if c.pods[i].node == name {
+			c.pods[i].node = ""
 		}
-	})
+	}
 }
 
 // AddPods adds pods that run only in the given pool, or anywhere if it is empty.

@@ -66,6 +66,9 @@ func Launch(t T, backend cloud.Backend, options server.Options) *Shim {
 	t.Helper()
 	life, kill := context.WithCancel(context.Background())
 	options.Registry = cmp.Or(options.Registry, prometheus.NewRegistry())
+	if p := options.Parking; p != nil {
+		options.Parking = &server.Parking{Nodes: mortalNodes{p.Nodes, life}, Max: p.Max, MaxAge: p.MaxAge}
+	}
 	served, err := server.New(mortal{backend, life}, options)
 	if err != nil {
 		kill()

@@ -64,6 +64,9 @@ func groupNotes(group *debug.Group, now time.Time) []string {
 	if group.GetOwesBackoff() {
 		notes = append(notes, "its next increase will be refused, so that the autoscaler backs off")
 	}
+	if group.GetParks() {
+		notes = append(notes, fmt.Sprintf("scale-down parks machines: %d parked outside the target, and %d starting", group.GetParked(), group.GetStarting()))
+	}
 	if n := group.GetWrittenOff(); n > 0 {
 		notes = append(notes, fmt.Sprintf("%d of the cloud's desired size of %d is written off: the autoscaler no longer waits for it", n, group.GetDesired()))
 	}

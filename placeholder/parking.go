@@ -1,0 +1,126 @@
+package placeholder
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// parking is what is known of a machine in a group that parks (rule "parking").
+type parking struct {
+	// hidden says that the machine has been taken for parked, at since, and has not been
+	// live again. It outlasts a listing that omits the machine, and a delete.
+	hidden bool
+	since  time.Time
+	// accepted says that the delete which the cloud last accepted only parks the machine,
+	// and refused that the cloud has turned such a request down.
+	accepted, refused bool
+
+	oldNode oldNode
+	start   startRecord
+}
+
+func (m *machine) isHidden() bool { return m.parking != nil && m.parking.hidden }
+
+func (m *machine) isParked() bool { return m.presence == parked }
+
+func (m *machine) isStarting() bool { return m.presence == starting }
+
+// isParking reports whether the cloud has accepted to park it, and has not finished.
+func (m *machine) isParking() bool {
+	return m.presence == deleteAccepted && m.parking != nil && m.parking.accepted
+}
+
+// isMember reports whether it fills a place in the cloud's size.
+func (m *machine) isMember() bool { return m.isLive() || m.isParked() }
+
+// holdsPlace reports whether the cloud would count it when it picks victims.
+func (m *machine) holdsPlace() bool { return m.isMember() || m.isStarting() || m.isParking() }
+
+// isIdle reports whether it is parked, and the cloud has finished with it.
+func (m *machine) isIdle() bool { return m.isParked() && m.Parking.Power == cloud.Deallocated }
+
+// placeOf says whether a reading of a machine that is not leaving makes it live, parked or
+// starting. The machine still has the state from before that reading.
+func (l *Ledger) placeOf(m *machine, read cloud.Machine, parks, isNew bool) presence {
+	if !parks {
+		m.parking = nil
+		return live
+	}
+	if m.parking == nil {
+		m.parking = &parking{}
+	}
+	p, power := m.parking, read.Parking.Power
+	if power != cloud.Allocated && m.Parking.Power == cloud.Allocated && !m.isParking() {
+		p.oldNode.forget() // It is from when the machine had power.
+	}
+	neverRan := read.State == cloud.Creating && !p.hidden && (m.isLive() || isNew && !l.readAt.IsZero())
+	switch {
+	case power == cloud.Allocated, neverRan:
+		return live
+	case p.oldNode.state == nodeUntainted, p.oldNode.state == nodeUnchecked && m.isRegistered() && !m.isParking():
+		// The autoscaler did not give it up. Someone else has stopped it.
+		return live
+	case power == cloud.Starting && p.oldNode.state != nodeTainted:
+		return starting
+	case m.isStarting() && power == cloud.Deallocated && read.Failure == nil && l.mayStartAgain(m):
+		return starting
+	}
+	return parked
+}
+
+// followParking hides or renews a machine whose presence has just been read.
+func (l *Ledger) followParking(now time.Time, m *machine, cloudNow time.Time) {
+	switch p := m.parking; {
+	case p == nil:
+	case m.isLive() && p.hidden:
+		m.renew(now)
+	case (m.isParked() || m.isStarting()) && !p.hidden:
+		p.hidden, p.since, p.accepted = true, now, false
+		if changed := m.Parking.Changed; !changed.IsZero() {
+			p.since = now.Add(-max(0, cloudNow.Sub(changed)))
+		}
+		if m.Failure != nil {
+			p.start.restUntil = p.since.Add(firstRest)
+		}
+	}
+}
+
+// forgetLife is for a machine that is hidden. What starts under its ID is a new machine,
+// which must be able to get a deadline and an error.
+func (m *machine) forgetLife() {
+	m.claim, m.node, m.origin = claim{}, nodeUnknown, requested
+}
+
+// renew is for a hidden machine that is live again.
+func (m *machine) renew(now time.Time) {
+	old := m.parking.oldNode
+	m.forgetLife()
+	*m.parking, m.firstRead = parking{oldNode: old}, now
+	if power := m.Parking.Power; power == cloud.Allocated || power == cloud.Starting {
+		m.launched = now
+	}
+	// Its Node can join before a reading shows that it has power.
+	if old.state == nodeUntainted || !m.askedAt.IsZero() && (old.state != nodeAbsent || m.askedAt.After(old.checkedAt)) {
+		m.register(now)
+	}
+}
+
+// mayPark reports whether the delete of a machine is to park it, when the given number of
+// others are about to be parked. Only a healthy, drained machine is worth its disk.
+func (l *Ledger) mayPark(now time.Time, m *machine, others int) bool {
+	if !l.worthParking(m) {
+		return false
+	}
+	old := m.parking.oldNode
+	return old.state == nodeTainted && old.ready && old.isFresh(now) && l.countParked()+others < l.config.MaxParked
+}
+
+func (l *Ledger) worthParking(m *machine) bool {
+	return m.parking != nil && !m.parking.refused && m.isLive() && m.State == cloud.Running && m.Failure == nil &&
+		!m.Parking.Outdated && !m.Parking.Exempt
+}
+
+func (l *Ledger) countParked() int {
+	return count(l.listed, func(m *machine) bool { return m.isParked() || m.isParking() })
+}
