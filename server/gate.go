@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
@@ -12,8 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // gate bounds the memory of requests. A request's size is not known until it has
@@ -22,7 +19,7 @@ import (
 type gate struct {
 	calls, heldBytes *semaphore.Weighted
 	// Reflection has its own turns, since its open stream always waits for a request.
-	reading, streaming *semaphore.Weighted
+	reading, streaming *turns
 }
 
 var (
@@ -34,7 +31,7 @@ var (
 func newGate() *gate {
 	return &gate{
 		calls: semaphore.NewWeighted(maxCalls), heldBytes: semaphore.NewWeighted(maxHeldBytes),
-		reading: semaphore.NewWeighted(maxReading), streaming: semaphore.NewWeighted(maxReading),
+		reading: newTurns(maxReading), streaming: newTurns(maxReading),
 	}
 }
 
@@ -96,43 +93,22 @@ func (g *gate) unary(handler grpc.MethodHandler) grpc.MethodHandler {
 }
 
 func (g *gate) read(ctx context.Context, decode func(any) error, request any) error {
-	return inTurn(ctx, turnsOf(ctx).reading, func() error {
-		return inTurn(ctx, g.reading, func() error {
-			defer time.AfterFunc(turnLasts, abortOf(ctx)).Stop()
+	own := turnsOf(ctx).reading
+	return own.do(ctx, func() error {
+		return g.reading.do(ctx, func() error {
+			defer giveWay(ctx, turnLasts, func() bool { return own.wanted() || g.reading.wanted() }).Stop()
 			return decode(request)
 		})
 	})
 }
 
-// readNext waits for a stream's next request. It ends an idle stream once the turns
-// have run out: grpcurl keeps one open, and opens another if it needs to.
+// readNext waits for a stream's next request. grpcurl keeps an idle one open, and opens
+// another if it needs to.
 func (g *gate) readNext(ctx context.Context, decode func(any) error, request any) error {
-	return inTurn(ctx, g.streaming, func() error {
-		reading, done := context.WithCancel(ctx)
-		defer done()
-		go func() {
-			for clock.Sleep(reading, idleStreamFor) == nil {
-				if !g.streaming.TryAcquire(1) {
-					abortOf(ctx)()
-					return
-				}
-				g.streaming.Release(1)
-			}
-		}()
+	return g.streaming.do(ctx, func() error {
+		defer giveWay(ctx, idleStreamFor, g.streaming.wanted).Stop()
 		return decode(request)
 	})
-}
-
-func abortOf(ctx context.Context) context.CancelFunc {
-	return ctx.Value(abortKey{}).(context.CancelFunc)
-}
-
-func inTurn(ctx context.Context, turns *semaphore.Weighted, do func() error) error {
-	if err := turns.Acquire(ctx, 1); err != nil {
-		return status.FromContextError(err).Err()
-	}
-	defer turns.Release(1)
-	return do()
 }
 
 func (g *gate) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
@@ -164,12 +140,15 @@ func (s gatedStream) RecvMsg(request any) error {
 
 // connectionTurns are a connection's own. It reads one request at a time, so that
 // a stalled caller takes only one of the server's turns.
-type connectionTurns struct{ reading, listing *semaphore.Weighted }
+type connectionTurns struct {
+	reading *turns
+	listing *semaphore.Weighted
+}
 
 func turnsOf(ctx context.Context) connectionTurns { return ctx.Value(turnsKey{}).(connectionTurns) }
 
 func (connectionTurns) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, turnsKey{}, connectionTurns{semaphore.NewWeighted(1), semaphore.NewWeighted(maxListings)})
+	return context.WithValue(ctx, turnsKey{}, connectionTurns{newTurns(1), semaphore.NewWeighted(maxListings)})
 }
 
 func (connectionTurns) HandleConn(context.Context, stats.ConnStats) {}

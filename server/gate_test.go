@@ -80,6 +80,17 @@ func TestCallersThatSendNoRequestGiveWay(t *testing.T) {
 	})
 }
 
+func TestASlowCallerKeepsItsTurnWhileNobodyWaits(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		h.start()
+		stream := must(h.shim.Dial().GRPC.NewStream(t.Context(), &grpc.StreamDesc{}, pb.CloudProvider_Refresh_FullMethodName))(t)
+		time.Sleep(time.Minute)
+		h.wantAnswerWithin(0)
+		_ = stream.SendMsg(&pb.RefreshRequest{}) // Its error comes with the reply.
+		wantStatus(t, stream.RecvMsg(&pb.RefreshResponse{}), codes.OK, "")
+	})
+}
+
 func TestIdleReflectionStreamsGiveWay(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.start()

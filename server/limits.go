@@ -33,7 +33,7 @@ const (
 
 	// maxReading requests are read at a time, each of which may be of the largest
 	// size, and maxListings of a connection's are answered at a time. A caller that
-	// stalls loses its turn after turnLasts.
+	// stalls loses its turn after turnLasts, if another is waiting.
 	maxReading    = 3
 	maxListings   = 2
 	turnLasts     = 5 * time.Second
