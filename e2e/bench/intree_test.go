@@ -73,12 +73,12 @@ func BenchmarkLoopAgainstInTree(b *testing.B) {
 			}
 			check(b, joining.Wait())
 
-			// Soft taints would keep the API server busy, which has nothing to do with either.
-			quiet := []string{"-v=0", "--scale-down-unneeded-time=24h", "--max-bulk-soft-taint-count=0"}
-			inTree := loopTime(b, c, f.inTree(quiet...))
-			b.ReportMetric(inTree, "in-tree-s")
-			for name, address := range map[string]string{"socket": f.socket, "tcp": f.shim.Address} {
-				ours := loopTime(b, c, cluster.Autoscaler{Address: address, Args: quiet})
+			// The official chart logs at level 4. An autoscaler with nothing else to do gives the worst ratio.
+			for name, flags := range map[string][]string{"chart": {"-v=4"}, "quiet": {"-v=0", "--max-bulk-soft-taint-count=0"}} {
+				flags = append(flags, "--scale-down-unneeded-time=24h")
+				inTree := loopTime(b, c, f.inTree(flags...))
+				ours := loopTime(b, c, cluster.Autoscaler{Address: f.socket, Args: flags})
+				b.ReportMetric(inTree, name+"-in-tree-s")
 				b.ReportMetric(ours, name+"-s")
 				b.ReportMetric(ours/inTree, name+"-x")
 			}
