@@ -87,12 +87,9 @@ func (s *Sim) listActivity(r *request) reply {
 func (s *Sim) renderLogEntry(op *operation, at time.Time, status string) wireLogEntry {
 	e := wireLogEntry{
 		EventDataID: op.id + "-" + status, CorrelationID: op.id, ResourceID: strings.ToUpper(op.set.id()), EventTimestamp: s.stamp(at),
-		OperationName: wireLogValue{"Microsoft.Compute/virtualMachineScaleSets/write"}, Status: wireLogValue{status},
+		OperationName: wireLogValue{"Microsoft.Compute/virtualMachineScaleSets/" + op.action}, Status: wireLogValue{status},
 	}
 	e.key = fmt.Sprintf("%019d %s", math.MaxInt64-at.UnixNano(), e.EventDataID)
-	if op.isDelete {
-		e.OperationName.Value = "Microsoft.Compute/virtualMachineScaleSets/delete/action"
-	}
 	if status == "Failed" {
 		message, _ := json.Marshal(wireErrorReply{Error: wireError{ // These types always encode.
 			Code: "ResourceOperationFailure", Message: "The operation ended in the state Failed.", Details: []wireError{*op.err},

@@ -19,6 +19,7 @@ func (set *scaleSet) advance(now time.Time) {
 			set.finish(now)
 			return
 		}
+		set.advanceMoves(at)
 		set.decideLaunches(at)
 		set.ageVMs(at)
 		set.finish(at)
@@ -35,7 +36,7 @@ func (set *scaleSet) nextEvent() (next time.Time) {
 	}
 	consider(set.pending...)
 	for _, v := range set.vms {
-		consider(v.readyAt, v.surplusUntil, v.goneAt)
+		consider(v.readyAt, v.surplusUntil, v.goneAt, v.move.due)
 	}
 	return next
 }
@@ -81,6 +82,10 @@ func (set *scaleSet) stockOut(at time.Time) {
 	v.failure, v.neverRan, v.power, v.readyAt = failure, true, "", time.Time{}
 }
 
+func (set *scaleSet) unusableKey() *wireError {
+	return &wireError{Code: "KeyVaultAccessForbidden", Message: cmp.Or(set.launch.Message, "The disk's key cannot be used.")}
+}
+
 func (set *scaleSet) ageVMs(at time.Time) {
 	due := func(t time.Time) bool { return !t.IsZero() && !t.After(at) }
 	for _, v := range set.vms {
@@ -90,7 +95,7 @@ func (set *scaleSet) ageVMs(at time.Time) {
 		case due(v.surplusUntil):
 			set.remove(at, v, sim.Reclaimed)
 		case due(v.readyAt) && v.neverRan:
-			v.failure = &wireError{Code: "KeyVaultAccessForbidden", Message: cmp.Or(set.launch.Message, "The disk's key cannot be used.")}
+			v.failure = set.unusableKey()
 			v.power, v.readyAt, v.changed = "", time.Time{}, at
 			if set.running != nil {
 				set.running.err = v.failure
@@ -107,7 +112,7 @@ func (set *scaleSet) finish(at time.Time) {
 	op := set.running
 	switch {
 	case op == nil, len(set.pending) > 0, set.silent > 0 && set.sim.options.Stall,
-		slices.ContainsFunc(set.vms, func(v *vm) bool { return !v.readyAt.IsZero() }),
+		slices.ContainsFunc(set.vms, func(v *vm) bool { return !v.readyAt.IsZero() || v.move.bySet }),
 		set.model.Overprovision && slices.ContainsFunc(set.vms, func(v *vm) bool { return !v.counts() }),
 		slices.ContainsFunc(op.deleting, func(v *vm) bool { return v.goneAt.After(at) }):
 		return

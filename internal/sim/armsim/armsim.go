@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -63,11 +64,19 @@ type Options struct {
 	// FrontDoor adds Resource Manager's own limits on a principal's reads and
 	// writes to those of the compute provider.
 	FrontDoor bool
+	// DropPreempted makes a start or a deallocation come to nothing when a later
+	// operation cancels it. Otherwise that operation finishes the job.
+	DropPreempted bool
 
 	// BootTime is how long a new VM is listed as Creating.
 	BootTime time.Duration
 	// DeleteTime is how long a VM is listed as Deleting. Zero means 5 s.
 	DeleteTime time.Duration
+	// DeallocateTime is how long a VM is listed as deallocating. Zero means 40 s.
+	DeallocateTime time.Duration
+	// StartTime is how long a start takes, after its Launch's Delay. Zero means 10 s. The
+	// VM shows as deallocated but Updating until half of it has passed.
+	StartTime time.Duration
 }
 
 // Sim is a simulated Azure. It implements sim.Cloud.
@@ -98,6 +107,8 @@ var _ sim.Cloud = (*Sim)(nil)
 // New returns a resource group with nothing in it.
 func New(options Options) *Sim {
 	options.DeleteTime = cmp.Or(options.DeleteTime, 5*time.Second)
+	options.DeallocateTime = cmp.Or(options.DeallocateTime, 40*time.Second)
+	options.StartTime = cmp.Or(options.StartTime, 10*time.Second)
 	s := &Sim{
 		options:        options,
 		sets:           map[string]*scaleSet{},
@@ -121,6 +132,9 @@ func (s *Sim) AddGroup(spec sim.GroupSpec) {
 		discoveryTag: "true",
 		"min":        strconv.Itoa(spec.Min),
 		"max":        strconv.Itoa(spec.Max),
+	}
+	if spec.Parks {
+		tags["scaleshim-scale-down-mode"] = "Deallocate"
 	}
 	escape := strings.NewReplacer("_", "~2", "/", "_")
 	for key, value := range spec.Labels {
@@ -152,13 +166,14 @@ func (s *Sim) AddGroup(spec sim.GroupSpec) {
 	s.order = append(s.order, set)
 }
 
-// SetLaunch implements sim.Cloud. It also revives silent launches.
+// SetLaunch implements sim.Cloud. It also revives silent launches and starts.
 func (s *Sim) SetLaunch(group string, launch sim.Launch) {
 	s.withSet(group, func(set *scaleSet, now time.Time) {
 		set.launch = launch
 		for i := range set.pending {
 			set.pending[i] = now.Add(launch.Delay)
 		}
+		set.retryStarts(now)
 		if set.revive(now); len(set.pending) > 0 && set.running == nil {
 			set.begin(now)
 		}
@@ -217,6 +232,8 @@ func (s *Sim) State(group string) (state sim.State) {
 			state.Machines = append(state.Machines, sim.Machine{
 				ProviderID: v.providerID, Launched: v.created, Failed: v.neverRan,
 				End: v.end, Ended: v.ended, Decrements: v.decrements,
+				NodeName: strings.ToLower(v.computerName), Off: v.off(), Deallocated: v.power == deallocated,
+				Parks: slices.Clone(v.parks), Starts: slices.Clone(v.starts),
 			})
 		}
 	})
@@ -224,8 +241,8 @@ func (s *Sim) State(group string) (state sim.State) {
 }
 
 // Calls implements sim.Cloud. The operations are ListScaleSets, GetScaleSet,
-// ListScaleSetVMs, ListVMs, GetOperation, ListSKUs, UpdateScaleSet and
-// DeleteInstances.
+// ListScaleSetVMs, ListVMs, GetOperation, ListSKUs, UpdateScaleSet,
+// DeleteInstances, DeallocateInstances and StartInstances.
 func (s *Sim) Calls() map[string]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

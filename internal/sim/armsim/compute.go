@@ -4,13 +4,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
-	"slices"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
 )
 
-// maxCapacity is the most VMs that Azure allows in a set.
-const maxCapacity = 1000
+// The most VMs that Azure allows in a set, and in one with a single placement group.
+const maxCapacity, placementGroupCapacity = 1000, 100
 
 var setFilter = regexp.MustCompile(`(?i)^'virtualMachineScaleSet/id' eq '.*/virtualMachineScaleSets/([^/']+)'$`)
 
@@ -94,6 +93,8 @@ func (s *Sim) updateSet(r *request) reply {
 		return refuse(http.StatusPreconditionFailed, "PreconditionFailed", "The ETag is %s, not %s.", set.etag(), match)
 	case size < 0 || size > maxCapacity:
 		return Refusal{http.StatusBadRequest, "InvalidParameter", "The capacity must be from 0 to 1000.", "sku.capacity"}.reply()
+	case set.model.SinglePlacementGroup && size > placementGroupCapacity:
+		return Refusal{http.StatusBadRequest, "InvalidParameter", "A single placement group holds 100 VMs.", "sku.capacity"}.reply()
 	case set.aboveCeiling != nil && size > max(set.ceiling, set.capacity):
 		return set.aboveCeiling.reply()
 	}
@@ -111,40 +112,6 @@ func (s *Sim) updateSet(r *request) reply {
 	}
 	answer := s.getSet(r)
 	announce(answer, r, op)
-	return answer
-}
-
-func (s *Sim) deleteInstances(r *request) reply {
-	var body struct{ InstanceIDs []string }
-	if err := json.Unmarshal(r.body, &body); err != nil {
-		return refuse(http.StatusBadRequest, "BadRequest", "The body is not valid JSON.")
-	}
-	set := r.set
-	if set.refuseForce && r.URL.Query().Get("forceDeletion") == "true" {
-		return refuse(http.StatusConflict, "OperationNotAllowed", "This scale set does not support force deletion.")
-	}
-	var vms []*vm
-	for _, id := range body.InstanceIDs {
-		i := slices.IndexFunc(set.vms, func(v *vm) bool { return v.instanceID == id })
-		if i < 0 {
-			return Refusal{http.StatusBadRequest, "InvalidParameter", "Instance " + id + " is not an active VM of this scale set.", "instanceIds"}.reply()
-		}
-		vms = append(vms, set.vms[i])
-	}
-	if len(vms) == 0 {
-		// Azure's other batch operations read no IDs as every VM. Assume the worst.
-		vms = slices.Clone(set.vms)
-	}
-	var op *operation
-	if set.preemptDelete {
-		set.preemptDelete = false
-		op = set.newOperation(r.now)
-		op.preempt(r.now)
-	} else {
-		op = set.deleteVMs(r.now, vms)
-	}
-	answer := reply{status: http.StatusAccepted, header: http.Header{}}
-	answer.header.Set("Location", announce(answer, r, op)+"&monitor=true")
 	return answer
 }
 

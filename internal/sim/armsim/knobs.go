@@ -30,7 +30,9 @@ type Model struct {
 	StandbyVMs int
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.
 	Overprovision bool
-	Tags          map[string]string
+	// SinglePlacementGroup limits the capacity to 100.
+	SinglePlacementGroup bool
+	Tags                 map[string]string
 }
 
 // Refusal is an error reply.
@@ -93,6 +95,32 @@ func (s *Sim) ReuseIDs(group string) {
 // the Deallocate policy is "deallocated".
 func (s *Sim) SetPower(providerID, state string) {
 	s.withVM(providerID, func(_ *scaleSet, v *vm, _ time.Time) { v.power = state })
+}
+
+// DeallocateVM deallocates a VM as someone else would. The request goes to the VM, so
+// the set's ETag and provisioning state do not show it.
+func (s *Sim) DeallocateVM(providerID string) {
+	s.withVM(providerID, func(set *scaleSet, v *vm, now time.Time) { set.deallocate(now, v, false) })
+}
+
+// StartVM starts a VM in the way of DeallocateVM. The outcome follows the set's Launch.
+func (s *Sim) StartVM(providerID string) {
+	s.withVM(providerID, func(set *scaleSet, v *vm, now time.Time) { set.start(now, v, false) })
+}
+
+// ProtectVM sets protectFromScaleSetActions, so that a deallocation sent to the set skips the VM.
+func (s *Sim) ProtectVM(providerID string) {
+	s.withVM(providerID, func(_ *scaleSet, v *vm, _ time.Time) { v.protected = true })
+}
+
+// ChangeModel gives a set a new model, which none of its present VMs has.
+func (s *Sim) ChangeModel(group string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) {
+		for _, v := range set.vms {
+			v.outdated = true
+		}
+		set.version++
+	})
 }
 
 // MarkFailed makes the last operation on a VM show as failed. Its power state

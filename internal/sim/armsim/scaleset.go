@@ -2,6 +2,7 @@ package armsim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,15 +43,21 @@ type scaleSet struct {
 }
 
 type vm struct {
-	instanceID       string // what a delete names it by
-	number           int
-	name, id, vmID   string
-	providerID       string
-	zone, power      string
-	created, changed time.Time
-	failure          *wireError
-	neverRan         bool
-	standby          bool
+	instanceID         string // what a delete names it by
+	number             int
+	name, id, vmID     string
+	providerID         string
+	zone, power        string
+	created, changed   time.Time
+	failure            *wireError
+	neverRan           bool
+	standby            bool
+	computerName, size string
+	// outdated says that the set's model has changed since, and protected that
+	// protectFromScaleSetActions is set.
+	outdated, protected bool
+	move                move
+	parks, starts       []time.Time
 	// updatingUntil is for a VM that overprovisioning kept, which shows as Updating
 	// for a while after the operation has succeeded.
 	updatingUntil time.Time
@@ -77,7 +84,8 @@ type operation struct {
 	deleting []*vm
 	// rollBack is by how much the capacity falls when the operation ends.
 	rollBack int
-	isDelete bool
+	// action is its name in the activity log.
+	action string
 }
 
 func providerPath(resourceGroup string) string {
@@ -93,7 +101,7 @@ func (set *scaleSet) counted() []*vm {
 }
 
 func (set *scaleSet) addVM(now time.Time) *vm {
-	v := &vm{number: len(set.history), vmID: set.sim.newID(), power: "running", created: now, changed: now}
+	v := &vm{number: len(set.history), vmID: set.sim.newID(), power: running, size: set.model.Size, created: now, changed: now}
 	if set.reuseIDs {
 		v.number = 0
 		for slices.ContainsFunc(set.vms, func(other *vm) bool { return other.number == v.number }) {
@@ -102,6 +110,7 @@ func (set *scaleSet) addVM(now time.Time) *vm {
 	}
 	v.instanceID = strconv.Itoa(v.number)
 	v.name = set.name + "_" + v.instanceID
+	v.computerName = fmt.Sprintf("%s%06s", set.name, strings.ToUpper(strconv.FormatInt(int64(v.number), 36)))
 	path := "/virtualMachineScaleSets/" + set.name + "/virtualMachines/" + v.instanceID
 	if set.flexible {
 		v.name = set.name + "_" + v.vmID[:8]
@@ -126,6 +135,9 @@ func (set *scaleSet) begin(now time.Time) *operation {
 	if old := set.running; old != nil {
 		op.err, op.rollBack = old.err, old.rollBack
 		old.preempt(now)
+		if set.sim.options.DropPreempted {
+			set.dropMoves()
+		}
 	}
 	set.running = op
 	set.version++
@@ -133,7 +145,7 @@ func (set *scaleSet) begin(now time.Time) *operation {
 }
 
 func (set *scaleSet) newOperation(now time.Time) *operation {
-	op := &operation{id: set.sim.newID(), set: set, started: now, status: "InProgress"}
+	op := &operation{id: set.sim.newID(), set: set, started: now, status: "InProgress", action: "write"}
 	set.sim.operations[op.id] = op
 	return op
 }
@@ -206,11 +218,15 @@ func (set *scaleSet) revive(now time.Time) {
 }
 
 // victim follows the default scale-in policy: the fullest zone, then the
-// highest ID. Whether a VM works plays no part.
+// highest ID. Whether a VM works plays no part. Azure does not say where a
+// deallocated VM ranks, so it is assumed to go last.
 func (set *scaleSet) victim() *vm {
 	vms := set.counted()
 	if len(vms) == 0 {
 		return nil
+	}
+	if on := slices.DeleteFunc(slices.Clone(vms), (*vm).off); len(on) > 0 {
+		vms = on
 	}
 	inZone := map[string]int{}
 	for _, v := range vms {
@@ -223,13 +239,17 @@ func (set *scaleSet) victim() *vm {
 
 func (set *scaleSet) remove(now time.Time, v *vm, end sim.End) {
 	v.end, v.ended, v.changed = end, now, now
+	if v.move.step == deallocating {
+		v.power = stopped
+	}
+	v.move = move{}
 	v.readyAt, v.surplusUntil, v.goneAt = time.Time{}, time.Time{}, now.Add(set.sim.options.DeleteTime)
 }
 
 // deleteVMs ends VMs by ID. Each lowers the capacity once, now or later.
 func (set *scaleSet) deleteVMs(now time.Time, vms []*vm) *operation {
 	op := set.begin(now)
-	op.deleting, op.isDelete = vms, true
+	op.deleting, op.action = vms, "delete/action"
 	for _, v := range vms {
 		if v.end != sim.Alive {
 			continue

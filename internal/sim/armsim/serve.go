@@ -66,6 +66,8 @@ func (s *Sim) routes() *http.ServeMux {
 		{"GetScaleSet", "GET " + set, "virtualMachineScaleSets/read", getLimits, (*Sim).getSet},
 		{"UpdateScaleSet", "PATCH " + set, "virtualMachineScaleSets/write", updateLimits, (*Sim).updateSet},
 		{"DeleteInstances", "POST " + set + "/delete", "virtualMachineScaleSets/delete/action", deleteLimits, (*Sim).deleteInstances},
+		{"DeallocateInstances", "POST " + set + "/deallocate", "virtualMachineScaleSets/deallocate/action", deallocateLimits, (*Sim).deallocateInstances},
+		{"StartInstances", "POST " + set + "/start", "virtualMachineScaleSets/start/action", startLimits, (*Sim).startInstances},
 		{"ListScaleSetVMs", "GET " + set + "/virtualMachines", "virtualMachineScaleSets/virtualMachines/read", highCostLimits, (*Sim).listSetVMs},
 		{"ListVMs", "GET " + group + "/virtualMachines", "virtualMachines/read", listVMLimits, (*Sim).listVMs},
 		{"GetOperation", "GET " + subscription + "/locations/{location}/operations/{operation}", "locations/operations/read", pollLimits, (*Sim).getOperation},

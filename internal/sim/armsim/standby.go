@@ -15,7 +15,7 @@ func (set *scaleSet) withStandbyPool() []*vm {
 			name: name, id: providerPath(ResourceGroup) + "/virtualMachines/" + name,
 			// Pages go by this ID, and these sort last.
 			vmID:  fmt.Sprintf("ffffffff-0000-4000-8000-%012x", i),
-			power: "running", created: set.created, changed: set.created, standby: true,
+			power: running, created: set.created, changed: set.created, standby: true,
 		})
 	}
 	return vms

@@ -24,6 +24,9 @@ var (
 	pollLimits   = limits{limit{"GetOperationSubscriptionMaximum", 5000, 15000}, limit{"GetOperationResource", 15, 45}}
 	deleteLimits = limits{subscription: limit{"DeleteVMScaleSetSubscriptionMaximum", 175, 525}}
 	listVMLimits = limits{subscription: limit{"HighCostGetSubscriptionMaximum", 300, 900}}
+	// A deallocation counts as a delete, and a start as an update.
+	deallocateLimits = limits{deleteLimits.subscription, limit{"DeleteVMScaleSetResource", 4, 12}}
+	startLimits      = limits{subscription: updateLimits.subscription}
 	// No limit is published for listing a Uniform set's VMs. Old recordings
 	// charge it to the same bucket as listing sets.
 	highCostLimits = limits{subscription: limit{"HighCostGetVMScaleSetSubscriptionMaximum", 360, 1080}}

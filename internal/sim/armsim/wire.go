@@ -76,6 +76,7 @@ type wireSet struct {
 		} `json:"priorityMixPolicy,omitzero"`
 		Profile           wireProfile `json:"virtualMachineProfile"`
 		ProvisioningState string      `json:"provisioningState"`
+		SinglePlacement   bool        `json:"singlePlacementGroup,omitempty"`
 		Overprovision     *bool       `json:"overprovision,omitempty"`
 		UniqueID          string      `json:"uniqueId"`
 		TimeCreated       string      `json:"timeCreated"`
@@ -116,6 +117,7 @@ type wireProfile struct {
 type wireVM struct {
 	wireResource
 	InstanceID string           `json:"instanceId,omitempty"`
+	SKU        wireName         `json:"sku,omitzero"`
 	Properties wireVMProperties `json:"properties"`
 }
 
@@ -124,6 +126,13 @@ type wireVMProperties struct {
 	Set  struct {
 		ID string `json:"id"`
 	} `json:"virtualMachineScaleSet,omitzero"`
+	OS struct {
+		ComputerName string `json:"computerName"`
+	} `json:"osProfile,omitzero"`
+	Protection struct {
+		FromSetActions bool `json:"protectFromScaleSetActions"`
+	} `json:"protectionPolicy,omitzero"`
+	LatestModel       *bool           `json:"latestModelApplied,omitempty"`
 	Network           json.RawMessage `json:"networkProfile,omitempty"`
 	ProvisioningState string          `json:"provisioningState,omitempty"`
 	InstanceView      *wireView       `json:"instanceView,omitempty"`
@@ -174,7 +183,7 @@ func (s *Sim) renderSet(set *scaleSet) wireSet {
 	if set.flexible {
 		p.OrchestrationMode, p.Overprovision = "Flexible", nil
 	}
-	p.UpgradePolicy.Mode = "Manual"
+	p.UpgradePolicy.Mode, p.SinglePlacement = "Manual", model.SinglePlacementGroup
 	if set.maxSurge {
 		p.UpgradePolicy.Mode, p.UpgradePolicy.Rolling.MaxSurge = "Rolling", true
 	}
@@ -213,16 +222,20 @@ func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 	}
 	p := &out.Properties
 	p.VMID, p.TimeCreated, p.Network = v.vmID, s.stamp(v.created), s.ballast
+	p.OS.ComputerName = v.computerName
 	if set.flexible {
 		out.Type, p.Set.ID = "Microsoft.Compute/virtualMachines", set.id()
 	} else {
 		out.Type, out.InstanceID = "Microsoft.Compute/virtualMachineScaleSets/virtualMachines", v.instanceID
+		out.SKU.Name, p.LatestModel, p.Protection.FromSetActions = v.size, new(!v.outdated), v.protected
 	}
 
-	status, power := wireStatus{Level: "Info"}, v.power
+	status, power := wireStatus{Level: "Info"}, v.shownPower()
 	switch {
 	case v.end != sim.Alive:
 		p.ProvisioningState = "Deleting"
+	case v.move.step != resting:
+		p.ProvisioningState = "Updating"
 	case v.failure != nil:
 		p.ProvisioningState = "Failed"
 		status = wireStatus{Code: "/" + v.failure.Code, Level: "Error", Message: v.failure.Message, Time: s.stamp(v.changed)}
