@@ -37,6 +37,8 @@ var (
 	listPricesAPI   = api{name: "ListRetailPrices"}
 	updateSetAPI    = api{name: "UpdateScaleSet", permission: provider + "virtualMachineScaleSets/write", write: true}
 	deleteVMsAPI    = api{name: "DeleteInstances", permission: provider + "virtualMachineScaleSets/delete/action", write: true}
+	deallocateAPI   = api{name: "DeallocateInstances", permission: provider + "virtualMachineScaleSets/deallocate/action", write: true}
+	startAPI        = api{name: "StartInstances", permission: provider + "virtualMachineScaleSets/start/action", write: true}
 )
 
 // spaces spells a space in a query as Resource Manager wants it.

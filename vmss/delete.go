@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -18,13 +17,14 @@ const (
 	deleteAttempts = 4
 	// droppedFor is how long readings report a delete that Azure has dropped.
 	droppedFor = 90 * time.Second
-	// maxOpenDeletes bounds the polls that a run of single deletes causes.
+	// maxOpenDeletes bounds the polls that a run of single deletes or parks causes.
 	maxOpenDeletes = 4
 )
 
-// deletion is one batch on its way to Azure.
+// deletion is one batch of VMs to delete or to deallocate, on its way to Azure.
 type deletion struct {
 	*backend
+	api      api
 	set      *scaleSet
 	read     cloud.Group
 	removals []cloud.Removal
@@ -37,19 +37,27 @@ type deletion struct {
 // Delete implements cloud.Backend. No result is Lowered: Azure lowers the capacity
 // in its own time.
 func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	d := &deletion{
-		backend: b, read: group, removals: removals,
-		results: make([]cloud.RemovalResult, len(removals)), force: b.config.forceDelete,
-	}
+	d := b.newDeletion(deleteVMsAPI, group, removals)
+	d.force = b.config.forceDelete
+	return d.settle(ctx, "deleting from")
+}
+
+func (b *backend) newDeletion(a api, group cloud.Group, removals []cloud.Removal) *deletion {
+	d := &deletion{backend: b, api: a, read: group, removals: removals, results: make([]cloud.RemovalResult, len(removals))}
 	for i := range removals {
 		d.pending = append(d.pending, i)
 	}
+	return d
+}
+
+// settle gives every removal its result. doing starts the text of an error.
+func (d *deletion) settle(ctx context.Context, doing string) []cloud.RemovalResult {
 	var err error
-	if d.set, err = b.served(group.ID); err == nil {
+	if d.set, err = d.served(d.read.ID); err == nil {
 		err = d.run(ctx)
 	}
 	if err != nil {
-		d.drop(fmt.Errorf("deleting from scale set %q: %w", group.ID, err), func(cloud.Removal) bool { return true })
+		d.drop(fmt.Errorf("%s scale set %q: %w", doing, d.read.ID, err), func(cloud.Removal) bool { return true })
 	}
 	return d.results
 }
@@ -67,18 +75,23 @@ func (d *deletion) drop(err error, match func(cloud.Removal) bool) {
 // dropGone settles the removals whose VMs are not live among the machines. An
 // instance ID alone may by now be another VM's.
 func (d *deletion) dropGone(machines []cloud.Machine) {
+	live := liveAmong(machines)
+	d.drop(fmt.Errorf("the VM has left scale set %q: %w", d.read.ID, cloud.ErrNotFound),
+		func(r cloud.Removal) bool { return !live[identify(r.Machine)] })
+}
+
+func liveAmong(machines []cloud.Machine) map[identity]bool {
 	live := make(map[identity]bool, len(machines))
 	for _, m := range machines {
 		live[identify(m)] = isLive(m)
 	}
-	d.drop(fmt.Errorf("the VM has left scale set %q: %w", d.read.ID, cloud.ErrNotFound),
-		func(r cloud.Removal) bool { return !live[identify(r.Machine)] })
+	return live
 }
 
 // run returns the result of the removals that are still pending afterwards.
 func (d *deletion) run(ctx context.Context) (err error) {
 	d.dropGone(d.read.Machines)
-	what := call{api: deleteVMsAPI, set: d.set.name}
+	what := call{api: d.api, set: d.set.name}
 	for range deleteAttempts {
 		if err := d.client.pacer.admit(ctx, what); err != nil {
 			return err
@@ -95,15 +108,15 @@ func (d *deletion) run(ctx context.Context) (err error) {
 }
 
 func (d *deletion) send(ctx context.Context, what call) error {
-	var (
-		ids      armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs
-		options  armcompute.VirtualMachineScaleSetsClientBeginDeleteInstancesOptions
-		machines []cloud.Machine
-	)
+	var machines []cloud.Machine
 	for _, i := range d.pending {
 		machines = append(machines, d.removals[i].Machine)
-		ids.InstanceIDs = append(ids.InstanceIDs, new(instanceID(d.removals[i].Machine)))
 	}
+	if d.api == deallocateAPI {
+		return d.deallocate(ctx, what, machines)
+	}
+	ids := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: instanceIDs(machines)}
+	var options armcompute.VirtualMachineScaleSetsClientBeginDeleteInstancesOptions
 	if d.force {
 		options.ForceDeletion = new(true)
 	}
@@ -130,7 +143,7 @@ func (d *deletion) canRetry(ctx context.Context, what call, err error) bool {
 	case d.force && reply.body.Code == "OperationNotAllowed":
 		d.force = false // Isolated sizes and dedicated hosts take only ordinary deletes.
 		return true
-	case reply.body.Code != "InvalidParameter" || !strings.EqualFold(reply.body.Target, "instanceIds"):
+	case !reply.namesUnknownVM():
 		return false
 	}
 	// One VM that has gone since the read spoils the batch, and Azure does not
@@ -140,7 +153,7 @@ func (d *deletion) canRetry(ctx context.Context, what call, err error) bool {
 		return false
 	}
 	before := len(d.pending)
-	d.dropGone(machinesOf(vms, nil))
+	d.dropGone(machinesOf(vms, nil, nil))
 	return len(d.pending) < before
 }
 
@@ -148,8 +161,18 @@ func (set *scaleSet) addDelete(op *operation) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	set.deletes = append(set.deletes, op)
-	// Each operation takes over from the last, so the older ones are not worth a poll.
-	for _, old := range set.deletes[:max(0, len(set.deletes)-maxOpenDeletes)] {
+	stopPollingOldest(set.deletes)
+	// From now on DeleteDropped is about this delete, and not about an earlier park.
+	for _, m := range op.machines {
+		if id := identify(m); set.moves[id].op != nil && !set.moves[id].op.isStart() {
+			delete(set.moves, id)
+		}
+	}
+}
+
+// stopPollingOldest saves polls: each operation takes over from the last.
+func stopPollingOldest(ops []*operation) {
+	for _, old := range ops[:max(0, len(ops)-maxOpenDeletes)] {
 		old.canceled, old.link = old.canceled || old.link != "", ""
 	}
 }

@@ -1,6 +1,7 @@
 package vmss
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,13 +21,18 @@ type bounds struct{ min, max int }
 type discovery struct {
 	// named holds the --nodes flags, by lower-case name.
 	named map[string]groupspec.Spec
+	// modes holds the scale-down mode that each of them states.
+	modes map[string]groupspec.Mode
 	// selector holds the tags of every discovery flag: a set must have them all.
 	selector map[string]string
 	defaults bounds
 }
 
 func parseDiscovery(nodes, specs []string) (discovery, error) {
-	d := discovery{named: map[string]groupspec.Spec{}, selector: map[string]string{}, defaults: bounds{unset, unset}}
+	d := discovery{
+		named: map[string]groupspec.Spec{}, modes: map[string]groupspec.Mode{},
+		selector: map[string]string{}, defaults: bounds{unset, unset},
+	}
 	if len(nodes)+len(specs) == 0 {
 		return d, errors.New("no scale sets to serve: give --nodes=MIN:MAX:NAME or --node-group-auto-discovery=label:KEY=VALUE")
 	}
@@ -48,34 +54,34 @@ func (d *discovery) addNamed(flag string) error {
 	if err != nil {
 		return err
 	}
-	if spec.Name, err = setName(spec.Name); err != nil {
+	mode, name := groupspec.CutMode(spec.Name)
+	if err := checkSetName(name, mode); err != nil {
 		return fmt.Errorf("--nodes=%q: %w", flag, err)
 	}
-	key := strings.ToLower(spec.Name)
-	if earlier, ok := d.named[key]; ok && (earlier.Min != spec.Min || earlier.Max != spec.Max) {
-		return fmt.Errorf("--nodes names %q twice with different bounds: keep one", spec.Name)
+	spec.Name = name
+	key := strings.ToLower(name)
+	switch earlier, ok := d.named[key]; {
+	case ok && (earlier.Min != spec.Min || earlier.Max != spec.Max):
+		return fmt.Errorf("--nodes names %q twice with different bounds: keep one", name)
+	case ok && (d.modes[key] == groupspec.Deallocate) != (mode == groupspec.Deallocate):
+		return fmt.Errorf("--nodes names %q twice with different scale-down modes: keep one", name)
 	}
-	d.named[key] = spec
+	d.named[key], d.modes[key] = spec, cmp.Or(mode, d.modes[key])
 	return nil
 }
 
-// setName also reads the form of AKS's autoscaler, POLICY:NAME[:LABELS|TAINTS].
-func setName(text string) (string, error) {
-	if policy, rest, ok := strings.Cut(text, ":"); ok {
-		switch policy = strings.ToLower(strings.TrimSpace(policy)); {
-		case policy == "deallocate":
-			return "", errors.New("the Deallocate policy is not served, since scale-down always deletes: write MIN:MAX:NAME to accept that")
-		case policy != "delete" || strings.TrimSpace(rest) == "":
-			return "", errors.New("want MIN:MAX:NAME")
-		case strings.Contains(rest, ":"):
-			return "", errors.New("labels and taints in the flag are not served: put them in the scale set's tags")
-		}
-		text = strings.TrimSpace(rest)
+// checkSetName explains the forms of AKS's autoscaler that are not served, such as
+// MODE:NAME:LABELS|TAINTS.
+func checkSetName(name string, mode groupspec.Mode) error {
+	switch more := strings.Contains(name, ":"); {
+	case name == "" || more && mode == groupspec.Unstated:
+		return errors.New("want MIN:MAX:NAME, MIN:MAX:Delete:NAME or MIN:MAX:Deallocate:NAME")
+	case more:
+		return errors.New("labels and taints in the flag are not served: put them in the scale set's tags")
+	case strings.Contains(name, "/"):
+		return errors.New("POOL/SIZE names a VMs pool, and only scale sets are served: give a scale set's bare name")
 	}
-	if strings.Contains(text, "/") {
-		return "", errors.New("POOL/SIZE names a VMs pool, and only scale sets are served: give a scale set's bare name")
-	}
-	return text, nil
+	return nil
 }
 
 func (d *discovery) addSelector(spec string) error {

@@ -70,7 +70,9 @@ func TestDiscovery(t *testing.T) {
 func TestBadFlagsAreRefusedAtStart(t *testing.T) {
 	for _, c := range []struct{ nodes, discovery, want string }{
 		{"", "", "no scale sets to serve"},
-		{"0:5:Deallocate:pool", "", "the Deallocate policy"},
+		{"0:5:Deallocate:", "", "MIN:MAX:Deallocate:NAME"},
+		{"0:5:Hibernate:pool", "", "MIN:MAX:Deallocate:NAME"},
+		{"0:5:Deallocate:pool|0:5:Delete:POOL", "", "different scale-down modes"},
 		{`0:5:Delete:pool:{"a":"b"}|`, "", "labels and taints"},
 		{"0:5:pool/Standard_D2s_v5", "", "VMs pool"},
 		{"0:5:a:b", "", "want MIN:MAX:NAME"},

@@ -146,6 +146,11 @@ func (e *replyError) kind() error {
 	return nil
 }
 
+// namesUnknownVM reports whether a batch was refused for a VM that is not in the set.
+func (e *replyError) namesUnknownVM() bool {
+	return e.body.Code == "InvalidParameter" && strings.EqualFold(e.body.Target, "instanceIds")
+}
+
 // conclusive reports whether the request certainly had no effect.
 func (e *replyError) conclusive() bool {
 	return e.status >= http.StatusBadRequest && e.status < http.StatusInternalServerError && e.status != http.StatusRequestTimeout

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
@@ -29,10 +30,19 @@ func (b *backend) Examine(ctx context.Context) []cloud.Finding {
 	if err != nil {
 		return findings
 	}
-	return append(append(findings, b.examineSets(ctx, sets)...), cloud.Finding{
+	findings = append(append(findings, b.examineSets(ctx, sets)...), cloud.Finding{
 		Problem: fmt.Sprintf("only a write could check %s, %s and %s",
 			updateSetAPI.permission, deleteVMsAPI.permission, getOperationAPI.permission),
 	})
+	if slices.ContainsFunc(sets, func(set setResource) bool {
+		_, meant, _ := b.discovery.match(set.Name, set.Tags)
+		return meant && b.discovery.mode(&set).parks
+	}) {
+		findings = append(findings, cloud.Finding{
+			Problem: fmt.Sprintf("parking also needs %s and %s, which only a write could check", deallocateAPI.permission, startAPI.permission),
+		})
+	}
+	return findings
 }
 
 // examineSets tries each remaining read on the first set that needs it.

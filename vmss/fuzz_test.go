@@ -118,7 +118,7 @@ func FuzzListings(f *testing.F) {
 		if err == nil && json.NewDecoder(bytes.NewReader(body)).Decode(&json.RawMessage{}) != nil {
 			t.Errorf("%q is not whole, and was taken for a listing", body)
 		}
-		for _, m := range machinesOf(vms.items, nil) {
+		for _, m := range machinesOf(vms.items, nil, nil) {
 			if m.Failure != nil {
 				checkFailure(t, m.Failure)
 			}

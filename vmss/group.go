@@ -11,7 +11,8 @@ import (
 const (
 	// surgeLasts is the age up to which a VM may be one of a surge.
 	surgeLasts = time.Hour
-	// placementGroupSize is the most VMs that one placement group holds.
+	// setSize and placementGroupSize are the most VMs that a set and one placement group hold.
+	setSize            = 1000
 	placementGroupSize = 100
 )
 
@@ -27,13 +28,22 @@ func (s *setResource) checkCapacity() error {
 	return nil
 }
 
+// evictable covers Spot and the older priority Low.
+func (s *setResource) evictable() bool {
+	priority := s.Properties.Profile.Priority
+	return priority != "" && !strings.EqualFold(priority, "Regular")
+}
+
 // group describes the snapshot. growing says that an increase of ours is running.
 func (s snapshot) group(growing bool) cloud.Group {
 	set := s.resource
 	group := cloud.Group{
 		Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
 		Now: set.date, Version: set.ETag, Surging: s.surging(),
-		Tags: templateTags(set.Tags), ShapeKey: shapeKey(set),
+		Tags: templateTags(set.Tags), ShapeKey: shapeKey(set), Parks: s.mode.parks, CloudMax: setSize,
+	}
+	if set.Properties.SinglePlacementGroup {
+		group.CloudMax = placementGroupSize
 	}
 	if !set.flexible() {
 		group.IDPrefix = providerID(set.ID) + "/virtualMachines/"
@@ -76,14 +86,14 @@ func (s snapshot) findings() []cloud.Finding {
 	note(p.Overprovision, cloud.Warning,
 		"overprovisioning is on, so Azure launches spare VMs that may join the cluster, and deletes them undrained",
 		"turn it off with az vmss update --set overprovision=false")
-	spot := p.Profile.Priority != "" && !strings.EqualFold(p.Profile.Priority, "Regular")
-	note(spot && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
+	note(s.mode.problem != "", cloud.Warning, s.mode.problem, s.mode.remedy)
+	note(s.resource.evictable() && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
 		"evicted spot VMs are deallocated, and hold a place in the set until the autoscaler removes them as unready",
 		"create the scale set with the eviction policy Delete")
 	note(p.SinglePlacementGroup && s.bounds.max > placementGroupSize, cloud.Warning,
 		fmt.Sprintf("the maximum is %d, but a single placement group holds %d VMs", s.bounds.max, placementGroupSize),
 		"lower the maximum, or run az vmss update --set singlePlacementGroup=false")
-	note(s.count(func(m cloud.Machine) bool { return m.State == cloud.Stopped }) > 0, cloud.Warning,
+	note(s.count(func(m cloud.Machine) bool { return m.State == cloud.Stopped && m.Parking.Power == cloud.Allocated }) > 0, cloud.Warning,
 		"some VMs are stopped or deallocated, and count toward the target; the autoscaler removes a few as unready, but "+
 			"stops scaling altogether once more than 3 Nodes and 45% of the cluster are unready",
 		"start or delete them")

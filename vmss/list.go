@@ -17,6 +17,9 @@ import (
 const (
 	// relistEvery finds what a set's revision does not show, such as a stopped VM.
 	relistEvery = 5 * time.Minute
+	// relistParkingEvery is shorter, since a VM's power decides the target of a set that
+	// parks, and another process may be the one that changes it.
+	relistParkingEvery = time.Minute
 	// readers is how many sets one List or Read works on at a time.
 	readers = 16
 )
@@ -26,6 +29,7 @@ type listed struct {
 	set      *scaleSet
 	resource *setResource
 	bounds   bounds
+	mode     scaleDownMode
 	// cached says that the VMs that were listed at listedAt will do.
 	cached   bool
 	listedAt time.Time
@@ -64,7 +68,7 @@ func (b *backend) update(ctx context.Context, l listed) error {
 		return err
 	}
 	b.followOperations(ctx, l.set, false)
-	_, err := b.complete(ctx, l.set, snapshot{resource: l.resource, bounds: l.bounds})
+	_, err := b.complete(ctx, l.set, snapshot{resource: l.resource, bounds: l.bounds, mode: l.mode})
 	return err
 }
 
@@ -106,8 +110,9 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 			leftOut = append(leftOut, failed(set.name, err))
 			continue
 		}
-		last, cached := set.unchanged(&resource)
-		sets = append(sets, listed{set, &resource, bounds, cached, last.listed})
+		mode := b.discovery.mode(&resource)
+		last, cached := set.unchanged(&resource, mode)
+		sets = append(sets, listed{set, &resource, bounds, mode, cached, last.listed})
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.discovery.named)) {
 		if name := b.discovery.named[key].Name; b.sets[key] == nil {
@@ -130,7 +135,11 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 func (b *backend) expireOldest(sets []listed) {
 	var due []*listed
 	for i := range sets {
-		if sets[i].cached && time.Since(sets[i].listedAt) >= relistEvery {
+		every := relistEvery
+		if sets[i].mode.parks {
+			every = relistParkingEvery
+		}
+		if sets[i].cached && time.Since(sets[i].listedAt) >= every {
 			due = append(due, &sets[i])
 		}
 	}

@@ -24,13 +24,21 @@ func instanceID(m cloud.Machine) string {
 	return m.ProviderID[strings.LastIndexByte(m.ProviderID, '/')+1:]
 }
 
+func instanceIDs(machines []cloud.Machine) (ids []*string) {
+	for _, m := range machines {
+		ids = append(ids, new(instanceID(m)))
+	}
+	return ids
+}
+
 // identity tells machines apart although Azure reuses instance IDs.
 type identity struct{ providerID, uid string }
 
 func identify(m cloud.Machine) identity { return identity{strings.ToLower(m.ProviderID), m.UID} }
 
-// machinesOf turns a listing into machines, given those of the last listing.
-func machinesOf(vms []vmResource, before []cloud.Machine) []cloud.Machine {
+// machinesOf turns a listing into machines, given those of the last listing. parking
+// is the VMs' set if it parks, and otherwise nil.
+func machinesOf(vms []vmResource, before []cloud.Machine, parking *setResource) []cloud.Machine {
 	hasRun := make(map[identity]bool, len(before))
 	for _, m := range before {
 		hasRun[identify(m)] = m.State == cloud.Running || m.State == cloud.Stopped
@@ -50,6 +58,9 @@ func machinesOf(vms []vmResource, before []cloud.Machine) []cloud.Machine {
 			m.Failure = vm.Properties.View.failure()
 			m.Failure.ID, m.Failure.Started = m.ProviderID+" "+m.UID, m.Launched
 		}
+		if parking != nil {
+			m = vm.withParking(m, parking)
+		}
 		machines = append(machines, m)
 	}
 	return machines
@@ -59,9 +70,9 @@ func machinesOf(vms []vmResource, before []cloud.Machine) []cloud.Machine {
 // working node gets it from a failed network update.
 func (vm vmResource) state(hasRun bool) cloud.State {
 	provisioning, view := vm.Properties.ProvisioningState, vm.Properties.View
-	power, _ := view.status("PowerState/")
+	power := view.power()
 	var off bool
-	switch strings.ToLower(power) {
+	switch power {
 	case "stopping", "stopped", "deallocating", "deallocated":
 		off = true
 	}
@@ -79,19 +90,25 @@ func (vm vmResource) state(hasRun bool) cloud.State {
 }
 
 // status finds the code that has a prefix, and returns the rest of it.
-func (v *instanceView) status(prefix string) (rest, message string) {
+func (v *instanceView) status(prefix string) (rest string, found viewStatus) {
 	if v != nil {
 		for _, s := range v.Statuses {
 			if len(s.Code) >= len(prefix) && strings.EqualFold(s.Code[:len(prefix)], prefix) {
-				return s.Code[len(prefix):], s.Message
+				return s.Code[len(prefix):], s
 			}
 		}
 	}
-	return "", ""
+	return "", viewStatus{}
+}
+
+// power is the power state in lower case, or empty.
+func (v *instanceView) power() string {
+	power, _ := v.status("PowerState/")
+	return strings.ToLower(power)
 }
 
 func (v *instanceView) failure() *cloud.Failure {
-	rest, message := v.status("ProvisioningState/failed")
+	rest, status := v.status("ProvisioningState/failed")
 	code, _, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/")
-	return azureError{Code: code, Message: message}.failure()
+	return azureError{Code: code, Message: status.Message}.failure()
 }

@@ -1,6 +1,7 @@
 package vmss
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -31,12 +32,25 @@ type operation struct {
 	// operation running, since it is then working for all the capacity missing there.
 	started time.Time
 
-	// An increase is to size, and was made from a set that had etag.
-	size int
-	etag string
+	// An increase is to size, and was made from a set that had etag at the time readAt.
+	size   int
+	etag   string
+	readAt time.Time
+	// besideStart says that a start ran at the same time. Azure has one outcome for both.
+	besideStart bool
 	// A delete is of machines. canceled says that Azure dropped it.
 	machines []cloud.Machine
 	canceled bool
+
+	// power is where a start or a park takes its VMs: Starting or Deallocating. lost says
+	// that its reply was lost, and succeeded that a poll has said so.
+	power           cloud.Power
+	lost, succeeded bool
+	// reported is the failure that a poll gave, where only a reading can tell whose it is.
+	reported *cloud.Failure
+	// A start or a park was first seen to be over at the time ended, by the reading with endTicket.
+	ended     time.Time
+	endTicket uint64
 }
 
 // newOperation takes the headers of the write's reply, or nil if it was lost.
@@ -62,11 +76,11 @@ type duePoll struct {
 	link string
 }
 
-// duePolls leaves the deletes out of an urgent read, so that none delays growth.
+// duePolls leaves all but the increase out of an urgent read, so that none delays growth.
 func (set *scaleSet) duePolls(urgent bool) (due []duePoll) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	for _, op := range append([]*operation{set.growth}, set.deletes...) {
+	for _, op := range slices.Concat([]*operation{set.growth}, set.deletes, set.powerOps) {
 		switch {
 		case op == nil || op.link == "" || urgent && op != set.growth:
 		case time.Since(op.accepted) > followFor:
@@ -92,15 +106,26 @@ func (set *scaleSet) polled(op *operation, status operationStatus, err error) {
 		op.link, op.canceled = "", true
 	case !status.Status.terminal():
 	case status.Status.is(stateSucceeded):
+		op.link, op.succeeded = "", true
 		set.end(op, nil)
 	case op == set.growth:
-		set.end(op, failure)
+		set.growthFailed(failure)
 	default:
-		// A delete that took over from an increase also reports how its launches went.
+		// An operation that took over from an increase also reports how its launches went.
 		if set.growth != nil && set.growth.ticket < op.ticket && failure.Class == cloud.OutOfResources {
-			set.end(set.growth, failure)
+			set.growthFailed(new(*failure))
 		}
+		op.link, op.reported = "", failure
 		set.end(op, nil)
+	}
+}
+
+// growthFailed leaves a failure that may be a start's to the next reading. It needs set.mu.
+func (set *scaleSet) growthFailed(failure *cloud.Failure) {
+	if op := set.growth; op.besideStart {
+		op.link, op.reported = "", failure
+	} else {
+		set.end(op, failure)
 	}
 }
 
@@ -125,24 +150,43 @@ func (set *scaleSet) inferOutcomes(s snapshot) {
 	}
 
 	op := set.growth
+	if op == nil {
+		return
+	}
+	op.besideStart = op.besideStart || s.count(isStarting) > 0
+	failed := s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag)
 	switch {
-	case op == nil:
-	case !over(op) || slices.ContainsFunc(set.deletes, func(d *operation) bool { return d.link != "" }):
-		// Any such delete may yet give the reason.
+	case !over(op) || slices.ContainsFunc(slices.Concat(set.deletes, set.powerOps), func(o *operation) bool { return o.link != "" }):
+		// Any such operation may yet give the reason.
 		op.started = clock.Later(op.started, s.resource.date)
-	case s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag):
-		set.end(op, s.likeliestFailure(op.started))
+	case op.besideStart && (failed || op.reported != nil):
+		set.end(op, s.failureBesideStart(op))
+	case failed:
+		set.end(op, cmp.Or(s.failedLaunch(op), azureError{}.failure()))
 	default:
 		set.end(op, nil)
 	}
 }
 
-// likeliestFailure is that of the newest VM that never ran, or else one with no reason.
-func (s snapshot) likeliestFailure(since time.Time) *cloud.Failure {
+// failureBesideStart blames an increase only if the reading shows that it went wrong: a
+// new VM has failed, or the capacity has fallen back.
+func (s snapshot) failureBesideStart(growth *operation) *cloud.Failure {
+	if failure := s.failedLaunch(growth); failure != nil || s.capacity() >= growth.size {
+		return failure
+	}
+	return cmp.Or(growth.reported, azureError{}.failure())
+}
+
+// failedLaunch is the failure of the newest VM that never ran, or nil. Where a start may
+// be to blame, only a VM that is as new as the increase counts.
+func (s snapshot) failedLaunch(growth *operation) *cloud.Failure {
 	for _, m := range slices.Backward(s.machines) {
-		if m.State == cloud.Creating && m.Failure != nil && since.Sub(m.Launched) < followFor {
+		if (growth.besideStart || m.Parking.Power != cloud.Allocated) && m.Launched.Before(growth.readAt) {
+			continue
+		}
+		if m.State == cloud.Creating && m.Failure != nil && growth.started.Sub(m.Launched) < followFor {
 			return new(*m.Failure)
 		}
 	}
-	return azureError{}.failure()
+	return nil
 }

@@ -85,7 +85,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if !meant {
 		return cloud.Group{}, fmt.Errorf("scale set %q no longer matches --node-group-auto-discovery: %w", id, cloud.ErrNotFound)
 	}
-	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds})
+	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds, mode: r.discovery.mode(resource)})
 	if err != nil {
 		return cloud.Group{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
@@ -22,8 +23,11 @@ func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error
 		set.updates.Allow()
 		if size > group.Desired {
 			op := b.newOperation(group, header)
-			op.size, op.etag = size, group.Version
+			op.size, op.etag, op.readAt = size, group.Version, group.Now
 			set.mu.Lock()
+			// It takes over any open operation, and with it any failure of a start.
+			op.besideStart = set.growth != nil && set.growth.besideStart ||
+				slices.ContainsFunc(group.Machines, isStarting) || slices.ContainsFunc(set.powerOps, (*operation).isStart)
 			set.growth, set.failure = op, nil
 			set.mu.Unlock()
 		}

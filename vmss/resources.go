@@ -90,12 +90,16 @@ type osDisk struct {
 
 type vmResource struct {
 	ID         string
+	SKU        struct{ Name string }
 	Properties struct {
-		VMID              string
-		ProvisioningState state
-		TimeCreated       string
-		Set               struct{ ID string } `json:"virtualMachineScaleSet"`
-		View              *instanceView       `json:"instanceView"`
+		VMID               string
+		ProvisioningState  state
+		TimeCreated        string
+		LatestModelApplied *bool
+		OSProfile          struct{ ComputerName string }
+		ProtectionPolicy   struct{ ProtectFromScaleSetActions bool }
+		Set                struct{ ID string } `json:"virtualMachineScaleSet"`
+		View               *instanceView       `json:"instanceView"`
 	}
 }
 
@@ -105,8 +109,10 @@ func (vm vmResource) inStandbyPool() bool {
 
 type instanceView struct {
 	IsVMInStandbyPool bool
-	Statuses          []struct{ Code, Message string }
+	Statuses          []viewStatus
 }
+
+type viewStatus struct{ Code, Message, Time string }
 
 // operationStatus comes with status 200 even if the operation failed.
 type operationStatus struct {

@@ -77,7 +77,7 @@ func TestAVMIsReadAsTheSDKWritesIt(t *testing.T) {
 		},
 	}}})
 	for _, vm := range []vmResource{uniform, flexible} {
-		m := machinesOf([]vmResource{vm}, nil)[0]
+		m := machinesOf([]vmResource{vm}, nil, nil)[0]
 		if m.ProviderID != "azure:///id" || m.UID != "uid" || !m.Launched.Equal(created) || m.State != cloud.Creating ||
 			m.Failure.Error() != "AllocationFailed: Sold out." {
 			t.Errorf("got %+v", m)
@@ -110,5 +110,22 @@ func TestAcceleratorsAreToldApartByName(t *testing.T) {
 				t.Errorf("%s has %q, want %q", name, got, want)
 			}
 		}
+	}
+}
+
+func TestAParkedVMIsReadAsTheSDKWritesIt(t *testing.T) {
+	changed := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	vm := reread[vmResource](t, armcompute.VirtualMachineScaleSetVMListResult{NextLink: new("next"), Value: []*armcompute.VirtualMachineScaleSetVM{{
+		ID: new("/id"), Properties: &armcompute.VirtualMachineScaleSetVMProperties{
+			ProvisioningState: new("Succeeded"), LatestModelApplied: new(false), OSProfile: &armcompute.OSProfile{ComputerName: new("pool00000A")},
+			ProtectionPolicy: &armcompute.VirtualMachineScaleSetVMProtectionPolicy{ProtectFromScaleSetActions: new(true)},
+			InstanceView: &armcompute.VirtualMachineScaleSetVMInstanceView{Statuses: []*armcompute.InstanceViewStatus{
+				{Code: new("ProvisioningState/succeeded"), Time: &changed}, {Code: new("PowerState/deallocated")},
+			}},
+		},
+	}}})
+	want := cloud.Parking{Power: cloud.Deallocated, Changed: changed, NodeName: "pool00000a", Outdated: true, Exempt: true}
+	if got := machinesOf([]vmResource{vm}, nil, &setResource{})[0].Parking; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

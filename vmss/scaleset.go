@@ -24,6 +24,10 @@ type scaleSet struct {
 	// growth is our latest increase while it runs, and deletes are our deletes.
 	growth  *operation
 	deletes []*operation
+	// powerOps are our open starts and parks. moves has the latest of them for each VM,
+	// open or not, for as long as it bears on what a reading says.
+	powerOps []*operation
+	moves    map[identity]move
 	// failure is how the latest attempt to launch ended, if badly. It was an
 	// attempt to reach failedSize.
 	failure    *cloud.Failure
@@ -31,14 +35,17 @@ type scaleSet struct {
 }
 
 func newScaleSet(name string) *scaleSet {
-	return &scaleSet{name: name, gets: getSetLimit.half(), updates: updateSetLimit.half()}
+	return &scaleSet{name: name, gets: getSetLimit.half(), updates: updateSetLimit.half(), moves: make(map[identity]move)}
 }
 
 // snapshot is a set and its VMs. It is never modified.
 type snapshot struct {
 	resource *setResource
 	bounds   bounds
+	mode     scaleDownMode
 	machines []cloud.Machine
+	// powerUnknown are the VMs of a set that parks whose view shows no power state.
+	powerUnknown map[identity]bool
 	// listed is when the VMs were listed, and moving says that Azure was creating,
 	// updating or deleting some of them.
 	listed time.Time
@@ -69,19 +76,24 @@ func (set *scaleSet) snapshot() snapshot {
 
 // listing makes the snapshot that follows from a new listing of the VMs.
 func (set *scaleSet) listing(next snapshot, vms []vmResource) snapshot {
-	next.machines, next.listed = machinesOf(vms, set.snapshot().machines), time.Now()
+	var parking *setResource
+	if next.mode.parks {
+		parking, next.powerUnknown = next.resource, withoutPowerState(vms)
+	}
+	next.machines, next.listed = machinesOf(vms, set.snapshot().machines, parking), time.Now()
 	next.unexpected = unknownStates(next.resource, vms)
-	next.moving = slices.ContainsFunc(vms, func(vm vmResource) bool { return !vm.Properties.ProvisioningState.terminal() })
+	next.moving = slices.ContainsFunc(vms, func(vm vmResource) bool { return !vm.Properties.ProvisioningState.terminal() }) ||
+		next.count(isChangingPower) > 0
 	return next
 }
 
 // unchanged returns the last snapshot if its VMs will do for the set as it is now:
 // nothing is under way, or a poll has just listed them.
-func (set *scaleSet) unchanged(now *setResource) (last snapshot, ok bool) {
+func (set *scaleSet) unchanged(now *setResource, mode scaleDownMode) (last snapshot, ok bool) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	last = set.last
-	if last.resource == nil || last.resource.revision() != now.revision() || len(set.deletes) > 0 {
+	if last.resource == nil || last.resource.revision() != now.revision() || last.mode != mode || len(set.deletes) > 0 || set.changingPower() {
 		return last, false
 	}
 	return last, time.Since(last.listed) < listEvery || set.atRest(last) && last.count(isLive) == last.capacity()
@@ -89,7 +101,7 @@ func (set *scaleSet) unchanged(now *setResource) (last snapshot, ok bool) {
 
 // atRest reports whether nothing is known to be changing. It needs set.mu.
 func (set *scaleSet) atRest(s snapshot) bool {
-	return set.growth == nil && len(set.deletes) == 0 && !s.resource.busy() && !s.moving
+	return set.growth == nil && len(set.deletes) == 0 && !set.changingPower() && !s.resource.busy() && !s.moving
 }
 
 // mayLower reports whether a lower capacity would end no VM, and leave room under
@@ -111,6 +123,7 @@ func (set *scaleSet) remember(s snapshot) {
 func (set *scaleSet) rememberLocked(s snapshot) {
 	if set.last.resource == nil || s.resource.ticket >= set.last.resource.ticket {
 		set.last = s
+		set.settleMoves(s)
 		set.inferOutcomes(s)
 	}
 }
@@ -130,6 +143,6 @@ func (set *scaleSet) describe(s snapshot) cloud.Group {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	group := s.group(set.growth != nil)
-	group.ID, group.Failure, group.Machines = set.name, set.failure, set.markDropped(s)
+	group.ID, group.Failure, group.Machines = set.name, set.failure, set.showMoves(s, set.markDropped(s))
 	return group
 }

@@ -37,8 +37,39 @@ func Parse(text string) (Spec, error) {
 	return spec, nil
 }
 
-// ParseAll reads every --nodes flag. A group may be repeated only with the same
-// bounds, since there is no telling which were meant.
+// Mode is what scale-down does with a machine.
+type Mode uint8
+
+// The modes, which AKS's autoscaler calls scale-down policies.
+const (
+	Unstated Mode = iota
+	Delete
+	Deallocate
+)
+
+// ParseMode ignores case and stray spaces. Any other word is Unstated.
+func ParseMode(text string) Mode {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "delete":
+		return Delete
+	case "deallocate":
+		return Deallocate
+	}
+	return Unstated
+}
+
+// CutMode splits a Spec's name in the form of AKS's autoscaler, MODE:NAME. It returns
+// any other name as it is.
+func CutMode(name string) (Mode, string) {
+	word, rest, found := strings.Cut(name, ":")
+	if mode := ParseMode(word); found && mode != Unstated {
+		return mode, strings.TrimSpace(rest)
+	}
+	return Unstated, name
+}
+
+// ParseAll reads every --nodes flag of a cloud that has no modes. A group may be
+// repeated only with the same bounds, since there is no telling which were meant.
 func ParseAll(texts []string) ([]Spec, error) {
 	var specs []Spec
 	seen := make(map[string]Spec, len(texts))
@@ -46,6 +77,9 @@ func ParseAll(texts []string) ([]Spec, error) {
 		spec, err := Parse(text)
 		if err != nil {
 			return nil, err
+		}
+		if mode, _ := CutMode(spec.Name); mode != Unstated {
+			return nil, fmt.Errorf("--nodes=%q: only Azure has the scale-down modes Delete and Deallocate: write MIN:MAX:NAME", text)
 		}
 		switch earlier, ok := seen[spec.Name]; {
 		case !ok:
