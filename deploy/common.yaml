@@ -1,5 +1,6 @@
 # What both clouds share. Apply it together with aws.yaml or azure.yaml.
-# The permissions are Cluster Autoscaler's: scaleshim never calls Kubernetes.
+# The permissions are Cluster Autoscaler's. scaleshim needs none, unless a scale set
+# parks its machines: see parking.yaml.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,6 +10,7 @@ data:
   client.yaml: |
     address: unix:///var/run/scaleshim/grpc.sock
     # The default, 5 s, is shorter than a write to the cloud may take.
+    # With parking, set 60s, since an increase may be two writes.
     grpc_timeout: 30s
 ---
 apiVersion: rbac.authorization.k8s.io/v1
