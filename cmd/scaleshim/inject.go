@@ -50,5 +50,7 @@ It calls neither Kubernetes nor the cloud, and on an error it prints no manifest
 	flags.BoolVar(&options.ReadOnly, "read-only", false, "leave the autoscaler as it is, and add a scaleshim that only watches")
 	flags.StringVar(&options.Region, "region", "", "the AWS `REGION`, if the manifests do not set AWS_REGION")
 	flags.BoolVar(&options.AllowHostNetwork, "allow-host-network", false, "convert a pod with hostNetwork, where the node's processes can call scaleshim")
+	flags.BoolVar(&options.Parking, "parking", false, "for Azure sets that park: let scaleshim delete Nodes that have the autoscaler's taint")
+	flags.StringVar(&options.Namespace, "namespace", "", "the autoscaler's `NAMESPACE`, for --parking, if the manifests name none")
 	return cmd
 }

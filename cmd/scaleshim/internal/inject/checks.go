@@ -31,7 +31,7 @@ func (c *conversion) check() error {
 	default:
 		return fmt.Errorf("--cloud-provider is %q, and scaleshim serves only aws and azure", provider)
 	}
-	return errors.Join(cloudErr, c.checkGroups(), c.checkCloudConfig(), c.checkNetwork(), c.checkClientFile())
+	return errors.Join(cloudErr, c.checkGroups(), c.checkFile("cloud-config"), c.checkNetwork(), c.checkClientFile())
 }
 
 func (c *conversion) region() string {
@@ -70,13 +70,14 @@ func (c *conversion) checkGroups() error {
 	return nil
 }
 
-func (c *conversion) checkCloudConfig() error {
-	file := c.line.value("cloud-config")
+// checkFile takes the name of a flag that the sidecar is given too.
+func (c *conversion) checkFile(flag string) error {
+	file := c.line.value(flag)
 	holdsFile := func(m mount) bool { return within(path.Join("/", file), m.Path) }
 	if file == "" || variableUse.MatchString(file) || slices.ContainsFunc(c.autoscaler.Mounts, holdsFile) {
 		return nil
 	}
-	return fmt.Errorf("--cloud-config names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: mount it", file)
+	return fmt.Errorf("--%s names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: mount it", flag, file)
 }
 
 func within(file, dir string) bool { return strings.HasPrefix(file+"/", path.Clean(dir)+"/") }
@@ -109,7 +110,7 @@ func (c *conversion) checkClientFile() error {
 		return fmt.Errorf("the pod has a volume named %s, which the socket needs: rename it", socketVolume)
 	case slices.ContainsFunc(c.autoscaler.Mounts, func(m mount) bool { return within(m.Path, socketDir) }):
 		return fmt.Errorf("the autoscaler has a mount at %s, which the socket needs: move it", socketDir)
-	case exists && existing[clientKey] != clientFile:
+	case exists && existing[clientKey] != clientFile(usualTimeout) && existing[clientKey] != clientFile(parkingTimeout):
 		return fmt.Errorf("the input has another ConfigMap named %s, which the client's file needs: rename or remove it", c.clientConfigMap())
 	}
 	return nil

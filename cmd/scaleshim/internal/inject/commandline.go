@@ -14,6 +14,8 @@ var providerFlags = []string{"cloud-provider", "cloud-config", "nodes", "node-gr
 type flag struct {
 	// value has its variables expanded, where the manifests give them.
 	name, value string
+	// written is --NAME=VALUE with its variables as they are, so that no Secret's value is copied out.
+	written string
 	// first and last index the container's words. They differ if a space parts
 	// the name from the value.
 	first, last int
@@ -23,7 +25,7 @@ type commandLine []flag
 
 // parseCommandLine finds the flags that a conversion depends on.
 func parseCommandLine(c container, env environment) (commandLine, error) {
-	read := append([]string{"address", "balancing-label", ignoreLabelFlag}, providerFlags...)
+	read := append([]string{"address", "balancing-label", "kubeconfig", "kubernetes", ignoreLabelFlag}, providerFlags...)
 	words := c.words()
 	if len(words) > 0 && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
 		return nil, fmt.Errorf("container %s starts through a shell, so its flags cannot be read: list each as an item of command or args", c.Name)
@@ -40,11 +42,15 @@ func parseCommandLine(c container, env environment) (commandLine, error) {
 			return nil, fmt.Errorf("the argument %q holds several words: make each flag one item, as --NAME=VALUE", word)
 		case !isFlag || !slices.Contains(read, name):
 		case joined:
-			line = append(line, flag{name, value, i, i})
+			written := words[i]
+			if _, value, joined := strings.Cut(written, "="); joined {
+				written = "--" + name + "=" + value
+			}
+			line = append(line, flag{name, value, written, i, i})
 		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
 			return nil, fmt.Errorf("--%s has no value", name)
 		default:
-			line = append(line, flag{name, env.expand(words[i+1]), i, i + 1})
+			line = append(line, flag{name, env.expand(words[i+1]), "--" + name + "=" + words[i+1], i, i + 1})
 			i++
 		}
 	}

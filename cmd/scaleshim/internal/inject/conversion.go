@@ -16,8 +16,6 @@ const (
 	socketVolume  = "scaleshim-socket"
 	socketDir     = "/var/run/scaleshim"
 	socketAddress = "unix://" + socketDir + "/grpc.sock"
-	// The client's own timeout, 5 s, is shorter than a write to the cloud may take.
-	clientFile = "address: " + socketAddress + "\ngrpc_timeout: 30s\n"
 
 	// graceSeconds covers the autoscaler's exit and then scaleshim's shutdown.
 	graceSeconds = 150
@@ -27,6 +25,7 @@ const (
 type conversion struct {
 	workload
 	options Options
+	input   input
 	stores  stores
 
 	env  environment
@@ -34,11 +33,35 @@ type conversion struct {
 	// The trees that are edited: the object, its pod's spec and the autoscaler's container.
 	root, podNode, autoscalerNode *yaml.RNode
 	notes                         []string
+	changed, addedClientFile      bool
 }
 
 func (c *conversion) note(text string) { c.notes = append(c.notes, text) }
 
-func (c *conversion) run() (err error) {
+// change notes an edit.
+func (c *conversion) change(text string) {
+	c.changed = true
+	c.note(text)
+}
+
+func (c *conversion) run() error {
+	if err := c.ensureSidecar(); err != nil {
+		return err
+	}
+	if !c.options.ReadOnly {
+		if err := c.setUpParking(); err != nil {
+			return err
+		}
+	}
+	if c.changed {
+		dropServerFields(c.root)
+	} else {
+		c.note("already has scaleshim; nothing changed")
+	}
+	return nil
+}
+
+func (c *conversion) ensureSidecar() (err error) {
 	c.env = readEnvironment(c.autoscaler, c.stores)
 	if c.line, err = parseCommandLine(c.autoscaler, c.env); err != nil {
 		return err
@@ -75,7 +98,6 @@ func (c *conversion) run() (err error) {
 		c.note("removed the read-only scaleshim")
 	}
 	c.addSidecar()
-	c.dropServerFields()
 	return nil
 }
 
@@ -103,13 +125,10 @@ func (c *conversion) container(name string) *yaml.RNode {
 
 // updateImage keeps whatever else the user has changed since the first run.
 func (c *conversion) updateImage(existing container) {
-	if existing.Image == c.options.Image {
-		c.note("already has scaleshim; nothing changed")
-		return
+	if existing.Image != c.options.Image {
+		setScalar(c.container(sidecarName), "image", text(c.options.Image))
+		c.change("already has scaleshim; changed its image")
 	}
-	setScalar(c.container(sidecarName), "image", text(c.options.Image))
-	c.dropServerFields()
-	c.note("already has scaleshim; changed its image")
 }
 
 func (c *conversion) removeSidecar() {
@@ -125,7 +144,7 @@ func (c *conversion) addSidecar() {
 		// A native sidecar whose image cannot be pulled, or that exits, would keep
 		// the autoscaler from starting. An ordinary container cannot.
 		appendItems(c.podNode, "containers", sidecar)
-		c.note("added a read-only scaleshim; the autoscaler is unchanged")
+		c.change("added a read-only scaleshim; the autoscaler is unchanged")
 		return
 	}
 	// It goes last, since other init containers may prepare its credentials.
@@ -137,7 +156,7 @@ func (c *conversion) addSidecar() {
 	if c.pod.GraceSeconds < graceSeconds {
 		setScalar(c.podNode, "terminationGracePeriodSeconds", &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagInt, Value: strconv.Itoa(graceSeconds)})
 	}
-	c.note("moved the " + c.line.value("cloud-provider") + " provider to a scaleshim sidecar")
+	c.change("moved the " + c.line.value("cloud-provider") + " provider to a scaleshim sidecar")
 }
 
 func (c *conversion) wordNodes() []*yaml.Node {
@@ -185,8 +204,13 @@ func (c *conversion) addClientFile() {
 	if c.namespace != "" {
 		setScalar(field(configMap, "metadata"), "namespace", text(c.namespace))
 	}
-	setScalar(field(configMap, "data"), clientKey, text(clientFile))
+	timeout := usualTimeout
+	if c.options.Parking {
+		timeout = parkingTimeout
+	}
+	setScalar(field(configMap, "data"), clientKey, text(clientFile(timeout)))
 	c.object.AddBeside(configMap)
+	c.addedClientFile = true
 }
 
 func socketMount() *yaml.Node {
@@ -195,8 +219,8 @@ func socketMount() *yaml.Node {
 
 // dropServerFields removes what kubectl get adds and kubectl apply trips over.
 // With a resourceVersion, the output could be applied only once.
-func (c *conversion) dropServerFields() {
+func dropServerFields(object *yaml.RNode) {
 	for _, key := range []string{"resourceVersion", "uid", "managedFields"} {
-		removeField(field(c.root, "metadata"), key)
+		removeField(field(object, "metadata"), key)
 	}
 }

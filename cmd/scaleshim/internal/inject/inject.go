@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/manifest"
 )
 
@@ -21,6 +23,10 @@ type Options struct {
 	Region string
 	// AllowHostNetwork accepts that the node's other processes can call scaleshim.
 	AllowHostNetwork bool
+	// Parking adds the access to Nodes that a set needs to park its machines.
+	Parking bool
+	// Namespace is for that role, if the manifests name none.
+	Namespace string
 }
 
 // Result is a conversion that succeeded.
@@ -39,16 +45,22 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--image is %q, and must be a name such as registry.example/scaleshim:v1", o.Image)
 	case o.Region != "" && !regionName.MatchString(o.Region):
 		return fmt.Errorf("--region is %q, and must be an AWS region such as us-east-1", o.Region)
+	case o.Parking && o.ReadOnly:
+		return errors.New("--parking lets scaleshim delete Nodes, which --read-only forbids: drop one or the other")
+	case o.Namespace != "" && !o.Parking:
+		return errors.New("--namespace is used only with --parking: drop it")
+	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return fmt.Errorf("--namespace is %q, and must be a name such as kube-system", o.Namespace)
 	}
 	return nil
 }
 
 // Convert converts every autoscaler in the input, or none.
-func Convert(input []byte, options Options) (Result, error) {
+func Convert(manifests []byte, options Options) (Result, error) {
 	if err := options.Validate(); err != nil {
 		return Result{}, err
 	}
-	stream, err := manifest.Parse(input)
+	stream, err := manifest.Parse(manifests)
 	if err != nil {
 		return Result{}, err
 	}
@@ -64,8 +76,9 @@ func Convert(input []byte, options Options) (Result, error) {
 		return Result{}, err
 	}
 	var result Result
+	all := input{objects, map[storeName]bool{}}
 	for _, w := range workloads {
-		c := conversion{workload: w, options: options, stores: readStores(objects, w.namespace)}
+		c := conversion{workload: w, options: options, input: all, stores: readStores(objects, w.namespace)}
 		if err := c.run(); err != nil {
 			return Result{}, fmt.Errorf("%s: %w", w, err)
 		}

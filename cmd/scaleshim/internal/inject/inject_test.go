@@ -256,10 +256,12 @@ func FuzzASecondRunChangesNothing(f *testing.F) {
 	f.Add(sample(f, "aws"), false)
 	f.Add(sample(f, "azure"), true)
 	f.Add(sample(f, "azure.read-only"), false)
+	f.Add(strings.Replace(sample(f, "azure"), "initContainers: []", "serviceAccountName: a", 1), false)
 	f.Fuzz(func(t *testing.T, input string, watch bool) {
-		options := inject.Options{Image: full.Image, ReadOnly: watch}
-		if _, err := inject.Convert([]byte(input), options); err == nil {
-			convert(t, input, options)
+		for _, options := range []inject.Options{{Image: full.Image, ReadOnly: watch}, {Image: full.Image, Parking: true, Namespace: "ops"}} {
+			if _, err := inject.Convert([]byte(input), options); err == nil {
+				convert(t, input, options)
+			}
 		}
 	})
 }

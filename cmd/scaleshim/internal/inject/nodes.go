@@ -33,6 +33,8 @@ func text(value string) *yaml.Node {
 	return node
 }
 
+func yes() *yaml.Node { return parse("true").YNode() }
+
 // field returns nil if any key on the way is missing.
 func field(node *yaml.RNode, keys ...string) *yaml.RNode {
 	for _, key := range keys {

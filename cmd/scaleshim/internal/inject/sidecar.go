@@ -87,14 +87,7 @@ func (c *conversion) sidecarArgs() []*yaml.Node {
 		if f.name == "cloud-provider" || !slices.Contains(providerFlags, f.name) {
 			continue
 		}
-		// The words are taken as written, so that no Secret's value is copied out.
-		first, last := words[f.first], words[f.last]
-		arg := text(first.Value)
-		if first != last {
-			arg = text("--" + f.name + "=" + last.Value)
-		} else if _, value, joined := strings.Cut(first.Value, "="); joined {
-			arg = text("--" + f.name + "=" + value)
-		}
+		arg := text(f.written)
 		if !c.options.ReadOnly {
 			for _, word := range words[f.first : f.last+1] {
 				arg.HeadComment = strings.TrimSpace(arg.HeadComment + "\n" + word.HeadComment)
@@ -146,13 +139,18 @@ func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node
 func (c *conversion) sidecarMounts() (mounts []*yaml.Node) {
 	for i, m := range c.autoscaler.Mounts {
 		if !within(m.Path, "/var/run/secrets/kubernetes.io") {
-			mount := duplicate(items(c.autoscalerNode, "volumeMounts")[i])
-			setScalar(yaml.NewRNode(mount), "readOnly", parse("true").YNode())
-			mounts = append(mounts, mount)
+			mounts = append(mounts, c.readOnlyMount(i))
 		}
 	}
 	if !c.options.ReadOnly {
 		mounts = append(mounts, socketMount())
 	}
 	return mounts
+}
+
+// readOnlyMount copies one of the autoscaler's mounts.
+func (c *conversion) readOnlyMount(i int) *yaml.Node {
+	mount := duplicate(items(c.autoscalerNode, "volumeMounts")[i])
+	setScalar(yaml.NewRNode(mount), "readOnly", yes())
+	return mount
 }

@@ -31,8 +31,11 @@ type (
 		Containers     []container
 		InitContainers []container `yaml:"initContainers"`
 		Volumes        []struct{ Name string }
-		HostNetwork    bool `yaml:"hostNetwork"`
-		GraceSeconds   int  `yaml:"terminationGracePeriodSeconds"`
+		HostNetwork    bool   `yaml:"hostNetwork"`
+		GraceSeconds   int    `yaml:"terminationGracePeriodSeconds"`
+		Account        string `yaml:"serviceAccountName"`
+		OldAccount     string `yaml:"serviceAccount"`
+		Automount      *bool  `yaml:"automountServiceAccountToken"`
 	}
 	container struct {
 		Name, Image   string
