@@ -27,8 +27,8 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check credentials, permissions, groups and tags",
 		Long: `Read the cloud as serve would with the same flags, and report what is wrong and
-how to fix it. It writes nothing and opens no port. The exit status is 1 if it
-finds an error.`,
+how to fix it. If a group parks, it also asks Kubernetes what it may do to Nodes.
+It writes nothing and opens no port. The exit status is 1 if it finds an error.`,
 		Example: `  scaleshim doctor --cloud-provider=aws --nodes=0:10:workers
   scaleshim doctor --cloud-provider=azure --cloud-config=azure.json --node-group-auto-discovery=label:cluster=prod
   kubectl -n kube-system exec deploy/cluster-autoscaler -c scaleshim -- scaleshim doctor --from-server -o json`,
@@ -73,7 +73,9 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	if _, err := server.New(backend, flags.server); err != nil {
 		return doctor.Report{}, err
 	}
-	options := doctor.Options{IgnoreOptionTags: flags.server.IgnoreOptionTags, TLS: flags.server.TLS}
+	options := doctor.Options{
+		IgnoreOptionTags: flags.server.IgnoreOptionTags, TLS: flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly,
+	}
 	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
 		flags.nodes = nil
 		if options.DiscoveryAlone, err = flags.backend(ctx, nil); err != nil {

@@ -37,6 +37,9 @@ type Options struct {
 	TLS              server.TLSFiles
 	// DiscoveryAlone is the backend without its named groups, if it has both kinds.
 	DiscoveryAlone cloud.Backend
+	// Nodes is checked if a group parks. With ReadOnly, a failure is only a warning.
+	Nodes    cloud.Nodes
+	ReadOnly bool
 }
 
 // NotStarted is the report on a configuration that serve would refuse.
@@ -64,6 +67,9 @@ func Examine(ctx context.Context, backend cloud.Backend, options Options) Report
 	// Without any group, there is an error already.
 	if len(report.Groups) > 0 && options.DiscoveryAlone != nil {
 		report.Findings = append(report.Findings, unusedDiscovery(ctx, options.DiscoveryAlone)...)
+	}
+	if len(report.Groups) > 0 {
+		report.Findings = append(report.Findings, parkingFindings(ctx, backend, options)...)
 	}
 	report.Findings = append(report.Findings, readFailures(ctx, groups, report.Groups)...)
 	return report
