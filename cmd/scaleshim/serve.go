@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/callmetrics"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/resident"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/server"
 )
@@ -94,6 +95,10 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	}
 	if flags.server.Insecure && !flags.server.ReadOnly {
 		log.Warn("--insecure lets anyone who reaches the port delete machines")
+	}
+	// The libraries' init functions have mapped most of the binary, and will not run again.
+	if err := resident.Trim(); err != nil {
+		log.Debug("the start's code stays in memory", "error", err)
 	}
 	if err := shim.ServeAll(ctx, listeners...); err != nil {
 		return err

@@ -1,0 +1,3 @@
+// Package resident keeps the parts of the program that only start it from staying in
+// the process's memory.
+package resident
