@@ -30,6 +30,7 @@ func TestBinary(t *testing.T) {
 		"serve and status": testServeAndStatus,
 		"mutual TLS":       testMutualTLS,
 		"doctor":           testDoctor,
+		"parking":          testParking,
 		"limits":           testLimits,
 		"load":             testLoad,
 		"manual":           testManual,

@@ -1,9 +1,12 @@
 package deploy
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +18,8 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/internal/kubenodes"
+	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
 // eventually waits for the API server's caches of roles and policies.
@@ -126,6 +131,23 @@ func TestParkingMayDeleteOnlyTaintedNodes(t *testing.T) {
 		check(t, err)
 		wantKind(t, stranger.Check(ctx), cloud.ErrDenied, "rejected the credentials")
 	})
+}
+
+func TestTheAzureRoleForParkingHasWhatDoctorNames(t *testing.T) {
+	var role struct{ Actions []string }
+	check(t, json.Unmarshal([]byte(filledIn(t, "azure-parking-role.json")), &role))
+	named := func(parks bool) []string {
+		azure := rig.NewAzure()
+		azure.AddGroup(sim.GroupSpec{Name: workers, Max: 5, Parks: parks})
+		backend, err := azure.Backend(t.Context(), nil)
+		check(t, err)
+		return regexp.MustCompile(`Microsoft\.Compute/[\w/]+`).FindAllString(fmt.Sprint(backend.Examine(t.Context())), -1)
+	}
+	usual := named(false)
+	extra := slices.DeleteFunc(named(true), func(action string) bool { return slices.Contains(usual, action) })
+	if diff := cmp.Diff(extra, role.Actions); diff != "" || len(extra) == 0 {
+		t.Errorf("-doctor +deploy/azure-parking-role.json:\n%s", diff)
+	}
 }
 
 func TestInjectGivesTheShippedParkingObjects(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 )
 
 const tokenDir = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -34,10 +36,11 @@ func (c *conversion) setUpParking() error {
 	return c.raiseTimeout()
 }
 
-// parks knows Azure's MIN:MAX:Deallocate:NAME.
+// parks does not parse the bounds, which may be variables whose values are not in the input.
 func parks(nodes string) bool {
-	parts := strings.SplitN(nodes, ":", 4)
-	return len(parts) == 4 && strings.EqualFold(strings.TrimSpace(parts[2]), "Deallocate")
+	parts := strings.SplitN(nodes, ":", 3)
+	mode, _ := groupspec.CutMode(parts[len(parts)-1])
+	return mode == groupspec.Deallocate
 }
 
 // shareCluster lets the sidecar reach Kubernetes as the autoscaler does. In any other
