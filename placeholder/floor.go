@@ -63,7 +63,8 @@ func (l *Ledger) floor() int { return l.held() + l.mayBeUnlisted() }
 func (l *Ledger) mayBeUnlisted() int {
 	u, n := l.unseen, l.knownUnlisted()
 	proves := max(absenceProves, l.config.ListingLag)
-	if u.otherNodes {
+	// A parked machine has no Node that could vouch for it.
+	if u.otherNodes || l.group.Parks {
 		proves = unplacedVouchFor
 	}
 	if l.readAt.Sub(u.foundAt) < proves {
@@ -89,8 +90,8 @@ func (l *Ledger) knownUnlisted() int {
 }
 
 func (m *machine) mayBeWorking(now time.Time) bool {
-	return m.presence == unlisted && now.Sub(clock.Later(m.presenceSince, m.askedAt)) < absenceProves &&
-		now.Sub(m.presenceSince) < nodeVouchesFor
+	vouchedFor := m.isHidden() || now.Sub(clock.Later(m.presenceSince, m.askedAt)) < absenceProves
+	return m.presence == unlisted && vouchedFor && now.Sub(m.presenceSince) < nodeVouchesFor
 }
 
 // noteGap follows a reading that left the given number of slots to be opened.

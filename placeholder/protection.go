@@ -62,10 +62,10 @@ func (l *Ledger) allProtected() bool {
 	return len(exposed) == 0 && l.mayBeUnlisted() == 0
 }
 
-// CheckGrowth holds an increase up while the listing lacks machines that are known to exist.
-// They cannot be protected, and the write may overwrite a larger size.
-func (l *Ledger) CheckGrowth() error {
-	if l.group.Protection != cloud.Unprotected && l.knownUnlisted() > 0 {
+// CheckGrowth holds an increase's write up while the listing may lack machines. They cannot be
+// protected, and the write may overwrite a larger size.
+func (l *Ledger) CheckGrowth(plan Increase) error {
+	if l.group.Protection != cloud.Unprotected && plan.To != plan.From && l.mayBeUnlisted() > 0 {
 		return ErrUnprotected
 	}
 	return nil

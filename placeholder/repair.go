@@ -69,6 +69,12 @@ func (l *Ledger) Watching(now time.Time) bool {
 	return now.Before(l.watch.until) && l.watch.room > 0
 }
 
+// WatchingGrowth reports whether an increase is still being guarded. Flags make that needless,
+// and its repair could also buy a spare for a new surge.
+func (l *Ledger) WatchingGrowth(now time.Time) bool {
+	return now.Before(l.growth.until) && l.group.Protection == cloud.Unprotected
+}
+
 // WouldLearn reports whether a reading has news that bears on a repair: another
 // size, or a live machine that the Ledger does not list.
 func (l *Ledger) WouldLearn(read cloud.Group) bool {
@@ -98,8 +104,7 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	if l.Watching(now) {
 		raise = max(raise, min(l.watch.stacked, min(l.held()+l.knownUnlisted(), l.group.Max)-desired))
 	}
-	// Flags make a repair needless, and this one could also buy a spare for a new surge.
-	if w := l.growth; now.Before(w.until) && desired >= w.expect && l.group.Protection == cloud.Unprotected {
+	if w := l.growth; l.WatchingGrowth(now) && desired >= w.expect {
 		raise = max(raise, min(l.held()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
 	}
 	if plan.To += max(raise, 0); l.unsettled(now) {

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -22,8 +21,6 @@ const (
 	// Reads lag by up to stalest, and replies by up to slowestReply.
 	stalest      = 4 * 2 * time.Second
 	slowestReply = 4 * 600 * time.Millisecond
-	// longestOmission is less than the three minutes for which a new shim distrusts a gap.
-	longestOmission = 170 * time.Second
 )
 
 type action struct {
@@ -79,8 +76,9 @@ var actions = []action{
 	})},
 	{"slow replies", fault(func(f *sim.Faults, n time.Duration) { f.Latency = n * slowestReply / 4 })},
 	{"writes answer late", fault(func(f *sim.Faults, n time.Duration) { f.WriteDelay = n * 6 * time.Second })},
-	{"listings omit machines", omit(func(f *sim.Faults, n time.Duration) { f.OmitOldest = int(n * n) })},
-	{"listings lag", omit(func(f *sim.Faults, n time.Duration) { f.ListingLag = n * 15 * time.Second })},
+	{"listings omit machines", fault(func(f *sim.Faults, n time.Duration) { f.OmitOldest = int(n * n) })},
+	{"listings omit machines for long", omitForLong},
+	{"listings lag", fault(func(f *sim.Faults, n time.Duration) { f.ListingLag = n * 15 * time.Second })},
 	{"empty listings", fault(func(f *sim.Faults, n time.Duration) { f.EmptyBodies, f.EmptyListings = int(n)%2, int(n)/2 })},
 	{"short pages", fault(func(f *sim.Faults, n time.Duration) { f.PageSize = int(n) })},
 	{"hang", fault(func(f *sim.Faults, _ time.Duration) { f.Hang = true })},
@@ -103,12 +101,12 @@ var actions = []action{
 }
 
 func (w *world) perform(s step) {
-	i := slices.IndexFunc(actions, func(a action) bool { return a.name == s.Action })
+	i := slices.IndexFunc(parkingActions, func(a action) bool { return a.name == s.Action })
 	if i < 0 {
 		w.t.Fatalf("there is no action %q", s.Action)
 	}
 	w.log.Info("STEP", "action", s.Action, "group", s.Group, "n", s.N)
-	actions[i].do(w, s.Group, time.Duration(s.N))
+	parkingActions[i].do(w, s.Group, time.Duration(s.N))
 }
 
 func both(a, b func(*world, string, time.Duration)) func(*world, string, time.Duration) {
@@ -148,14 +146,6 @@ func stockOut(w *world, group string, n time.Duration) {
 func fault(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Duration) {
 	return func(w *world, _ string, n time.Duration) {
 		w.addFault(n*faultsFor, func(f *sim.Faults) { edit(f, n) })
-	}
-}
-
-// omit is a fault that lasts for longestOmission at most, however many others follow.
-func omit(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Duration) {
-	return func(w *world, group string, n time.Duration) {
-		w.omittingSince = cmp.Or(w.omittingSince, time.Now())
-		fault(edit)(w, group, n)
 	}
 }
 

@@ -36,6 +36,8 @@ func (w *world) audit() tally {
 		counts.Protected++
 	case w.onAWS():
 		counts.Unprotected++
+	case w.history.parks():
+		counts.Parking++
 	}
 	for id := range v.shown {
 		if isSlot(id) {
@@ -47,11 +49,14 @@ func (w *world) audit() tally {
 		counts.Machines += len(truth.Machines)
 		falls := w.auditWrites(group, truth, &counts)
 		for _, m := range truth.Machines {
-			registered := !v.registered[m.ProviderID].IsZero() && !v.registered[m.ProviderID].After(m.Ended)
+			v.wantNamedIfParked(m.ProviderID)
+			counts.Parks, counts.Starts = counts.Parks+len(m.Parks), counts.Starts+len(m.Starts)
 			switch {
 			case m.Decrements > 1:
 				v.breach("%s lowered the size %d times", m.ProviderID, m.Decrements)
-			case !registered:
+			case m.End == sim.ScaledIn && m.Off:
+				v.breach("%s was parked, and the cloud ended it after a write of ours", m.ProviderID)
+			case v.registered[m.ProviderID].IsZero():
 			case m.End == sim.Deleted && !v.named[m.ProviderID]:
 				v.breach("%s had registered, and was deleted although nobody named its Node", m.ProviderID)
 			case m.End == sim.ScaledIn:
@@ -138,7 +143,7 @@ func (w *world) auditLoss(group string, truth sim.State, victim sim.Machine, fal
 		*[...]*int{shrinkRace: &lost.ShrinkRace, lateDelete: &lost.LateDelete, lostUpdate: &lost.LostUpdate}[f.race]++
 		return
 	}
-	w.witness.breach("%s had registered, and the cloud ended it after a write of ours", victim.ProviderID)
+	w.witness.breach("%s had registered, and the cloud ended it at %s, after a write of ours", victim.ProviderID, victim.Ended.Sub(w.started))
 }
 
 // repairWasImpossible reports whether the shim died during the watch, someone else set the

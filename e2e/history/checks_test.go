@@ -94,6 +94,9 @@ func (w *world) awaitConvergence() (converged bool) {
 	}
 	unsettled := ""
 	for deadline := time.Now().Add(convergesWithin); time.Now().Before(deadline); w.pass(10 * time.Second) {
+		if w.history.parks() {
+			w.startStopped()
+		}
 		if unsettled = w.unsettled(); unsettled == "" {
 			w.probe()
 			return true
@@ -109,12 +112,14 @@ func (w *world) awaitConvergence() (converged bool) {
 func (w *world) wantNoSurplus() (judged bool) {
 	launched := func() (n int) {
 		for _, group := range groups {
-			n += len(w.cloud.State(group).Machines)
+			for _, m := range w.cloud.State(group).Machines {
+				n += 1 + len(m.Starts)
+			}
 		}
 		return n
 	}
 	for _, group := range groups {
-		if truth := w.cloud.State(group); truth.Desired != len(truth.Working()) {
+		if truth := w.cloud.State(group); truth.Desired != len(truth.Working())+count(truth.Machines, w.isParked) {
 			return false
 		}
 		w.boot[group] = 2 * realBoot
@@ -145,7 +150,10 @@ func (w *world) unsettled() (problem string) {
 		for _, group := range groups {
 			c, ok := w.count(tool, group)
 			truth := w.cloud.State(group)
-			machines, joined := 0, 0
+			machines, joined, parked := 0, 0, count(truth.Machines, w.isParked)
+			if parked > maxParked {
+				problems = append(problems, fmt.Sprintf("%s has %d parked machines", group, parked))
+			}
 			for _, m := range truth.Machines {
 				if m.End != sim.Alive && time.Since(m.Ended) <= nodeLingers+tick {
 					problems = append(problems, m.ProviderID+" has only just ended")
@@ -153,9 +161,9 @@ func (w *world) unsettled() (problem string) {
 				if m.End == sim.Alive && m.Protected {
 					problems = append(problems, m.ProviderID+" is still protected")
 				}
-				if m.End == sim.Alive {
+				if m.End == sim.Alive && !w.isParked(m) {
 					machines++
-					if !m.Failed && !time.Now().Before(w.joinsAt[m.ProviderID]) {
+					if !m.Failed && !m.Off && !time.Now().Before(w.joinsAt[m.ProviderID]) {
 						joined++
 					}
 				}
@@ -163,7 +171,7 @@ func (w *world) unsettled() (problem string) {
 			// The autoscaler keeps a group's minimum, joined or not. The capacity of a Flexible
 			// scale set is never lowered.
 			spared := group == first && machines <= w.history.Minimum
-			sized := truth.Desired == machines || (strings.Contains(w.history.Cloud, "flexible") && truth.Desired > machines)
+			sized := truth.Desired == machines+parked || (strings.Contains(w.history.Cloud, "flexible") && truth.Desired > machines)
 			if !ok || c != (census{target: machines, live: machines}) || !sized || (joined < machines && !spared) {
 				problems = append(problems, fmt.Sprintf("%s shows %+v, with a desired size of %d and %d machines, of which %d joined",
 					group, c, truth.Desired, machines, joined))
@@ -172,6 +180,15 @@ func (w *world) unsettled() (problem string) {
 		problem = strings.Join(problems, "; ")
 	})
 	return problem
+}
+
+func count(machines []sim.Machine, match func(sim.Machine) bool) (n int) {
+	for _, m := range machines {
+		if match(m) {
+			n++
+		}
+	}
+	return n
 }
 
 func (w *world) onAWS() bool { return strings.HasPrefix(w.history.Cloud, "aws") }

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 
 	"pgregory.net/rapid"
@@ -40,6 +41,8 @@ type history struct {
 	Autoscaler camodel.Behaviour
 	// Minimum and Running describe the preferred group at the start.
 	Minimum, Running int
+	// Parked is how many more each group but the spare starts with, where groups park.
+	Parked int
 	// Protected turns --scale-in-protection on.
 	Protected bool
 	Steps     []step
@@ -64,10 +67,14 @@ func draw(t *rapid.T) history {
 	h.Protected = strings.HasPrefix(h.Cloud, "aws") && dice.IntN(2) == 0
 	h.LastPods = 1 + dice.IntN(6)
 	h.LastAction = pick(dice, "wait", "restart the autoscaler", "kill the shim", "restart both", "break the connection")
+	choices := actions
+	if h.parks() {
+		h.Parked, choices = dice.IntN(maxParked+2), parkingActions
+	}
 	t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
 		dice := rand.New(rand.NewPCG(salt, rapid.Uint64().Draw(t, "step")))
 		h.Steps = append(h.Steps, step{
-			Action: pick(dice, actions...).name, Group: pick(dice, first, first, first, second), N: pick(dice, 1, 2, 3, 4),
+			Action: pick(dice, choices...).name, Group: pick(dice, first, first, first, second), N: pick(dice, 1, 2, 3, 4),
 			Then: pick(dice, 0, 100, 700, 2500, 6000, 11000, 25000, 70000),
 		})
 	}})
@@ -85,11 +92,15 @@ func (h history) GoString() string {
 	return strings.ReplaceAll(string(encoded), `{"Action"`, "\n  "+`{"Action"`)
 }
 
+// fixJitter makes the AWS SDK's pauses between retries the same in a replay.
+func fixJitter(t *testing.T) { cryptotest.SetGlobalRandom(t, 1) }
+
 func TestHistories(t *testing.T) {
 	var total tally
-	rapid.Check(t, func(t *rapid.T) {
-		h := draw(t)
-		rapid.SyncTest(t, func(t *rapid.T) { total.add(run(t, h)) })
+	rapid.Check(t, func(rt *rapid.T) {
+		h := draw(rt)
+		fixJitter(t)
+		rapid.SyncTest(rt, func(t *rapid.T) { total.add(run(t, h)) })
 	})
 	t.Logf("%+v", total)
 	// The histories force the races and hinder the repair, and yet few may get that far.
@@ -116,6 +127,7 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			if err := json.Unmarshal(text, &saved); err != nil {
 				t.Fatal(err)
 			}
+			fixJitter(t)
 			synctest.Test(t, func(t *testing.T) {
 				if lost := run(t, saved.history).Lost; lost != saved.Lost {
 					t.Errorf("the machines lost are %+v, want %+v", lost, saved.Lost)
@@ -131,6 +143,8 @@ type tally struct {
 	// Protected and Unprotected divide the histories on AWS between them.
 	Histories, Protected, Unprotected, JudgedPurchases   int
 	Machines, Placeholders, Backoffs, Lowerings, Repairs int
+	// Parking counts the histories in which groups park, and Parks and Starts their machines.
+	Parking, Parks, Starts int
 	// Overwrites are increases that replaced a larger size, which no read could show yet.
 	Overwrites int
 	Lost       losses
@@ -149,6 +163,9 @@ func (t *tally) add(other tally) {
 	t.Backoffs += other.Backoffs
 	t.Lowerings += other.Lowerings
 	t.Repairs += other.Repairs
+	t.Parking += other.Parking
+	t.Parks += other.Parks
+	t.Starts += other.Starts
 	t.Overwrites += other.Overwrites
 	t.Lost.ShrinkRace += other.Lost.ShrinkRace
 	t.Lost.LateDelete += other.Lost.LateDelete

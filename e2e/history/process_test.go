@@ -32,7 +32,10 @@ func (w *world) startShim() {
 		w.t.Fatalf("making a backend: %v", err)
 	}
 	w.process = &process{Backend: backend, witness: w.witness, resolved: map[string]bool{}}
-	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{Logger: w.log, PartialFillWait: 30 * time.Second})
+	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{
+		Logger: w.log, PartialFillWait: 30 * time.Second,
+		Parking: &server.Parking{Nodes: w.kube, Max: maxParked, MaxAge: maxParkedAge},
+	})
 	w.current.Store(w.process)
 }
 

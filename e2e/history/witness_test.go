@@ -47,10 +47,12 @@ type witness struct {
 
 	mu     sync.Mutex
 	broken []string
-	// registered is when an autoscaler first asked about each machine's real Node,
-	// and named has the machines whose real Node somebody asked to delete.
+	// registered is when an autoscaler first asked about each machine's real Node, while it
+	// was running, and named has the machines whose real Node somebody asked to delete.
 	registered map[string]time.Time
 	named      map[string]bool
+	// parked has the machines that the shim has deallocated, until their Nodes have gone.
+	parked map[string]bool
 	// unmapped has the real Nodes that an autoscaler asked about in vain.
 	unmapped  map[string]bool
 	deleted   *pb.NodeGroupDeleteNodesRequest
@@ -73,7 +75,7 @@ type witness struct {
 func newWitness(w *world) *witness {
 	return &witness{
 		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
-		shown:    map[string]shown{},
+		shown: map[string]shown{}, parked: map[string]bool{},
 		innocent: map[string]string{}, inStockSince: map[string]time.Time{},
 		calls: map[string][]cloudCall{}, othersWrites: map[string][]time.Time{},
 	}
@@ -92,6 +94,24 @@ func (v *witness) breach(format string, args ...any) {
 }
 
 func (v *witness) name(providerID string) { v.locked(func() { v.named[providerID] = true }) }
+
+// endLife is for a parked machine whose Node has gone. If it is started, it is a new one.
+func (v *witness) endLife(providerID string) {
+	v.wantNamedIfParked(providerID)
+	v.locked(func() {
+		delete(v.parked, providerID)
+		delete(v.registered, providerID)
+		delete(v.named, providerID)
+		delete(v.unmapped, providerID)
+	})
+}
+
+func (v *witness) wantNamedIfParked(providerID string) {
+	var unasked bool
+	if v.locked(func() { unasked = v.parked[providerID] && !v.named[providerID] }); unasked {
+		v.breach("%s was parked although nobody named its Node", providerID)
+	}
+}
 
 func (v *witness) otherWrote(group string) {
 	v.locked(func() { v.othersWrites[group] = append(v.othersWrites[group], time.Now()) })
@@ -150,11 +170,14 @@ func (v *witness) call(call camodel.Call) {
 	switch request := call.Request.(type) {
 	case *pb.NodeGroupForNodeRequest:
 		if node := request.GetNode(); node.GetName() != node.GetProviderID() {
+			var known bool
+			v.locked(func() { known = !v.registered[node.GetProviderID()].IsZero() })
+			first := !known && v.world.isRunning(node.GetProviderID())
 			v.locked(func() {
 				if reply, _ := call.Response.(*pb.NodeGroupForNodeResponse); reply.GetNodeGroup().GetId() == "" {
 					v.unmapped[node.GetProviderID()] = true
 				}
-				if v.registered[node.GetProviderID()].IsZero() {
+				if first {
 					v.registered[node.GetProviderID()] = call.Started
 				}
 			})
@@ -229,7 +252,7 @@ func (v *witness) list(group string) (instances []*pb.Instance) {
 }
 
 // ownCodes blame no launch that the cloud reported as failed.
-var ownCodes = []string{"", placeholder.LaunchTimeout, placeholder.CapacityWithdrawn, "WriteFailed"}
+var ownCodes = []string{"", placeholder.LaunchTimeout, placeholder.CapacityWithdrawn, placeholder.StartCancelled, "WriteFailed"}
 
 func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
 	for _, instance := range instances {

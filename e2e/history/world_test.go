@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"path"
@@ -43,11 +44,11 @@ const (
 	nodeLingers = 12 * time.Second
 )
 
-// cloudNames gives AWS as many turns as Azure, whose unverified behaviours are each
-// tried both ways.
+// cloudNames tries each of Azure's unverified behaviours both ways.
 var cloudNames = []string{
 	"aws", "aws ahead", "aws behind", "aws",
 	"azure", "azure ahead, rolling back", "azure behind, flexible", "azure flexible, rolling back, delta writes",
+	"azure parking", "azure ahead, parking, dropping", "azure behind, parking, rolling back, delta writes",
 }
 
 func newCloud(name string) (cloud rig.Rig, skew time.Duration) {
@@ -63,6 +64,7 @@ func newCloud(name string) (cloud rig.Rig, skew time.Duration) {
 	}
 	return rig.NewAzureWith(armsim.Options{
 		Flexible: has("flexible"), RollBack: has("rolling back"), DeltaWrites: has("delta writes"), LateDecrement: has("rolling back"),
+		DropPreempted: has("dropping"),
 	}), skew
 }
 
@@ -72,13 +74,13 @@ type world struct {
 	history history
 	log     *slog.Logger
 	witness *witness
+	started time.Time
 
 	cloud       rig.Rig
 	skew        time.Duration
 	faults      sim.Faults
 	faultsUntil time.Time
-	// omittingSince is zero while listings are complete.
-	omittingSince time.Time
+	omission    omission
 
 	cluster camodel.Cluster
 	pods    int
@@ -86,6 +88,12 @@ type world struct {
 	// each machine does.
 	boot    map[string]time.Duration
 	joinsAt map[string]time.Time
+
+	kube *kube
+	// parks and starts count each machine's, as of the last tick.
+	parks, starts          map[string]int
+	offSince, stoppedUntil map[string]time.Time
+	startedByOthers        map[string]bool
 
 	process *process
 	// current is process, for the autoscaler's goroutines.
@@ -98,17 +106,23 @@ type world struct {
 func run(t shimtest.T, h history) tally {
 	var trace bytes.Buffer
 	w := &world{
-		t: t, history: h, log: newTrace(&trace), stopAutoscaler: func() {},
+		t: t, history: h, stopAutoscaler: func() {},
 		boot: map[string]time.Duration{}, joinsAt: map[string]time.Time{},
+		parks: map[string]int{}, starts: map[string]int{}, startedByOthers: map[string]bool{},
+		offSince: map[string]time.Time{}, stoppedUntil: map[string]time.Time{},
 	}
+	w.kube = &kube{Nodes: w.cluster.API(), world: w}
 	w.witness = newWitness(w)
 	w.cloud, w.skew = newCloud(h.Cloud)
 	if aws, ok := w.cloud.(*rig.AWS); ok {
 		aws.ScaleInProtection = h.Protected
 	}
-	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running})
-	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax})
+	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running + h.Parked, Parks: h.parks()})
+	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax, Running: h.Parked, Parks: h.parks()})
 	w.cloud.AddGroup(sim.GroupSpec{Name: spare, Max: groupMax})
+	w.parkAtFirst(first, h.Parked)
+	w.parkAtFirst(second, h.Parked)
+	w.started, w.log = time.Now(), newTrace(&trace)
 	w.heal()
 	w.runKubelets()
 	w.startShim()
@@ -157,9 +171,7 @@ func (w *world) pass(d time.Duration) {
 		if !w.faultsUntil.IsZero() && !time.Now().Before(w.faultsUntil) {
 			w.clearFaults()
 		}
-		if !w.omittingSince.IsZero() && time.Since(w.omittingSince) >= longestOmission {
-			w.clearFaults()
-		}
+		w.limitOmissions()
 		if w.process.dead.Load() {
 			w.startShim()
 		}
@@ -170,24 +182,45 @@ func (w *world) runKubelets() {
 	now := time.Now()
 	for _, group := range groups {
 		for _, m := range w.cloud.State(group).Machines {
-			name := group + "-" + path.Base(m.ProviderID)
-			joinsAt, known := w.joinsAt[m.ProviderID]
-			if !known {
-				joinsAt = m.Launched.Add(w.boot[group])
-				w.joinsAt[m.ProviderID] = joinsAt
+			name := cmp.Or(m.NodeName, group+"-"+path.Base(m.ProviderID))
+			if w.joinsAt[m.ProviderID].IsZero() {
+				w.joinsAt[m.ProviderID] = m.Launched.Add(w.boot[group])
 			}
 			switch {
 			case m.End != sim.Alive && now.Sub(m.Ended) >= nodeLingers:
 				w.cluster.RemoveNode(name)
-			case m.End == sim.Alive && !m.Failed && !now.Before(joinsAt):
+			case m.End == sim.Alive && !m.Failed && w.followPower(group, m) && !now.Before(w.joinsAt[m.ProviderID]):
 				w.cluster.AddNode(camodel.Node{Name: name, ProviderID: m.ProviderID, Pool: group, Ready: true})
+				if len(m.Starts)+len(m.Parks) > 0 {
+					w.cluster.SetReady(name, true)
+				}
 			}
 		}
 	}
 }
 
+// machine is the truth about one, or the zero value.
+func (w *world) machine(providerID string) sim.Machine {
+	for _, group := range groups {
+		for _, m := range w.cloud.State(group).Machines {
+			if m.ProviderID == providerID {
+				return m
+			}
+		}
+	}
+	return sim.Machine{}
+}
+
+// isRunning orders a question and a delete exactly, where both are in one virtual instant.
+func (w *world) isRunning(providerID string) bool {
+	m := w.machine(providerID)
+	return m.End == sim.Alive && !m.Off
+}
+
 func (w *world) heal() {
 	w.log.Info("HEAL")
+	w.omission = omission{}
+	w.kube.heal()
 	w.clearFaults()
 	for _, group := range groups {
 		w.setLaunch(group, sim.Launch{Delay: time.Second})
@@ -221,12 +254,18 @@ func (w *world) suspendTerminate(group string, suspended bool) {
 func (w *world) addFault(lasts time.Duration, edit func(*sim.Faults)) {
 	edit(&w.faults)
 	w.faultsUntil = time.Now().Add(lasts)
-	w.cloud.SetFaults(w.faults)
+	w.applyFaults()
 }
 
 func (w *world) clearFaults() {
-	w.faults, w.faultsUntil, w.omittingSince = sim.Faults{Skew: w.skew}, time.Time{}, time.Time{}
-	w.cloud.SetFaults(w.faults)
+	w.faults, w.faultsUntil = sim.Faults{Skew: w.skew}, time.Time{}
+	w.applyFaults()
+}
+
+func (w *world) applyFaults() {
+	faults := w.faults
+	faults.OmitOldest = max(faults.OmitOldest, w.omission.oldest)
+	w.cloud.SetFaults(faults)
 }
 
 func (w *world) setLaunch(group string, launch sim.Launch) {

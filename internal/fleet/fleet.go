@@ -76,6 +76,8 @@ type Fleet struct {
 	client      atomic.Pointer[Connection]
 	// admissions counts the listings that have brought a group to be served.
 	admissions atomic.Uint64
+	// sentAt is when a write was last sent, if one has been.
+	sentAt atomic.Pointer[time.Time]
 	// readableAt is when the cloud last answered a read.
 	readableAt atomic.Pointer[time.Time]
 	// ready is closed after the first listing, and stopping when Run's context ends.

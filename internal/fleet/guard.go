@@ -12,12 +12,18 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// guardBatch groups share one Read.
-const guardBatch = 100
+const (
+	// guardBatch groups share one Read.
+	guardBatch = 100
+	// Where reads lag, they can use up most of the seconds before the cloud picks a victim. So
+	// the guard looks briskPace times as often until they show the first briskSeconds after a write.
+	briskPace    = 3
+	briskSeconds = 3 * time.Second
+)
 
-// guardLoop watches the sizes that we have lowered (rule "the repair"). It only reads,
+// guardLoop watches the sizes that we have written (rule "the repair"). It only reads,
 // and no round waits for a writer or for the round before. It ends once the Fleet is
-// stopping and no watch is left.
+// stopping and no size that we have lowered is being watched.
 func (f *Fleet) guardLoop(ctx context.Context) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
@@ -25,7 +31,9 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 	defer cancel()
 	for announced := false; ; {
 		stopping := isClosed(f.stopping)
-		watched := slices.DeleteFunc(f.withWriters(), func(g *group) bool { return !query(g, g.watched) })
+		watched := slices.DeleteFunc(f.withWriters(), func(g *group) bool {
+			return !query(g, func(now time.Time) bool { return g.mayBeLowered(now) || !stopping && g.ledger.WatchingGrowth(now) })
+		})
 		switch {
 		case len(watched) == 0 && stopping:
 			return
@@ -42,12 +50,23 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 		for batch := range slices.Chunk(watched, guardBatch) {
 			rounds.Go(func() { f.guard(ctx, batch) })
 		}
-		_ = clock.Sleep(ctx, f.traits.PollEvery)
+		f.awaitNextRound(ctx)
 	}
 }
 
-// watched is true from the moment that a lowering is sent. It runs under locked.
-func (g *group) watched(now time.Time) bool { return g.queue.waiting.lowers || g.ledger.Watching(now) }
+func (f *Fleet) awaitNextRound(ctx context.Context) {
+	for range briskPace {
+		_ = clock.Sleep(ctx, f.traits.PollEvery/briskPace)
+		if sent := f.sentAt.Load(); f.traits.StaleFor > 0 && sent != nil && time.Since(*sent) < f.traits.StaleFor+briskSeconds {
+			return
+		}
+	}
+}
+
+// mayBeLowered is true from the moment that a lowering is sent. It runs under locked.
+func (g *group) mayBeLowered(now time.Time) bool {
+	return g.queue.waiting.lowers || g.ledger.Watching(now)
+}
 
 // guard looks at groups with the cheapest read there is, and hands those that a launch
 // may have crossed to their writers. The ledger is not told of the reading, since that
@@ -58,13 +77,14 @@ func (f *Fleet) guard(ctx context.Context, groups []*group) {
 		g := groups[i]
 		g.locked(func(now time.Time) {
 			_, needed := g.ledger.PlanRepair(now)
-			news := reading.Err == nil && g.ledger.WouldLearn(reading.Group)
-			if !needed && !news {
+			crossed := reading.Err == nil && g.ledger.ShowsCrossing(reading.Group)
+			news := reading.Err == nil && g.mayBeLowered(now) && g.ledger.WouldLearn(reading.Group)
+			if !needed && !crossed && !news {
 				return
 			}
 			g.queue.repairDue = true
 			g.queue.waiting.cutShort(forBudget)
-			if news && g.ledger.ShowsCrossing(reading.Group) {
+			if crossed {
 				g.queue.waiting.cutShort(forReply)
 			}
 			g.wakeWriter.send()
@@ -81,7 +101,7 @@ func (g *group) repair(ctx context.Context, read cloud.Group) (needed bool) {
 	var plan placeholder.Resize
 	g.locked(func(now time.Time) { plan, needed = g.ledger.PlanRepair(now) })
 	if needed {
-		g.raise(ctx, read, plan, "a machine launched as the size was lowered")
+		g.raise(ctx, read, plan, "a write left too little room for the machines")
 	}
 	return needed
 }

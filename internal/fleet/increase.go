@@ -64,13 +64,16 @@ func (a *attempt) failsInSlots(refusal *cloud.Failure) bool {
 
 // increase is the job for one attempt at an increase.
 func (g *group) increase(r *request) {
-	read, err := g.readToGrow(r)
+	read, flagged, err := g.readToGrow(r)
 	a := &attempt{group: g, request: r}
 	g.locked(func(now time.Time) {
 		if r.answered {
 			err = r.err
 		} else if err == nil {
 			a.plan, err = g.ledger.PlanIncrease(now, g.callerFor(r.caller), r.delta)
+		}
+		if err == nil && flagged {
+			err = g.ledger.CheckGrowth(a.plan)
 		}
 		if err != nil {
 			g.conclude(now, r, err)
@@ -108,25 +111,22 @@ func (g *group) increase(r *request) {
 }
 
 // readToGrow needs no cloud for an increase that only adopts, so that a cloud which is
-// down does not send a restarted autoscaler to another group.
-func (g *group) readToGrow(r *request) (cloud.Group, error) {
+// down does not send a restarted autoscaler to another group. flagged says that any
+// protection flags are in place.
+func (g *group) readToGrow(r *request) (read cloud.Group, flagged bool, err error) {
 	if query(g, func(now time.Time) int { return g.toBuy(now, r) }) <= 0 {
-		return query(g, func(time.Time) cloud.Group { return g.last }), nil
+		return query(g, func(time.Time) cloud.Group { return g.last }), false, nil
 	}
-	read, err := g.freshRead(r.ctx, cloud.Grow)
-	if err != nil {
-		return read, err
+	if read, err = g.freshRead(r.ctx, cloud.Grow); err != nil {
+		return read, false, err
 	}
 	g.checkNodesToStart(r)
 	// The write may overwrite a larger size that the read did not show yet. Growth does
 	// not depend on the permission to guard against that.
-	switch _, err = g.protect(r.ctx, read); {
-	case isRefusal(err):
-		err = nil
-	case err == nil:
-		err = query(g, func(time.Time) error { return g.ledger.CheckGrowth() })
+	if _, err = g.protect(r.ctx, read); isRefusal(err) {
+		return read, false, nil
 	}
-	return read, err
+	return read, true, err
 }
 
 // recordIncrease takes in a write's outcome. It runs under locked.

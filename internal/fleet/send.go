@@ -86,6 +86,7 @@ func (g *group) send(ctx context.Context, lowers bool, write func(context.Contex
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	g.locked(func(time.Time) { g.queue.waiting = waiting{kind: forReply, cancel: cancel, lowers: lowers} })
+	g.fleet.sentAt.Store(new(time.Now()))
 	if lowers {
 		g.fleet.wakeGuard.send()
 	}

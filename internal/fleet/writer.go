@@ -100,9 +100,12 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 }
 
 // endJob discards every read that began before now. It runs under locked.
-func (g *group) endJob(time.Time) {
+func (g *group) endJob(now time.Time) {
 	g.fence, g.queue.waiting, g.queue.removals = g.fleet.nextTicket(), waiting{}, nil
 	g.fleet.wakePoll.send()
+	if g.ledger.WatchingGrowth(now) {
+		g.fleet.wakeGuard.send()
+	}
 }
 
 // abortJob ends a job that panicked, and may have sent a write. It runs under locked.

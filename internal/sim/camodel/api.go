@@ -11,6 +11,12 @@ import (
 // API is the Cluster as scaleshim reaches it, with every permission.
 func (c *Cluster) API() cloud.Nodes { return api{c} }
 
+// Drain taints an empty Node as a scale-down does, and reports whether it could.
+func (c *Cluster) Drain(name string) bool { return c.taint(name) }
+
+// Undrain lifts that taint.
+func (c *Cluster) Undrain(name string) { c.untaint(name) }
+
 type api struct{ *Cluster }
 
 func (api) Check(ctx context.Context) error { return ctx.Err() }
