@@ -127,7 +127,7 @@ func (m *machine) read(now time.Time, read cloud.Machine, place presence, staleF
 	}
 	switch {
 	case m.isParking() && read.Parking.Power == cloud.Deallocating:
-		m.presenceSince = now // The cloud may yet drop it, and the machine run on.
+		// The cloud may yet drop it, and the machine run on.
 	case m.isParking() && read.State != cloud.Leaving && read.Parking.Power != cloud.Allocated:
 		m.become(now, place)
 		m.deletesAccepted = 0

@@ -102,6 +102,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 	previous := l.listed
 	l.listed = make([]*machine, 0, len(read.Machines))
 	present := make(map[*machine]bool, len(read.Machines))
+	deallocating := slices.ContainsFunc(read.Machines, func(r cloud.Machine) bool { return r.Parking.Power == cloud.Deallocating })
 
 	for _, r := range read.Machines {
 		key := Key(r.ProviderID)
@@ -119,6 +120,10 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		}
 		if !m.isListed() {
 			t.Added = append(t.Added, key)
+		}
+		if deallocating && m.isParking() {
+			// The cloud may yet drop its park, and says so only once the others have ended too.
+			m.presenceSince = now
 		}
 		was, wasHidden, hadFailed := m.presence, m.isHidden(), m.Failure != nil
 		m.read(now, r, l.placeOf(m, r, read.Parks, isNew), l.config.StaleFor)
