@@ -16,7 +16,12 @@ import (
 // failures runs the scenarios under one test name, and returns those that fail.
 // If only is empty, it runs them all.
 func failures(logName, test string, only, env []string, args ...string) ([]string, error) {
-	pattern, want := test, len(scenario.All)
+	pattern, want := test, 0
+	for _, s := range scenario.All {
+		if s.RunsOn(*cloud) {
+			want++
+		}
+	}
 	if len(only) > 0 {
 		// No scenario's name has a character that is special in a pattern.
 		pattern, want = test+"/^("+strings.Join(only, "|")+")$", len(only)
