@@ -29,6 +29,9 @@ func TestScenarios(t *testing.T) {
 				s.Prepare(cloud)
 				timing := s.Pace(scenario.Brisk)
 				w := newWorld(t, c, shim, cloud, timing, s.ScalesDown)
+				if s.Parks {
+					w.shimArgs = append(w.shimArgs, "--kubeconfig="+c.Kubeconfig)
+				}
 				if s.Reconnects {
 					w.relay = newRelay(t)
 				}

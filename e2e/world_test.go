@@ -128,7 +128,15 @@ func (w *world) AddNode(node camodel.Node) {
 	w.cluster.AddNode(w.t, cluster.Node{Name: node.Name, ProviderID: node.ProviderID, Labels: poolLabel(node.Pool), Ready: node.Ready})
 }
 
-func (w *world) SetReady(name string)       { w.cluster.SetReady(w.t, name) }
+func (w *world) SetReady(name string, ready bool) {
+	if ready {
+		w.cluster.SetReady(w.t, name)
+	} else {
+		w.cluster.SetNotReady(w.t, name)
+	}
+}
+
+func (w *world) NodeNames() []string        { return w.cluster.NodeNames(w.t) }
 func (w *world) RemoveNode(name string)     { w.cluster.RemoveNode(w.t, name) }
 func (w *world) AddPods(n int, pool string) { w.cluster.AddPods(w.t, n, poolLabel(pool)) }
 func (w *world) Pending() int               { return w.cluster.Pending(w.t) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ const (
 	// atOnce deletes pods without waiting for a kubelet to confirm.
 	atOnce = "?gracePeriodSeconds=0"
 )
+
+var notReady = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}
 
 // Node is a simulated machine's Node: 2 CPUs and 8 GiB.
 type Node struct {
@@ -54,7 +57,7 @@ func (n Node) object() *corev1.Node {
 	}
 	if !n.Ready {
 		object.Status.Conditions[0].Status = corev1.ConditionFalse
-		object.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}}
+		object.Spec.Taints = []corev1.Taint{notReady}
 	}
 	return object
 }
@@ -66,14 +69,54 @@ func (c *Cluster) addControlPlaneNode(t testing.TB) {
 	check(t, c.Do(http.MethodPost, nodesPath, node, nil))
 }
 
-// SetReady makes a NotReady Node ready, and then takes its taints off.
+// SetReady makes a NotReady Node ready, and then takes the not-ready taint off.
 func (c *Cluster) SetReady(t testing.TB, name string) {
 	t.Helper()
-	const mergePatch = "application/merge-patch+json"
-	_, err := c.send(http.MethodPatch, nodesPath+"/"+name+"/status", mergePatch, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
-	check(t, err)
-	_, err = c.send(http.MethodPatch, nodesPath+"/"+name, mergePatch, []byte(`{"spec":{"taints":null}}`))
-	check(t, err)
+	check(t, c.setReadyCondition(name, corev1.ConditionTrue))
+	check(t, c.setNotReadyTaint(name, false))
+}
+
+// SetNotReady does the opposite. The taint comes first, since the shim may delete a Node
+// as soon as it is NotReady.
+func (c *Cluster) SetNotReady(t testing.TB, name string) {
+	t.Helper()
+	check(t, c.setNotReadyTaint(name, true))
+	check(t, c.setReadyCondition(name, corev1.ConditionFalse))
+}
+
+func (c *Cluster) setReadyCondition(name string, status corev1.ConditionStatus) error {
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, status)
+	_, err := c.send(http.MethodPatch, nodesPath+"/"+name+"/status", "application/merge-patch+json", patch)
+	return err
+}
+
+// setNotReadyTaint tries again if it fails, since the autoscaler edits the same list.
+func (c *Cluster) setNotReadyTaint(name string, on bool) (err error) {
+	for range 5 {
+		var node corev1.Node
+		if err := c.Do(http.MethodGet, nodesPath+"/"+name, nil, &node); err != nil {
+			return err
+		}
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == notReady.Key })
+		if on {
+			node.Spec.Taints = append(node.Spec.Taints, notReady)
+		}
+		if err = c.Do(http.MethodPut, nodesPath+"/"+name, &node, nil); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// NodeNames lists the Nodes.
+func (c *Cluster) NodeNames(t testing.TB) (names []string) {
+	t.Helper()
+	var nodes corev1.NodeList
+	check(t, c.Do(http.MethodGet, nodesPath, nil, &nodes))
+	for _, node := range nodes.Items {
+		names = append(names, node.Name)
+	}
+	return names
 }
 
 // RemoveNode deletes a Node and replaces its pods, as the controllers would.

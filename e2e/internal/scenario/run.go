@@ -36,6 +36,8 @@ type run struct {
 	outage struct{ from, until time.Time }
 	// extraWait is added to the limit of every wait.
 	extraWait time.Duration
+	// parks is the scenario's Parks.
+	parks bool
 	// lingers keeps the Nodes of ended machines.
 	lingers bool
 	// held keeps every machine from joining, for now.
@@ -44,20 +46,6 @@ type run struct {
 	writtenOff int
 	// nodes has every Node there has been, by its machine's provider ID.
 	nodes map[string]*node
-}
-
-// boot is how a machine becomes a node. Times count from its launch.
-type boot struct {
-	never bool
-	// It is NotReady from joins until ready, if that is later.
-	joins, ready time.Duration
-	// wrongID gives its Node a providerID that matches no machine.
-	wrongID bool
-}
-
-type node struct {
-	name           string
-	ready, removed bool
 }
 
 func newRun(t *testing.T, stage Stage) *run {
@@ -73,7 +61,7 @@ func newRun(t *testing.T, stage Stage) *run {
 
 // setUp makes both groups, and joins the machines that First already has.
 func (r *run) setUp(first sim.GroupSpec) {
-	first.Name = First
+	first.Name, first.Parks = First, r.parks
 	for _, spec := range []sim.GroupSpec{first, {Name: Second}} {
 		spec.Max, spec.Labels = cmp.Or(spec.Max, 10), map[string]string{PoolLabel: spec.Name}
 		r.Cloud.AddGroup(spec)
@@ -104,49 +92,6 @@ func (r *run) addPods(n int) {
 	r.note("cluster", "pods added: %d", n)
 	r.World.AddPods(n, "")
 }
-
-// tend makes the Nodes follow the machines.
-func (r *run) tend() {
-	for _, group := range []string{First, Second} {
-		for i, machine := range r.Cloud.State(group).Machines {
-			plan := boot{joins: quickBoot}
-			if group == First {
-				plan = r.boot(i)
-			}
-			r.tendMachine(group, nodeName(group, i), machine, plan)
-		}
-	}
-}
-
-func (r *run) tendMachine(group, name string, machine sim.Machine, plan boot) {
-	age, n := time.Since(machine.Launched), r.nodes[machine.ProviderID]
-	switch {
-	case n == nil:
-		if r.held || plan.never || machine.Failed || machine.End != sim.Alive || age < plan.joins {
-			return
-		}
-		joining := camodel.Node{Name: name, ProviderID: machine.ProviderID, Pool: group, Ready: plan.ready <= plan.joins}
-		if plan.wrongID {
-			joining.ProviderID = "elsewhere://" + name
-		}
-		r.World.AddNode(joining)
-		r.nodes[machine.ProviderID] = &node{name: name, ready: joining.Ready}
-		if machine.Launched.After(r.began) {
-			r.note("cluster", "%s joins (Ready=%t)", name, joining.Ready)
-		}
-	case n.removed:
-	case machine.End != sim.Alive && !r.lingers:
-		r.World.RemoveNode(name)
-		n.removed = true
-	case !n.ready && age >= plan.ready:
-		r.World.SetReady(name)
-		n.ready = true
-		r.note("cluster", "%s is Ready", name)
-	}
-}
-
-// nodeName names the nth machine of a group, whether or not it ever joins.
-func nodeName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n+1) }
 
 // await ticks until done, unless the run has failed already. Its limit only ends a
 // run that is stuck: how soon a thing must happen is asserted in loops.
@@ -258,6 +203,9 @@ func loopsSince(events []camodel.Event, since time.Time) (n int) {
 
 // aws is the simulator's own controls, for a story that is told only there.
 func (r *run) aws() *rig.AWS { return r.Cloud.(*rig.AWS) }
+
+// azure is the same for Azure.
+func (r *run) azure() *rig.Azure { return r.Cloud.(*rig.Azure) }
 
 // watchFor is watchUntil, from now.
 func (r *run) watchFor(d time.Duration) {

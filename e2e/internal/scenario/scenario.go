@@ -35,6 +35,9 @@ type Scenario struct {
 	Only string
 	// Protected asks for a shim with --scale-in-protection.
 	Protected bool
+	// Parks says that First parks its machines. It needs a Uniform scale set, and a shim
+	// that may delete Nodes.
+	Parks bool
 	// Reconnects says that the autoscaler's connection breaks, and that it must find the
 	// shim again.
 	Reconnects bool
@@ -85,7 +88,9 @@ type World interface {
 
 	// AddNode uses the Node's Name, ProviderID, Pool and Ready.
 	AddNode(node camodel.Node)
-	SetReady(name string)
+	// SetReady leaves the autoscaler's taint as it is.
+	SetReady(name string, ready bool)
+	NodeNames() []string
 	// RemoveNode leaves the Node's pod pending.
 	RemoveNode(name string)
 	// AddPods adds pods that run only in a pool, or anywhere if it is empty.
@@ -136,10 +141,11 @@ type Stage struct {
 }
 
 // Play runs the scenario and logs its timeline. Whatever the story, no loop may
-// be aborted, and no registered machine may die unless it was scaled down.
+// be aborted, and no registered machine may die or be parked unless it was scaled down.
 func (s Scenario) Play(t *testing.T, stage Stage) {
 	t.Helper()
 	r := newRun(t, stage)
+	r.parks = s.Parks
 	defer func() {
 		r.wantNoHarm()
 		t.Log(r.timeline())

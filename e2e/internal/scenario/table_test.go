@@ -10,6 +10,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/server"
 )
 
 // setting is a simulated cloud, in one reading of its behaviour.
@@ -39,7 +40,7 @@ func TestOtherReadingsOfAzure(t *testing.T) { playAll(t, scenario.Brisk, otherAz
 // A standby's view is as old as its last listing, and may change at any point of
 // the new leader's start.
 func TestFailoverAtAnyPointOfTheListingCycle(t *testing.T) {
-	failover := scenario.All[slices.IndexFunc(scenario.All, func(s scenario.Scenario) bool { return s.Name == "failover" })]
+	failover := named("failover")
 	for _, where := range clouds {
 		for lead := time.Second; lead < time.Minute; lead += 3 * time.Second {
 			t.Run(where.name+"/"+lead.String(), func(t *testing.T) {
@@ -54,6 +55,27 @@ func TestFailoverAtAnyPointOfTheListingCycle(t *testing.T) {
 	}
 }
 
+// Azure may drop a park or a start for the write that follows it, and a deallocation can
+// take minutes.
+func TestParkingWhereAzureDropsWhatItCancels(t *testing.T) {
+	for _, takes := range []time.Duration{40 * time.Second, 4 * time.Minute} {
+		where := setting{cloud: "azure", azure: armsim.Options{DropPreempted: true, DeallocateTime: takes}}
+		for _, s := range []scenario.Scenario{named("parking, start two and buy one"), named("parking, a start fails")} {
+			t.Run(takes.String()+"/"+s.Name, func(t *testing.T) {
+				t.Parallel()
+				synctest.Test(t, func(t *testing.T) {
+					stage, _ := newStage(t, s, camodel.V136, scenario.Defaults, where)
+					s.Play(t, stage)
+				})
+			})
+		}
+	}
+}
+
+func named(name string) scenario.Scenario {
+	return scenario.All[slices.IndexFunc(scenario.All, func(s scenario.Scenario) bool { return s.Name == name })]
+}
+
 func playAll(t *testing.T, timing scenario.Timing, settings []setting) {
 	behaviours := camodel.Behaviours
 	if testing.Short() {
@@ -62,7 +84,7 @@ func playAll(t *testing.T, timing scenario.Timing, settings []setting) {
 	for _, behaviour := range behaviours {
 		for _, where := range settings {
 			for _, s := range scenario.All {
-				if !s.RunsOn(where.cloud) {
+				if !s.RunsOn(where.cloud) || s.Parks && where.azure.Flexible {
 					continue
 				}
 				t.Run(string(behaviour)+"/"+where.name+"/"+s.Name, func(t *testing.T) {
@@ -85,6 +107,9 @@ func newStage(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, ti
 	s.Prepare(cloud)
 	timing = s.Pace(timing)
 	world := newModelWorld(t, cloud, behaviour, timing, s.ScalesDown)
+	if s.Parks {
+		world.parking = &server.Parking{Nodes: world.API(), Max: server.DefaultMaxParked, MaxAge: server.DefaultMaxParkedAge}
+	}
 	return scenario.Stage{
 		World:       world,
 		Cloud:       cloud,

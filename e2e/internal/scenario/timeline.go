@@ -78,13 +78,19 @@ func (r *run) cloudLines(group string) (lines []line) {
 		lines = append(lines, line{write.At, "cloud", fmt.Sprintf("size of %s written: %d -> %d", group, write.From, write.To)})
 	}
 	for i, machine := range state.Machines {
-		name := nodeName(group, i)
+		name := r.nodeName(group, i, machine)
 		switch {
 		case machine.Launched.Before(r.began):
 		case machine.Failed:
 			lines = append(lines, line{machine.Launched, "cloud", name + " is listed, and will fail"})
 		default:
 			lines = append(lines, line{machine.Launched, "cloud", name + " launches"})
+		}
+		for _, at := range machine.Parks {
+			lines = append(lines, line{at, "cloud", name + " begins to deallocate"})
+		}
+		for _, at := range machine.Starts {
+			lines = append(lines, line{at, "cloud", name + " has power again"})
 		}
 		if machine.End != sim.Alive {
 			lines = append(lines, line{machine.Ended, "cloud", name + " " + endings[machine.End]})

@@ -21,13 +21,15 @@ func (r *run) wantNoHarm() {
 	scaledDown := r.events(camodel.ScaledDown, "")
 	for _, group := range []string{First, Second} {
 		for i, machine := range r.Cloud.State(group).Machines {
-			name, registered := nodeName(group, i), r.nodes[machine.ProviderID] != nil
+			name, registered := r.nodeName(group, i, machine), r.nodes[machine.ProviderID] != nil
 			chosen := slices.ContainsFunc(scaledDown, func(e camodel.Event) bool { return e.Text == name })
 			switch {
 			case registered && machine.End == sim.ScaledIn:
 				r.t.Errorf("%s had registered, and the cloud ended it to meet a lowered size", name)
 			case registered && machine.End == sim.Deleted && !chosen:
 				r.t.Errorf("%s had registered, and was deleted without being scaled down", name)
+			case len(machine.Parks) > 0 && !chosen:
+				r.t.Errorf("%s was parked without being scaled down", name)
 			case machine.Decrements > 1:
 				r.t.Errorf("deleting %s lowered the size %d times", name, machine.Decrements)
 			}
@@ -130,7 +132,7 @@ func (r *run) machines(match func(sim.Machine) bool) (names []string) {
 	for _, group := range []string{First, Second} {
 		for i, machine := range r.Cloud.State(group).Machines {
 			if !machine.Failed && match(machine) {
-				names = append(names, nodeName(group, i))
+				names = append(names, r.nodeName(group, i, machine))
 			}
 		}
 	}

@@ -23,6 +23,8 @@ type modelWorld struct {
 	t      *testing.T
 	cloud  rig.Rig
 	config camodel.Config
+	// parking is nil unless the shim may delete Nodes.
+	parking *server.Parking
 	// standbyLead is how long the standby runs before the story goes on.
 	standbyLead time.Duration
 
@@ -65,7 +67,7 @@ func (w *modelWorld) startShim() *shimtest.Shim {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait})
+	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait, Parking: w.parking})
 }
 
 func (w *modelWorld) Start() {
@@ -117,7 +119,12 @@ func (w *modelWorld) Promote() {
 	w.Start()
 }
 
-func (w *modelWorld) SetReady(name string) { w.Cluster.SetReady(name, true) }
+func (w *modelWorld) NodeNames() (names []string) {
+	for _, node := range w.Nodes() {
+		names = append(names, node.Name)
+	}
+	return names
+}
 
 func (w *modelWorld) Target(group string) int {
 	resp, err := w.probe.NodeGroupTargetSize(w.t.Context(), &externalgrpc.NodeGroupTargetSizeRequest{Id: group})

@@ -108,6 +108,18 @@ func (s *Sim) StartVM(providerID string) {
 	s.withVM(providerID, func(set *scaleSet, v *vm, now time.Time) { set.start(now, v, false) })
 }
 
+// HoldDeallocations keeps a set's VMs deallocating, for as long as it is on.
+func (s *Sim) HoldDeallocations(group string, on bool) {
+	s.withSet(group, func(set *scaleSet, now time.Time) {
+		set.holdDeallocations = on
+		for _, v := range set.vms {
+			if v.move.step == deallocating {
+				v.move.due = set.deallocationDue(now)
+			}
+		}
+	})
+}
+
 // ProtectVM sets protectFromScaleSetActions, so that a deallocation sent to the set skips the VM.
 func (s *Sim) ProtectVM(providerID string) {
 	s.withVM(providerID, func(_ *scaleSet, v *vm, _ time.Time) { v.protected = true })

@@ -29,7 +29,7 @@ const (
 // stay as they were until it ends, so a move that is dropped leaves no trace.
 type move struct {
 	step step
-	// due is when the step ends. It is zero for an allocation that hangs.
+	// due is when the step ends. It is zero if it hangs.
 	due time.Time
 	// bySet says that the set's operation waits for it.
 	bySet bool
@@ -56,8 +56,15 @@ func (set *scaleSet) deallocate(now time.Time, v *vm, bySet bool) (begun bool) {
 	case bySet && v.protected:
 		return false // The operation succeeds all the same.
 	}
-	v.move, v.readyAt = move{deallocating, now.Add(set.sim.options.DeallocateTime), bySet}, time.Time{}
+	v.move, v.readyAt = move{deallocating, set.deallocationDue(now), bySet}, time.Time{}
 	return true
+}
+
+func (set *scaleSet) deallocationDue(now time.Time) time.Time {
+	if set.holdDeallocations {
+		return time.Time{}
+	}
+	return now.Add(set.sim.options.DeallocateTime)
 }
 
 func (set *scaleSet) start(now time.Time, v *vm, bySet bool) {

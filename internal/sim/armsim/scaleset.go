@@ -40,6 +40,7 @@ type scaleSet struct {
 	ceiling                                    int
 	aboveCeiling                               *Refusal
 	race, refuseForce, preemptDelete, reuseIDs bool
+	holdDeallocations                          bool
 }
 
 type vm struct {
