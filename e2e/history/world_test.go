@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -221,6 +223,9 @@ func (w *world) heal() {
 	w.log.Info("HEAL")
 	w.omission = omission{}
 	w.kube.heal()
+	for _, id := range slices.Sorted(maps.Keys(w.stoppedUntil)) {
+		w.startAsAnother(id)
+	}
 	w.clearFaults()
 	for _, group := range groups {
 		w.setLaunch(group, sim.Launch{Delay: time.Second})

@@ -45,7 +45,7 @@ func (g *group) start(read cloud.Group, a *attempt) (goesOn bool) {
 				g.ledger.Answered(now, a.plan, asFailure(err))
 			}
 			err = nil
-		case hasReason:
+		case hasReason && refusal.Class == cloud.OutOfResources:
 			g.ledger.Refused(refusal, a.request.delta)
 		case isRefusal(err):
 			err = fmt.Errorf("%w: starting parked machines: %s", cloud.ErrConflict, brief(err)) // The next attempt buys.
