@@ -125,10 +125,10 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 			// The cloud may yet drop its park, and says so only once the others have ended too.
 			m.presenceSince = now
 		}
-		was, wasHidden, hadFailed := m.presence, m.isHidden(), m.Failure != nil
+		was, power, wasHidden, hadFailed := m.presence, m.Parking.Power, m.isHidden(), m.Failure != nil
 		m.read(now, r, l.placeOf(m, r, read.Parks, isNew), l.config.StaleFor)
 		l.date(now, m, read.Now, isNew)
-		l.followParking(now, m, read.Now)
+		m.followParking(now, power, read.Now)
 		t.note(m, was, isNew)
 		if m.isHidden() && !wasHidden {
 			t.hidden = append(t.hidden, m)

@@ -56,13 +56,14 @@ func (m *machine) query() NodeQuery {
 }
 
 // NodesToCheck returns the Nodes that may change what a machine without power counts as, or
-// that are waiting to be deleted.
+// that a write is waiting for.
 func (l *Ledger) NodesToCheck(now time.Time) (queries []NodeQuery) {
 	if !l.group.Parks {
 		return nil
 	}
 	for _, m := range l.listed {
-		if m.Parking.Power != cloud.Allocated && (m.isMember() || m.isStarting()) && m.checkIsDue(now) {
+		off := m.Parking.Power != cloud.Allocated && (m.isMember() || m.isStarting())
+		if (off || m.isParking() && m.wasDropped()) && m.checkIsDue(now) {
 			queries = append(queries, m.query())
 		}
 	}
@@ -112,7 +113,7 @@ func (l *Ledger) NoteNode(asked time.Time, query NodeQuery, node *cloud.Node) (n
 	default:
 		old.state = nodeUntainted
 	}
-	stays := m.isParked() && old.state != nodeUntainted || m.Parking.Power == cloud.Allocated
+	stays := m.isParked() && old.state != nodeUntainted || m.isLive() && m.Parking.Power == cloud.Allocated
 	return old.state != before && !stays
 }
 

@@ -6,6 +6,9 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
+// maxParkSends is how often a machine is sent to be parked, if the cloud keeps dropping that.
+const maxParkSends = 3
+
 // parking is what is known of a machine in a group that parks (rule "parking").
 type parking struct {
 	// hidden says that the machine has been taken for parked, at since, and has not been
@@ -69,10 +72,18 @@ func (l *Ledger) placeOf(m *machine, read cloud.Machine, parks, isNew bool) pres
 	return parked
 }
 
-// followParking hides or renews a machine whose presence has just been read.
-func (l *Ledger) followParking(now time.Time, m *machine, cloudNow time.Time) {
+// followParking hides or renews a machine whose presence has just been read. before is the
+// power that it had.
+func (m *machine) followParking(now time.Time, before cloud.Power, cloudNow time.Time) {
 	switch p := m.parking; {
 	case p == nil:
+	case m.isParking() && m.wasDropped() && p.oldNode.state == nodeUntainted:
+		m.refuseDelete(now)
+	case m.isLive() && p.hidden && before == cloud.Deallocating && p.oldNode.state == nodeTainted:
+		// The cloud has dropped another process's deallocation.
+		m.renew(now)
+		m.acceptDelete(now)
+		p.accepted, m.deleteFailed = true, true
 	case m.isLive() && p.hidden:
 		m.renew(now)
 	case (m.isParked() || m.isStarting()) && !p.hidden:

@@ -46,7 +46,7 @@ func (l *Ledger) PlanRemovals() *Batch {
 // the node may have been put back to work.
 const resendWithin = 90 * time.Second
 
-// AddDropped plans one more try for the deletes that the cloud accepted and then
+// AddDropped plans another try for the deletes that the cloud accepted and then
 // dropped, and reports whether there are any. The autoscaler has been told that they
 // succeeded, and would leave the drained nodes tainted for good.
 func (b *Batch) AddDropped(now time.Time) bool {
@@ -55,12 +55,22 @@ func (b *Batch) AddDropped(now time.Time) bool {
 		return false
 	}
 	for _, m := range b.ledger.listed {
-		dropped := m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
-		if dropped && !m.joinedTooLate() && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin {
-			_, _ = b.add(batchEntry{machine: m, parks: m.isParking()})
+		switch {
+		case !m.wasDropped():
+		case m.isParking():
+			// Its Node tells whether it is still given up. A delete is harder to cancel.
+			if old := m.parking.oldNode; old.state == nodeTainted && old.isFresh(now) {
+				_, _ = b.add(batchEntry{machine: m, parks: m.deletesAccepted < maxParkSends})
+			}
+		case !m.joinedTooLate() && m.deletesAccepted == 1 && now.Sub(m.presenceSince) < resendWithin:
+			_, _ = b.add(batchEntry{machine: m})
 		}
 	}
 	return len(b.entries) > before
+}
+
+func (m *machine) wasDropped() bool {
+	return m.presence == deleteAccepted && m.State != cloud.Leaving && (m.DeleteDropped || m.deleteFailed)
 }
 
 // Add plans one request to delete machines (rule "deletes"), and returns the indexes of

@@ -100,8 +100,11 @@ func (w *world) followPower(group string, m sim.Machine) (on bool) {
 	}
 	if len(m.Starts) > w.starts[id] {
 		w.starts[id], w.joinsAt[id] = len(m.Starts), m.Starts[len(m.Starts)-1].Add(w.boot[group])
-		if _, err := w.cluster.API().Get(context.Background(), m.NodeName); err == nil && !w.startedByOthers[id] {
-			w.witness.breach("%s was started while its old Node was there", id)
+		if _, err := w.cluster.API().Get(context.Background(), m.NodeName); err == nil {
+			// The model's pods would wait for ever on a Node that does not come back.
+			if w.joinsAt[id] = time.Now(); !w.startedByOthers[id] {
+				w.witness.breach("%s was started while its old Node was there", id)
+			}
 		}
 		delete(w.startedByOthers, id)
 	}

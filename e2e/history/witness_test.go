@@ -99,6 +99,10 @@ func (v *witness) name(providerID string) { v.locked(func() { v.named[providerID
 func (v *witness) endLife(providerID string) {
 	v.wantNamedIfParked(providerID)
 	v.locked(func() {
+		// A repeat of its delete would name the new machine's Node.
+		if slices.ContainsFunc(v.deleted.GetNodes(), func(node *pb.ExternalGrpcNode) bool { return node.GetProviderID() == providerID }) {
+			v.deleted = nil
+		}
 		delete(v.parked, providerID)
 		delete(v.registered, providerID)
 		delete(v.named, providerID)
