@@ -36,6 +36,8 @@ type oldNode struct {
 	state     oldNodeState
 	ready     bool
 	checkedAt time.Time
+	// unreadAt is when the cluster last failed to answer.
+	unreadAt time.Time
 }
 
 func (n *oldNode) forget() { *n = oldNode{name: n.name} }
@@ -81,8 +83,8 @@ func (m *machine) checkIsDue(now time.Time) bool {
 	}
 }
 
-// NodesToPark returns the Nodes to look at before a delete is planned. A machine whose Node
-// has not just been seen is deleted, not parked.
+// NodesToPark returns the Nodes to look at before a delete is planned. Without that, machines
+// are deleted and not parked.
 func (l *Ledger) NodesToPark(nodes []Node) (queries []NodeQuery) {
 	for _, node := range nodes {
 		if m := l.machines[Key(node.ProviderID)]; m != nil && node.Kind != Invented && l.worthParking(m) && l.countParked() < l.config.MaxParked {
@@ -115,6 +117,15 @@ func (l *Ledger) NoteNode(asked time.Time, query NodeQuery, node *cloud.Node) (n
 	}
 	stays := m.isParked() && old.state != nodeUntainted || m.isLive() && m.Parking.Power == cloud.Allocated
 	return old.state != before && !stays
+}
+
+// NoteNodeUnread records that the cluster did not answer a query. A refusal is an answer.
+func (l *Ledger) NoteNodeUnread(now time.Time, query NodeQuery) {
+	if p := query.machine.parking; p != nil {
+		if p.oldNode.unreadAt = now; query.machine.isLive() && query.machine.Parking.Power == cloud.Allocated {
+			p.oldNode.state, p.oldNode.checkedAt = nodeUnchecked, time.Time{} // An older look would outlast the parking.
+		}
+	}
 }
 
 // MayDeleteNode reports whether the Node that NoteNode was just given is to be deleted. Only

@@ -119,12 +119,16 @@ func (m *machine) renew(now time.Time) {
 
 // mayPark reports whether the delete of a machine is to park it, when the given number of
 // others are about to be parked. Only a healthy, drained machine is worth its disk.
-func (l *Ledger) mayPark(now time.Time, m *machine, others int) bool {
-	if !l.worthParking(m) {
+func (l *Ledger) mayPark(now time.Time, caller Caller, m *machine, others int) bool {
+	if !l.worthParking(m) || l.countParked()+others >= l.config.MaxParked {
 		return false
 	}
 	old := m.parking.oldNode
-	return old.state == nodeTainted && old.ready && old.isFresh(now) && l.countParked()+others < l.config.MaxParked
+	if old.isFresh(now) {
+		return old.state == nodeTainted && old.ready
+	}
+	// An autoscaler sets the taint first, and a slow API server should not cost the disk.
+	return caller.IsClient() && now.Sub(old.unreadAt) < checkLasts
 }
 
 func (l *Ledger) worthParking(m *machine) bool {

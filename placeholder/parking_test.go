@@ -48,7 +48,9 @@ func (w *world) setNode(args words) {
 
 func (w *world) lookAt(queries []placeholder.NodeQuery) {
 	for _, q := range queries {
-		if !w.unreachable {
+		if w.unreachable {
+			w.NoteNodeUnread(w.now, q)
+		} else {
 			w.NoteNode(w.now, q, w.nodes[q.Name])
 		}
 	}

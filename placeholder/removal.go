@@ -107,7 +107,7 @@ func (b *Batch) Add(now time.Time, caller Caller, nodes []Node) ([]int, error) {
 		}
 		arrived := m.isRegistered() || node.Kind == Real
 		guarded = guarded || arrived || (node.Kind == Bare && m.Failure == nil)
-		parks := node.Kind != Invented && l.mayPark(now, m, parking)
+		parks := node.Kind != Invented && l.mayPark(now, caller, m, parking)
 		if parks {
 			parking++
 		}

@@ -76,9 +76,14 @@ func (g *group) checkNodes(ctx context.Context, queries []placeholder.NodeQuery)
 	readers.SetLimit(nodeReaders)
 	for i, q := range queries {
 		readers.Go(func() (err error) {
-			if nodes[i], err = g.fleet.getNode(limited, q.Name); err == nil {
-				g.locked(func(time.Time) { g.poll.once = g.ledger.NoteNode(asked, q, nodes[i]) || g.poll.once })
-			}
+			nodes[i], err = g.fleet.getNode(limited, q.Name)
+			g.locked(func(now time.Time) {
+				if err == nil {
+					g.poll.once = g.ledger.NoteNode(asked, q, nodes[i]) || g.poll.once
+				} else if !errors.Is(err, cloud.ErrDenied) {
+					g.ledger.NoteNodeUnread(now, q)
+				}
+			})
 			return err
 		})
 	}

@@ -137,7 +137,7 @@ func (g *group) parkingFindings(summary placeholder.Summary) (findings []cloud.F
 	case denied != nil:
 		note(cloud.Error, "parking is refused, so scale-down deletes machines: "+brief(denied), grant)
 	case g.parking.getErr != nil:
-		note(cloud.Warning, "Nodes cannot be read, so machines are deleted instead of parked, and bought instead of started",
+		note(cloud.Warning, "Nodes cannot be read, so machines are bought instead of starting parked ones",
 			"restore the route to the API server, and "+grant)
 	case g.parking.deleteErr != nil && summary.Parked > 0:
 		note(cloud.Warning, "the Node of a parked machine cannot be deleted, so machines are bought instead of starting it", grant)
