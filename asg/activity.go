@@ -27,7 +27,8 @@ type launch struct {
 	// extra says that it was to replace an instance, not to fill a gap.
 	extra bool
 	// zone is where it was tried, if AWS says.
-	zone string
+	zone      string
+	headcount headcount
 }
 
 func (l launch) running() bool { return l.ended.IsZero() }
@@ -47,7 +48,7 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 		started:    *a.StartTime,
 		extra: containsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
 			!strings.Contains(cause, "difference between desired and actual capacity"),
-		zone: zoneOf(a),
+		zone: zoneOf(a), headcount: parseHeadcount(cause),
 	}
 	if !isFinished(a) {
 		return l, true

@@ -197,3 +197,28 @@ func TestActivitiesTellOfMachinesThatTheDescriptionLacks(t *testing.T) {
 		}
 	})
 }
+
+func TestAWSsOwnCountTellsOfOldMachinesThatTheDescriptionLacks(t *testing.T) {
+	for name, launch := range map[string]sim.Launch{
+		"a fill": {Delay: time.Second}, "a stock-out": {Outcome: sim.StockOut}, "a partial fill": {Successes: 1, Outcome: sim.StockOut},
+		"deaths": {Outcome: sim.DiesBooting},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.AddGroup(sim.GroupSpec{Name: pool, Max: 9, Running: 4, Launch: launch})
+				w.SetDesired(pool, 7)
+				for i := range 40 {
+					if time.Sleep(3 * time.Second); i == 20 {
+						w.Evict(w.State(pool).Machines[3].ProviderID)
+					}
+					for _, omitted := range []int{2, 0} {
+						w.SetFaults(sim.Faults{OmitOldest: omitted})
+						if g := w.read(cloud.Shrink); g.Shortfall != omitted {
+							t.Fatalf("round %d: the shortfall is %d, with %d omitted", i, g.Shortfall, omitted)
+						}
+					}
+				}
+			})
+		})
+	}
+}

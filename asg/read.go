@@ -55,6 +55,7 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 			g := groups[i]
 			g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
 			g.Unlisted, _ = h.unlisted(g)
+			g.Shortfall = h.shortfall(g)
 		}
 	case cloud.Check:
 	}

@@ -21,6 +21,9 @@ type Group struct {
 	// and Machines lacks. Departed are machines that the record shows to have left.
 	Unlisted int
 	Departed []Departure
+	// Shortfall is by how much Machines falls short of a count that the cloud has lately given.
+	// It is less certain than Unlisted, and may be of the same machines.
+	Shortfall int
 	// LaunchesUnread says that this record could not be read just now, so machines
 	// may be undated, and Unlisted too low.
 	LaunchesUnread bool

@@ -29,9 +29,8 @@ type unseen struct {
 	// grewAt is when the cloud was last known to be adding machines.
 	grewAt time.Time
 	// ourNodes counts the Nodes that have the group's prefix and no machine, and
-	// otherNodes says that there are Nodes whose IDs do not tell their group.
-	ourNodes   int
-	otherNodes bool
+	// otherNodes those whose IDs do not tell their group.
+	ourNodes, otherNodes int
 	// uncounted is by how much the machines outnumbered the size when all were listed.
 	uncounted int
 }
@@ -64,7 +63,7 @@ func (l *Ledger) mayBeUnlisted() int {
 	u, n := l.unseen, l.knownUnlisted()
 	proves := max(absenceProves, l.config.ListingLag)
 	// A parked machine has no Node that could vouch for it.
-	if u.otherNodes || l.group.Parks {
+	if u.otherNodes > 0 || l.group.Parks {
 		proves = unplacedVouchFor
 	}
 	if l.readAt.Sub(u.foundAt) < proves {
@@ -73,7 +72,8 @@ func (l *Ledger) mayBeUnlisted() int {
 	if l.readAt.Sub(u.grewAt) < l.config.ListingLag {
 		n = max(n, l.gap())
 	}
-	return n
+	// Neither a count nor a stray Node is enough alone, since most clusters have such Nodes.
+	return max(n, min(l.group.Shortfall, u.otherNodes))
 }
 
 // knownUnlisted counts only machines that something positive tells of.
@@ -115,6 +115,6 @@ func (l *Ledger) noteGap(now time.Time, found int) {
 // lately asked about and that belong to no machine of any group.
 func (l *Ledger) NoteUnplaced(providerIDs []string) {
 	prefix := Key(l.group.IDPrefix)
-	l.unseen.otherNodes = prefix == "" && len(providerIDs) > 0
+	l.unseen.otherNodes = count(providerIDs, func(string) bool { return prefix == "" })
 	l.unseen.ourNodes = count(providerIDs, func(id string) bool { return prefix != "" && strings.HasPrefix(Key(id), prefix) })
 }

@@ -259,7 +259,12 @@ func (a *activity) write(r *request, seen time.Time) {
 		}
 	}
 	d.text("Description", description)
-	d.optional("Cause", a.Cause)
+	cause := a.Cause
+	if why := a.decision; !why.at.IsZero() {
+		cause = fmt.Sprintf("At %s a launch was begun for a difference between desired and actual capacity, increasing the capacity from %d to %d.",
+			r.timestamp(why.at.Truncate(time.Second)), why.from, why.to)
+	}
+	d.optional("Cause", cause)
 	if a.Zone != "" {
 		d.text("Details", fmt.Sprintf(`{"Subnet ID":"subnet-0","Availability Zone":%q}`, a.Zone))
 	}

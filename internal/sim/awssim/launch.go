@@ -42,6 +42,13 @@ type activity struct {
 	group string
 	// instance joins the description once it has been launched.
 	instance *instance
+	decision decision
+}
+
+// decision is AWS's finding that the group is short, which a launch gives as its cause.
+type decision struct {
+	at       time.Time
+	from, to int
 }
 
 func (a *activity) endedBy(t time.Time) bool { return !a.Ended.IsZero() && !a.Ended.After(t) }
@@ -49,9 +56,10 @@ func (a *activity) endedBy(t time.Time) bool { return !a.Ended.IsZero() && !a.En
 // attempt is a launch whose end has been decided but has not come. It has no
 // activity until then.
 type attempt struct {
-	due     time.Time
-	outcome sim.Outcome
-	zone    string
+	due      time.Time
+	outcome  sim.Outcome
+	zone     string
+	decision decision
 }
 
 // record starts an activity. Virtual time stands still between steps that AWS
@@ -86,6 +94,7 @@ func (g *group) finish(at attempt, now time.Time) {
 	default:
 		g.succeed(now)
 	}
+	g.activities[len(g.activities)-1].decision = at.decision
 }
 
 func (g *group) arrivingUnits() int {
@@ -104,9 +113,10 @@ func (g *group) startLaunches(now time.Time) {
 		return
 	}
 	missing := g.desired() - g.liveUnits() - g.arrivingUnits()
+	decided := decision{now, g.liveUnits(), g.desired()}
 	launch := func(outcome sim.Outcome) {
 		missing -= max(g.nextWeight(), 1)
-		g.attempt(now, attempt{outcome: outcome})
+		g.attempt(now, attempt{outcome: outcome, decision: decided})
 	}
 	room := func() bool { return missing > 0 && len(g.instances)+len(g.attempts) < maxInstances }
 	for room() && (g.launch.Outcome == sim.Succeed || sim.Spend(&g.launch.Successes)) {
@@ -125,7 +135,7 @@ func (g *group) startLaunches(now time.Time) {
 	switch {
 	case outcome == sim.DiesBooting:
 	case g.SoldOutZones == nil || slices.Contains(g.SoldOutZones, zone):
-		g.attempt(now, attempt{outcome: sim.StockOut, zone: zone})
+		g.attempt(now, attempt{outcome: sim.StockOut, zone: zone, decision: decided})
 		return
 	default:
 		outcome = sim.Succeed
@@ -159,7 +169,7 @@ func (g *group) landOne(now time.Time) bool {
 	if g.liveUnits() >= g.desired() {
 		return false
 	}
-	g.succeed(now)
+	g.finish(attempt{decision: decision{now, g.liveUnits(), g.desired()}}, now)
 	g.attempts = g.attempts[min(1, len(g.attempts)):]
 	return true
 }
