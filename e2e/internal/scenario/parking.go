@@ -45,6 +45,16 @@ func startFails(r *run) {
 	}
 }
 
+// startsDenied lacks one permission, which must not keep the group from growing.
+func startsDenied(r *run) {
+	r.azure().Deny("Microsoft.Compute/virtualMachineScaleSets/start/action")
+	r.parkAllButOne(2)
+	r.addPods(2)
+	r.settle()
+	r.wantStarted(0, 2)
+	r.awaitTarget(3)
+}
+
 // tenParkedNodes leaves most of the cluster's Nodes NotReady. An autoscaler that took them for
 // unready would stop scaling, and a new one lifts the taint from every Node that has a group.
 func tenParkedNodes(r *run) {

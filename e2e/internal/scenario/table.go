@@ -16,6 +16,7 @@ var All = []Scenario{
 	parking("restart in mid-start", restartInMidStart{}.play),
 	parking("restart while started machines boot", restartInMidStart{hasPower: true}.play),
 	parking("a start fails", startFails),
+	parking("starts are denied", startsDenied),
 	parking("park two, start the same two", parkAndStart(0)),
 	parking("start two and buy one", parkAndStart(1)),
 	{Name: "option tag, NotReady boot", play: optionTagAndNotReadyBoot, patient: true},
