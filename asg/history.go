@@ -128,6 +128,10 @@ func (h history) annotate(g *cloud.Group) {
 			g.Launching = isShort(g) // Only then is the history kept up to date.
 			undecided = undecided || cloudNow(g).Sub(l.started) < siblingsFor
 		}
+		// One that the description lags behind is booting, so a failure beside it is a partial fill.
+		if _, left := h.departures[l.instanceID]; m == nil && !left && l.instanceID != "" && l.failure == nil && cloudNow(g).Sub(l.started) < siblingsFor {
+			g.Launching = isShort(g)
+		}
 		if !l.extra && (l.started.After(latest.started) || l.started.Equal(latest.started) && l.failure == nil) {
 			latest = l
 		}

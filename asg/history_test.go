@@ -53,7 +53,7 @@ func TestWhatActivitiesTell(t *testing.T) {
 		"a cancelled launch":              {[]entry{{20 * s, "Cancelled", launching + ": i-0dead", ""}}, verdict{failure: true, shrinkable: true}},
 		"a failed launch from warm pool":  {[]entry{{20 * s, "Failed", launching + " from warm pool: i-0dead", ""}}, verdict{failure: true, shrinkable: true}},
 		"a failure moments ago":           {[]entry{{2 * s, "Failed", launching, ""}}, verdict{failure: true}},
-		"a success that is not listed":    {[]entry{{8 * s, "Successful", launching + ": i-0new", ""}}, verdict{}},
+		"a success that is not listed":    {[]entry{{8 * s, "Successful", launching + ": i-0new", ""}}, verdict{launching: true}},
 		"a later success":                 {[]entry{failed, {10 * s, "Successful", launching + ": MEMBER", ""}}, verdict{shrinkable: true}},
 		"a later attempt":                 {[]entry{failed, {10 * s, running, launching, ""}}, verdict{launching: true}},
 		"an earlier attempt that goes on": {[]entry{failed, {21 * s, running, launching, ""}}, verdict{launching: true}},

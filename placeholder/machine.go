@@ -131,6 +131,8 @@ func (m *machine) read(now time.Time, read cloud.Machine, place presence, staleF
 	case m.isParking() && read.State != cloud.Leaving && read.Parking.Power != cloud.Allocated:
 		m.become(now, place)
 		m.deletesAccepted = 0
+	case m.isParking() && !m.deleteFailed && now.Sub(m.presenceSince) > deleteGrace:
+		m.deleteFailed, m.presenceSince = true, now // A busy cloud does not say that it has dropped it.
 	case m.presence == deleteAccepted:
 		if read.State != cloud.Leaving && now.Sub(m.presenceSince) > deleteGrace {
 			m.refuseDelete(now)

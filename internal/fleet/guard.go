@@ -15,10 +15,10 @@ import (
 const (
 	// guardBatch groups share one Read.
 	guardBatch = 100
-	// Where reads lag, they can use up most of the seconds before the cloud picks a victim. So
-	// the guard looks briskPace times as often until they show the first briskSeconds after a write.
-	briskPace    = 3
-	briskSeconds = 3 * time.Second
+	// AWS can pick a victim within urgentFor of a write, and reads that lag use up most of that
+	// time. So the guard looks urgentPace times as often meanwhile.
+	urgentFor  = 8 * time.Second
+	urgentPace = 3
 )
 
 // guardLoop watches the sizes that we have written (rule "the repair"). It only reads,
@@ -32,7 +32,7 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 	for announced := false; ; {
 		stopping := isClosed(f.stopping)
 		watched := slices.DeleteFunc(f.withWriters(), func(g *group) bool {
-			return !query(g, func(now time.Time) bool { return g.mayBeLowered(now) || !stopping && g.ledger.WatchingGrowth(now) })
+			return !query(g, func(now time.Time) bool { return g.mayBeLowered(now) || !stopping && g.hasJustGrown(now) })
 		})
 		switch {
 		case len(watched) == 0 && stopping:
@@ -55,9 +55,9 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 }
 
 func (f *Fleet) awaitNextRound(ctx context.Context) {
-	for range briskPace {
-		_ = clock.Sleep(ctx, f.traits.PollEvery/briskPace)
-		if sent := f.sentAt.Load(); f.traits.StaleFor > 0 && sent != nil && time.Since(*sent) < f.traits.StaleFor+briskSeconds {
+	for range urgentPace {
+		_ = clock.Sleep(ctx, f.traits.PollEvery/urgentPace)
+		if sent := f.sentAt.Load(); f.traits.StaleFor > 0 && sent != nil && time.Since(*sent) < urgentFor {
 			return
 		}
 	}
@@ -68,28 +68,36 @@ func (g *group) mayBeLowered(now time.Time) bool {
 	return g.queue.waiting.lowers || g.ledger.Watching(now)
 }
 
+// hasJustGrown covers the first seconds of the watch on an increase. The polls, which run
+// anyway, do for the rest. It runs under locked.
+func (g *group) hasJustGrown(now time.Time) bool {
+	return g.ledger.WatchingGrowth(now.Add(placeholder.RepairWatch - urgentFor))
+}
+
 // guard looks at groups with the cheapest read there is, and hands those that a launch
 // may have crossed to their writers. The ledger is not told of the reading, since that
 // would put a slower poll out of date.
 func (f *Fleet) guard(ctx context.Context, groups []*group) {
 	_, readings := f.read(ctx, cloud.Check, freshTimeout, groups)
 	for i, reading := range readings {
-		g := groups[i]
-		g.locked(func(now time.Time) {
-			_, needed := g.ledger.PlanRepair(now)
-			crossed := reading.Err == nil && g.ledger.ShowsCrossing(reading.Group)
-			news := reading.Err == nil && g.mayBeLowered(now) && g.ledger.WouldLearn(reading.Group)
-			if !needed && !crossed && !news {
-				return
-			}
-			g.queue.repairDue = true
-			g.queue.waiting.cutShort(forBudget)
-			if crossed {
-				g.queue.waiting.cutShort(forReply)
-			}
-			g.wakeWriter.send()
-		})
+		groups[i].locked(func(now time.Time) { groups[i].suspectCrossing(now, reading) })
 	}
+}
+
+// suspectCrossing is for a reading that the ledger is not told of. It runs under locked.
+func (g *group) suspectCrossing(now time.Time, reading cloud.Reading) {
+	_, needed := g.ledger.PlanRepair(now)
+	crossed := reading.Err == nil && g.ledger.ShowsCrossing(reading.Group)
+	news := reading.Err == nil && g.mayBeLowered(now) && g.ledger.WouldLearn(reading.Group)
+	if !needed && !crossed && !news {
+		return
+	}
+	g.queue.repairDue = true
+	g.queue.waiting.cutShort(forBudget)
+	if crossed {
+		g.queue.waiting.cutShort(forReply)
+	}
+	g.wakeWriter.send()
 }
 
 // checkForCrossing is the job for a group that may need a repair. The read does that,

@@ -38,6 +38,9 @@ func (g *group) take(began ticket, reading cloud.Reading, purpose cloud.Purpose)
 		}
 		f.readableAt.Store(&now)
 		if began < g.fence {
+			if g.ledger.WatchingGrowth(now) {
+				g.suspectCrossing(now, reading)
+			}
 			return
 		}
 		retagged := !slices.Equal(g.last.Tags, reading.Group.Tags)

@@ -103,7 +103,7 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 func (g *group) endJob(now time.Time) {
 	g.fence, g.queue.waiting, g.queue.removals = g.fleet.nextTicket(), waiting{}, nil
 	g.fleet.wakePoll.send()
-	if g.ledger.WatchingGrowth(now) {
+	if g.hasJustGrown(now) {
 		g.fleet.wakeGuard.send()
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
@@ -93,7 +94,11 @@ func listingOmits(restartShim bool) func(*run) {
 
 // listingLags fills three of four, and lists none of them for 30 s.
 func listingLags(r *run) {
-	r.boot = func(int) boot { return boot{joins: quickBoot} }
+	// Azure has no record of launches, so only their Nodes can tell of the three in time.
+	_, hasRecord := r.Cloud.(*rig.AWS)
+	if !hasRecord {
+		r.boot = func(int) boot { return boot{joins: quickBoot} }
+	}
 	r.setUp(sim.GroupSpec{Running: 4, Launch: sim.Launch{Outcome: sim.StockOut, Successes: 3, Delay: soldOut.Delay}})
 	r.occupy(4)
 	r.Cloud.SetFaults(sim.Faults{ListingLag: 30 * time.Second})
@@ -102,7 +107,9 @@ func listingLags(r *run) {
 	r.watchUntil(r.awaitWrite().Add(30*time.Second + victimsWithin))
 	r.settle()
 	r.wantDeleted()
-	r.awaitTarget(7)
+	if r.awaitTarget(7); hasRecord {
+		r.wantMachines(8)
+	}
 }
 
 // raceLowering gives two busy nodes a stock-out that ends as the size is lowered.
