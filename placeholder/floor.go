@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -33,6 +34,11 @@ type unseen struct {
 	ourNodes, otherNodes int
 	// uncounted is by how much the machines outnumbered the size when all were listed.
 	uncounted int
+	// shortfall is that of the last reading which had one to give, and counted says that there
+	// has been such a reading. firstRead is the time of the Ledger's first.
+	shortfall int
+	counted   bool
+	firstRead time.Time
 }
 
 // checkFall decides whether a write may leave the cloud with the given size, once the
@@ -92,6 +98,21 @@ func (l *Ledger) knownUnlisted() int {
 func (m *machine) mayBeWorking(now time.Time) bool {
 	vouchedFor := m.isHidden() || now.Sub(clock.Later(m.presenceSince, m.askedAt)) < absenceProves
 	return m.presence == unlisted && vouchedFor && now.Sub(m.presenceSince) < nodeVouchesFor
+}
+
+// shortfallOf returns the Shortfall to go by. It matters only to a new Ledger: an older one
+// has seen each machine listed, or launched.
+func (u *unseen) shortfallOf(now time.Time, read cloud.Group, purpose cloud.Purpose) int {
+	u.firstRead = cmp.Or(u.firstRead, now)
+	switch {
+	case now.Sub(u.firstRead) >= unplacedVouchFor || purpose != cloud.Grow && purpose != cloud.Shrink:
+		return 0
+	case !read.LaunchesUnread:
+		u.shortfall, u.counted = read.Shortfall, true
+	case !u.counted:
+		return 1 // For all that is known.
+	}
+	return u.shortfall
 }
 
 // noteGap follows a reading that left the given number of slots to be opened.

@@ -25,6 +25,7 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 		read.Failure, read.Launching = l.group.Failure, l.group.Launching
 	}
 	read.Shrinkable = read.Shrinkable && purpose == cloud.Shrink
+	read.Shortfall = l.unseen.shortfallOf(now, read, purpose)
 	read.Desired = l.correctStale(now, read.Desired)
 
 	// Capacity that this reading finds missing went missing after the last one.

@@ -145,12 +145,12 @@ func (l *Ledger) PlanUnprotect(now time.Time) (repair Resize, machines []cloud.M
 	// Our writes never lower the maximum, so a surplus above it is someone else's too.
 	room := desired + l.protection.othersFall
 	switch {
-	case l.Stale() || l.unsettled(now):
-	case l.protection.covered && l.knownUnlisted() == 0:
+	case l.Stale() || l.unsettled(now) || l.group.LaunchesUnread:
+	case l.protection.covered && l.mayBeUnlisted() == 0:
 		machines = l.pick((*machine).flagged)
 	case l.live() > room && l.group.Max > desired:
 		repair.To = min(desired+l.live()-room, l.group.Max)
-	case l.live()+l.knownUnlisted() <= room || l.group.Max <= desired && l.knownUnlisted() == 0:
+	case l.live()+l.mayBeUnlisted() <= room || l.group.Max <= desired && l.mayBeUnlisted() == 0:
 		machines = l.pick((*machine).flagged)
 	}
 	return repair, machines
