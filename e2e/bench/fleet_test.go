@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -77,10 +79,24 @@ func (f *fleet) start() time.Duration {
 	return time.Since(started)
 }
 
-func (f *fleet) scrape() {
+// cost is what the binary has used since it started. A busy machine moves it less than it
+// moves the time of a call.
+type cost struct{ cpuSeconds, allocations, allocatedBytes float64 }
+
+func (f *fleet) scrape() cost {
 	reply, err := http.Get("http://" + f.shim.MetricsAddress + "/metrics")
 	check(f.b, err)
-	check(f.b, reply.Body.Close())
+	defer reply.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(reply.Body)
+	check(f.b, err)
+	counter := func(name string) (sum float64) {
+		for _, metric := range families[name].GetMetric() {
+			sum += metric.GetCounter().GetValue()
+		}
+		return sum
+	}
+	return cost{counter("process_cpu_seconds_total"), counter("go_memstats_mallocs_total"), counter("go_memstats_alloc_bytes_total")}
 }
 
 func (f *fleet) instances(group string) []*pb.Instance {

@@ -85,7 +85,7 @@ func mean(took []time.Duration) float64 {
 	return sum.Seconds() / float64(len(took))
 }
 
-// BenchmarkLoop replays the autoscaler's calls, and reports medians.
+// BenchmarkLoop replays the autoscaler's calls, and reports the median time and the mean cost.
 func BenchmarkLoop(b *testing.B) {
 	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
@@ -94,11 +94,17 @@ func BenchmarkLoop(b *testing.B) {
 				f.start()
 				var perCall []float64
 				l, calls := f.loop(), 0
+				before := f.scrape()
+				after := before
 				for range size.rounds {
 					took := l.play(b, f)
 					calls, perCall = len(took), append(perCall, mean(took))
-					f.scrape()
+					after = f.scrape()
 				}
+				all := float64(calls * size.rounds)
+				b.ReportMetric((after.cpuSeconds-before.cpuSeconds)/all*1e6, "cpu-µs/call")
+				b.ReportMetric((after.allocations-before.allocations)/all, "allocs/call")
+				b.ReportMetric((after.allocatedBytes-before.allocatedBytes)/all, "B/call")
 				b.ReportMetric(float64(calls), "calls/loop")
 				b.ReportMetric(quantile(perCall, 0.5)*1e6, "µs/call")
 				b.ReportMetric(f.shim.PeakMiB(b), "peak-MiB")
