@@ -19,7 +19,7 @@ import (
 
 // gcPercent is half of Go's default. Peak memory is set by the garbage of one
 // listing of the cloud, and the live heap is small enough to collect often.
-const gcPercent = 50
+const gcPercent = 25
 
 func newServe() *cobra.Command {
 	var flags serveFlags
