@@ -7,8 +7,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/sim/rig"
 )
 
-// BenchmarkList includes the simulator's own work. A listing is what sets the
-// process's peak memory.
+// BenchmarkList includes the simulator's own work.
 func BenchmarkList(b *testing.B) {
 	w := &world{AWS: rig.NewAWS()}
 	w.addGroups(100, sim.GroupSpec{Max: 50, Running: 50})
