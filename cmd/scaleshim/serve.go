@@ -17,9 +17,14 @@ import (
 	"github.com/scaleshim/scaleshim/server"
 )
 
-// gcPercent is half of Go's default. Peak memory is set by the garbage of one
-// listing of the cloud, and the live heap is small enough to collect often.
-const gcPercent = 25
+// gcPercent is well below Go's default, which would let garbage double the heap. Azure's
+// provider IDs are several times as long as AWS's, which leaves less room for it.
+func gcPercent(provider string) int {
+	if provider == "azure" {
+		return 25
+	}
+	return 40
+}
 
 func newServe() *cobra.Command {
 	var flags serveFlags
@@ -67,7 +72,7 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	}
 
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		debug.SetGCPercent(gcPercent(flags.provider))
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), buildInfo())
