@@ -102,9 +102,8 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 		log.Warn("--insecure lets anyone who reaches the port delete machines")
 	}
 	// The libraries' init functions have mapped most of the binary, and will not run again.
-	if err := resident.Trim(); err != nil {
-		log.Debug("the start's code stays in memory", "error", err)
-	}
+	// A failure, as without /proc, costs a few MiB and leaves nothing for an operator to do.
+	_ = resident.Trim()
 	if err := shim.ServeAll(ctx, listeners...); err != nil {
 		return err
 	}
