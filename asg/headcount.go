@@ -2,14 +2,19 @@ package asg
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-// showsWithin is how long after AWS has decided on a launch its activity may start.
-const showsWithin = 5 * time.Second
+const (
+	// showsWithin is how long after AWS has decided on a launch its activity may start.
+	showsWithin = 5 * time.Second
+	// lastCounts are looked at, since launches that overlap one count can hide what it shows.
+	lastCounts = 5
+)
 
 // headcount is how many instances AWS says that a group had when it decided to fill a gap.
 type headcount struct {
@@ -30,31 +35,36 @@ func parseHeadcount(cause string) headcount {
 	return headcount{at.Truncate(time.Second), units}
 }
 
-// shortfall is how many instances of AWS's latest count are neither in the description nor
-// known to have left. They may be older than any activity.
-func (h history) shortfall(g *cloud.Group) int {
-	var latest headcount
+// shortfall is how many of the instances that AWS has lately counted are neither in the
+// description nor known to have left. They may be older than any activity.
+func (h history) shortfall(g *cloud.Group) (most int) {
+	var counts []headcount
 	for _, l := range h.launches {
-		if l.headcount.at.After(latest.at) {
-			latest = l.headcount
+		if g.Weight == 1 && !l.headcount.at.IsZero() && !slices.Contains(counts, l.headcount) {
+			counts = append(counts, l.headcount)
 		}
 	}
-	if g.Weight != 1 || latest.at.IsZero() {
-		return 0
+	slices.SortStableFunc(counts, func(a, b headcount) int { return b.at.Compare(a.at) })
+	for _, count := range counts[:min(len(counts), lastCounts)] {
+		most = max(most, h.missingFrom(count, g))
 	}
-	missing := latest.units
+	return most
+}
+
+func (h history) missingFrom(count headcount, g *cloud.Group) int {
+	missing := count.units
 	later := make(map[string]bool)
 	for _, l := range h.launches {
-		switch since := l.started.Sub(latest.at); {
+		switch since := l.started.Sub(count.at); {
 		case since < 0:
-		case l.headcount == latest || since > showsWithin:
+		case l.headcount == count || since > showsWithin:
 			later[l.instanceID] = true
 		case l.instanceID == "":
 			missing-- // It was under way, so AWS may have counted it.
 		}
 	}
 	// One that left within that second may be what made AWS count.
-	counted := latest.at.Add(time.Second)
+	counted := count.at.Add(time.Second)
 	for _, m := range g.Machines {
 		if left, hasLeft := h.departures[m.UID]; !later[m.UID] && (!hasLeft || m.State != cloud.Leaving && left.Before(counted)) {
 			missing--
@@ -65,5 +75,5 @@ func (h history) shortfall(g *cloud.Group) int {
 			missing--
 		}
 	}
-	return max(0, missing)
+	return missing
 }

@@ -57,10 +57,19 @@ type step struct {
 	N, Then       int
 }
 
+// seed is made of bits, since rapid favours small numbers and would draw the same few steps
+// again and again. Each step is one seed, which is quick to shrink away.
+var seed = rapid.Custom(func(t *rapid.T) (n uint64) {
+	for range 24 {
+		if n <<= 1; rapid.Bool().Draw(t, "bit") {
+			n++
+		}
+	}
+	return n
+})
+
 func draw(t *rapid.T) history {
-	// rapid favours small numbers, so each one only seeds an even choice. A step is
-	// then also a single value, which is quick to shrink away.
-	salt := rapid.Uint64().Draw(t, "salt")
+	salt := seed.Draw(t, "salt")
 	dice := rand.New(rand.NewPCG(salt, 0))
 	h := history{Cloud: pick(dice, cloudNames...), Autoscaler: pick(dice, camodel.Behaviours...), Minimum: pick(dice, 0, 0, 1, 2)}
 	h.Running = h.Minimum + dice.IntN(3)
@@ -72,7 +81,7 @@ func draw(t *rapid.T) history {
 		h.Parked, choices = dice.IntN(maxParked+2), parkingActions
 	}
 	t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
-		dice := rand.New(rand.NewPCG(salt, rapid.Uint64().Draw(t, "step")))
+		dice := rand.New(rand.NewPCG(salt, seed.Draw(t, "step")))
 		h.Steps = append(h.Steps, step{
 			Action: pick(dice, choices...).name, Group: pick(dice, first, first, first, second), N: pick(dice, 1, 2, 3, 4),
 			Then: pick(dice, 0, 100, 700, 2500, 6000, 11000, 25000, 70000),

@@ -19,6 +19,8 @@ const (
 	// time. So the guard looks urgentPace times as often meanwhile.
 	urgentFor  = 8 * time.Second
 	urgentPace = 3
+	// lastChance is the end of that time, in which the next poll would come too late.
+	lastChance = 2500 * time.Millisecond
 )
 
 // guardLoop watches the sizes that we have written (rule "the repair"). It only reads,
@@ -47,6 +49,10 @@ func (f *Fleet) guardLoop(ctx context.Context) {
 			f.log.Info("waiting to finish the watch on lowered sizes")
 			announced = true
 		}
+		// An increase's polls are in time until then, and need the call budget themselves.
+		watched = slices.DeleteFunc(watched, func(g *group) bool {
+			return query(g, func(now time.Time) bool { return !g.mayBeLowered(now) && g.hasJustGrown(now.Add(lastChance)) })
+		})
 		for batch := range slices.Chunk(watched, guardBatch) {
 			rounds.Go(func() { f.guard(ctx, batch) })
 		}
