@@ -81,6 +81,9 @@ func newClient(ctx context.Context, config config, options Options) (*client, er
 	// regard to the budget.
 	core.Retry.MaxRetries = -1
 	core.Telemetry.ApplicationID = "scaleshim/" + options.Version
+	if options.HTTPClient == nil {
+		core.Transport = newHTTPClient()
+	}
 	settings := arm.ClientOptions{ClientOptions: core, DisableRPRegistration: true}
 	if c.pipeline, err = armruntime.NewPipeline("vmss", "v1", c.credential, runtime.PipelineOptions{}, &settings); err != nil {
 		return nil, err
