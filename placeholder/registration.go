@@ -53,6 +53,9 @@ func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
 func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling string) {
 	if m.spelling != spelling {
 		m.spelling = spelling
+		if spelling == m.ProviderID {
+			m.spelling = m.ProviderID // The usual case needs no second copy of the text.
+		}
 	}
 	if !m.isRegistered() && m.isLive() {
 		l.owedBackoff = owedBackoff{}
