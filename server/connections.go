@@ -2,32 +2,54 @@ package server
 
 import (
 	"context"
+	"net"
+	"sync"
 
-	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/peer"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
 )
 
-// connections gives each gRPC connection a fleet.Connection. The protocol has no
-// other way to tell a restarted autoscaler from the one before it.
-type connections struct{ fleet *fleet.Fleet }
-
-type connectionKey struct{}
-
-func connection(ctx context.Context) *fleet.Connection {
-	return ctx.Value(connectionKey{}).(*fleet.Connection)
+// callerListener gives each connection a fleet.Connection. The protocol has no other way
+// to tell a restarted autoscaler from the one before it.
+type callerListener struct {
+	net.Listener
+	fleet *fleet.Fleet
 }
 
-func (c connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, connectionKey{}, c.fleet.Connect())
+// caller is a connection's state. It travels as the peer's address, which gRPC gives to
+// every call. A stats handler could carry it too, but with one gRPC copies the headers
+// and builds half a dozen events for each call.
+type caller struct {
+	net.Addr
+	connection *fleet.Connection
+	turns      connectionTurns
 }
 
-func (connections) HandleConn(ctx context.Context, event stats.ConnStats) {
-	if _, ended := event.(*stats.ConnEnd); ended {
-		connection(ctx).Close()
+func callerOf(ctx context.Context) *caller {
+	p, _ := peer.FromContext(ctx)
+	return p.Addr.(*caller)
+}
+
+func connection(ctx context.Context) *fleet.Connection { return callerOf(ctx).connection }
+
+func (l callerListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
 	}
+	return &callerConn{Conn: conn, caller: &caller{conn.RemoteAddr(), l.fleet.Connect(), newConnectionTurns()}}, nil
 }
 
-func (connections) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
+type callerConn struct {
+	net.Conn
+	caller *caller
+	closed sync.Once
+}
 
-func (connections) HandleRPC(context.Context, stats.RPCStats) {}
+func (c *callerConn) RemoteAddr() net.Addr { return c.caller }
+
+func (c *callerConn) Close() error {
+	defer c.closed.Do(c.caller.connection.Close)
+	return c.Conn.Close()
+}

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
@@ -35,15 +34,11 @@ func newGate() *gate {
 	}
 }
 
-type (
-	turnsKey struct{}
-	// abortKey holds the function that ends a call, and with it a blocked read.
-	abortKey struct{}
-)
+// abortKey holds the function that ends a call, and with it a blocked read.
+type abortKey struct{}
 
 func (g *gate) serverOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.StatsHandler(connectionTurns{}),
 		grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
 			ctx, abort := context.WithCancel(ctx)
 			return context.WithValue(ctx, abortKey{}, abort), nil
@@ -145,14 +140,8 @@ type connectionTurns struct {
 	listing *semaphore.Weighted
 }
 
-func turnsOf(ctx context.Context) connectionTurns { return ctx.Value(turnsKey{}).(connectionTurns) }
-
-func (connectionTurns) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
-	return context.WithValue(ctx, turnsKey{}, connectionTurns{newTurns(1), semaphore.NewWeighted(maxListings)})
+func newConnectionTurns() connectionTurns {
+	return connectionTurns{newTurns(1), semaphore.NewWeighted(maxListings)}
 }
 
-func (connectionTurns) HandleConn(context.Context, stats.ConnStats) {}
-
-func (connectionTurns) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
-
-func (connectionTurns) HandleRPC(context.Context, stats.RPCStats) {}
+func turnsOf(ctx context.Context) connectionTurns { return callerOf(ctx).turns }

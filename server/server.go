@@ -76,7 +76,6 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 
 	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
 	s.wire = append(slices.Concat(s.gate.serverOptions(), chain.serverOptions()),
-		grpc.StatsHandler(connections{s.fleet}),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(handshakeWithin),
@@ -141,7 +140,9 @@ func (s *Server) ServeAll(ctx context.Context, listeners ...net.Listener) error 
 	reflection.Register(services)
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {
-		running.Go(func() { failed <- services.Serve(netutil.LimitListener(listener, maxConnections)) })
+		running.Go(func() {
+			failed <- services.Serve(callerListener{netutil.LimitListener(listener, maxConnections), s.fleet})
+		})
 	}
 	defer s.drain(services.Server)
 	select {
