@@ -222,3 +222,17 @@ func TestAWSsOwnCountTellsOfOldMachinesThatTheDescriptionLacks(t *testing.T) {
 		})
 	}
 }
+
+func TestLaunchesThatOverlapOneCountDoNotHideAShortfall(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.AddGroup(sim.GroupSpec{Name: pool, Max: 20, Running: 3, Launch: sim.Launch{Delay: 25 * time.Second}})
+		w.SetDesired(pool, 7)
+		time.Sleep(21 * time.Second)
+		w.SetDesired(pool, 11)
+		time.Sleep(time.Minute)
+		w.SetFaults(sim.Faults{OmitOldest: 2})
+		if g := w.read(cloud.Shrink); g.Shortfall != 2 {
+			t.Errorf("the shortfall is %d, with 2 omitted", g.Shortfall)
+		}
+	})
+}
