@@ -30,6 +30,8 @@ type protection struct {
 	// covered says that the size has been raised to the machines since we last lowered
 	// it. A surplus after that is the cloud's own: a replacement that the flags hold up.
 	covered bool
+	// clearing says that we have begun to clear them.
+	clearing bool
 }
 
 // ToProtect returns the machines whose flags must be set before a write. A flag that we
@@ -42,6 +44,25 @@ func (l *Ledger) ToProtect(now time.Time) []cloud.Machine {
 		cleared := !m.Protected && now.Sub(m.protectedAt) > l.config.StaleFor
 		return m.State != cloud.Creating && (m.protectedAt.IsZero() || cleared)
 	})
+}
+
+// Latecomers returns the machines that have arrived since the flags were set, and that the cloud
+// could pick for a surplus. It may do so only after they have joined, as when it has been kept from
+// terminating. successor says that this process answers for flags that it did not set.
+func (l *Ledger) Latecomers(now time.Time, successor bool) []cloud.Machine {
+	p := l.protection
+	if p.since.IsZero() || p.covered || p.clearing || !p.ours && !successor || l.floor() <= l.group.Desired+p.othersFall {
+		return nil
+	}
+	return l.pick(func(m *machine) bool {
+		return m.State != cloud.Creating && !m.flagged() && now.Sub(m.launched) < flagsAbandoned
+	})
+}
+
+// awaitsLatecomers reports whether a launch may yet cross the write that the flags are for.
+func (l *Ledger) awaitsLatecomers() bool {
+	p := l.protection
+	return !p.since.IsZero() && !p.clearing && l.readAt.Sub(p.changedAt) < flagsStay
 }
 
 func (l *Ledger) pick(match func(*machine) bool) (picked []cloud.Machine) {
@@ -75,7 +96,7 @@ func (l *Ledger) CheckGrowth(plan Increase) error {
 // some, so they are cleared later all the same.
 func (l *Ledger) Protected(now time.Time, machines []cloud.Machine, succeeded bool) {
 	p := &l.protection
-	p.since, p.changedAt, p.ours, p.covered = cmp.Or(p.since, now), now, true, false
+	p.since, p.changedAt, p.ours, p.covered, p.clearing = cmp.Or(p.since, now), now, true, false, false
 	if succeeded {
 		l.setProtectedAt(machines, now)
 	}
@@ -85,7 +106,7 @@ func (l *Ledger) Protected(now time.Time, machines []cloud.Machine, succeeded bo
 func (l *Ledger) Unprotecting(now time.Time, machines []cloud.Machine) {
 	l.setProtectedAt(machines, time.Time{})
 	// Whatever reads still show of them is worth another try once they can be trusted.
-	l.protection.changedAt = now.Add(l.config.StaleFor - flagsStay)
+	l.protection.changedAt, l.protection.clearing = now.Add(l.config.StaleFor-flagsStay), true
 }
 
 func (l *Ledger) setProtectedAt(machines []cloud.Machine, at time.Time) {

@@ -29,7 +29,21 @@ func (g *group) readProtected(ctx context.Context, read func() (cloud.Group, err
 
 // protect sets the flags that are missing, and reports whether there were any.
 func (g *group) protect(ctx context.Context, read cloud.Group) (changed bool, err error) {
-	machines := query(g, g.ledger.ToProtect)
+	return g.protectThese(ctx, read, query(g, g.ledger.ToProtect))
+}
+
+// latecomers runs under locked. A process that has just started may not have been called yet.
+func (g *group) latecomers(now time.Time) []cloud.Machine {
+	return g.ledger.Latecomers(now, g.fleet.isLeading(now) || now.Sub(g.fleet.startedAt) < loopingWithin)
+}
+
+// protectLatecomers is the job that flags them. It loses no time on a read: the size is
+// repaired before any flag is cleared, and the next poll shows what is left to do.
+func (g *group) protectLatecomers(ctx context.Context) {
+	_, _ = g.protectThese(ctx, query(g, func(time.Time) cloud.Group { return g.last }), query(g, g.latecomers))
+}
+
+func (g *group) protectThese(ctx context.Context, read cloud.Group, machines []cloud.Machine) (changed bool, err error) {
 	if len(machines) == 0 {
 		return false, nil
 	}

@@ -20,8 +20,8 @@ type queue struct {
 	// resendAt is the earliest time for deletes that no request is waiting for.
 	resendAt time.Time
 	lowering lowering
-	// unprotectAt is the earliest time to try to clear flags.
-	unprotectAt time.Time
+	// protectAt and unprotectAt are the earliest times to flag latecomers, and to clear flags.
+	protectAt, unprotectAt time.Time
 
 	// removals are those of the job under way, by their machines' placeholder.Key.
 	removals map[string]*removal
@@ -73,6 +73,10 @@ func (g *group) nextJob(now time.Time) (next job, due time.Time) {
 	isDue := func(at time.Time) bool {
 		due = clock.Earlier(due, at)
 		return !at.After(now)
+	}
+	if len(g.latecomers(now)) > 0 && isDue(q.protectAt) {
+		q.protectAt = now.Add(g.fleet.traits.PollEvery)
+		return g.protectLatecomers, now
 	}
 	for _, r := range q.requests {
 		if isDue(r.notBefore) {
