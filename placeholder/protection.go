@@ -59,6 +59,12 @@ func (l *Ledger) Latecomers(now time.Time, successor bool) []cloud.Machine {
 	})
 }
 
+// ProtectedLatecomers records that their flags are set. That does not put off the clearing:
+// replacements for a surplus that the flags hold up could otherwise keep them for ever.
+func (l *Ledger) ProtectedLatecomers(now time.Time, machines []cloud.Machine) {
+	l.setProtectedAt(machines, now)
+}
+
 // awaitsLatecomers reports whether a launch may yet cross the write that the flags are for.
 func (l *Ledger) awaitsLatecomers() bool {
 	p := l.protection

@@ -42,6 +42,9 @@ func (f *Fleet) listLoop(ctx context.Context) {
 		} else {
 			pause, retry = min(retry, pause), min(2*retry, pause)
 		}
+		if f.mayHaveUnseenFlags() {
+			pause = min(pause, f.traits.StaleFor)
+		}
 		if err == nil && !f.isReady() {
 			f.awaitShapes(ctx, started.Add(templateWait))
 			f.log.Info("ready", "groups", len(f.all()))

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -29,21 +30,7 @@ func (g *group) readProtected(ctx context.Context, read func() (cloud.Group, err
 
 // protect sets the flags that are missing, and reports whether there were any.
 func (g *group) protect(ctx context.Context, read cloud.Group) (changed bool, err error) {
-	return g.protectThese(ctx, read, query(g, g.ledger.ToProtect))
-}
-
-// latecomers runs under locked. A process that has just started may not have been called yet.
-func (g *group) latecomers(now time.Time) []cloud.Machine {
-	return g.ledger.Latecomers(now, g.fleet.isLeading(now) || now.Sub(g.fleet.startedAt) < loopingWithin)
-}
-
-// protectLatecomers is the job that flags them. It loses no time on a read: the size is
-// repaired before any flag is cleared, and the next poll shows what is left to do.
-func (g *group) protectLatecomers(ctx context.Context) {
-	_, _ = g.protectThese(ctx, query(g, func(time.Time) cloud.Group { return g.last }), query(g, g.latecomers))
-}
-
-func (g *group) protectThese(ctx context.Context, read cloud.Group, machines []cloud.Machine) (changed bool, err error) {
+	machines := query(g, g.ledger.ToProtect)
 	if len(machines) == 0 {
 		return false, nil
 	}
@@ -57,6 +44,27 @@ func (g *group) protectThese(ctx context.Context, read cloud.Group, machines []c
 	}
 	// Whatever became of it, it can be sent again, and nothing else has been.
 	return true, fmt.Errorf("%w: protecting the machines that are to stay: %s", cloud.ErrConflict, brief(err))
+}
+
+// latecomers runs under locked. A process that has just started may not have been called yet.
+func (g *group) latecomers(now time.Time) []cloud.Machine {
+	return g.ledger.Latecomers(now, g.fleet.isLeading(now) || now.Sub(g.fleet.startedAt) < loopingWithin)
+}
+
+// protectLatecomers is the job that flags them. It loses no time on a read, since the size is
+// repaired before any flag is cleared.
+func (g *group) protectLatecomers(ctx context.Context) {
+	read, machines := query(g, func(time.Time) cloud.Group { return g.last }), query(g, g.latecomers)
+	if len(machines) > 0 && g.setFlags(ctx, read, machines, WriteProtect) == nil {
+		g.locked(func(now time.Time) { g.ledger.ProtectedLatecomers(now, machines) })
+	}
+}
+
+// mayHaveUnseenFlags reports whether the last listing may be from before a predecessor's flags.
+func (f *Fleet) mayHaveUnseenFlags() bool {
+	return time.Since(f.startedAt) < f.traits.StaleFor && slices.ContainsFunc(f.all(), func(g *group) bool {
+		return query(g, func(time.Time) bool { return g.last.Protection == cloud.ProtectAroundWrites })
+	})
 }
 
 func (g *group) setFlags(ctx context.Context, read cloud.Group, machines []cloud.Machine, kind WriteKind) error {
