@@ -73,8 +73,14 @@ func BenchmarkLoopAgainstInTree(b *testing.B) {
 			}
 			check(b, joining.Wait())
 
-			// The official chart logs at level 4. An autoscaler with nothing else to do gives the worst ratio.
-			for name, flags := range map[string][]string{"chart": {"-v=4"}, "quiet": {"-v=0", "--max-bulk-soft-taint-count=0"}} {
+			// The ratio depends on what else the autoscaler does. With its default limit on calls to
+			// Kubernetes, loops in quick succession wait to set their soft taints.
+			limited := []string{"--kube-client-qps=5", "--kube-client-burst=10"}
+			for name, flags := range map[string][]string{
+				"scan-1s":  slices.Concat(limited, []string{"-v=1"}),
+				"scan-10s": slices.Concat(limited, []string{"-v=4", "--scan-interval=10s"}),
+				"idle":     {"-v=0", "--max-bulk-soft-taint-count=0"},
+			} {
 				flags = append(flags, "--scale-down-unneeded-time=24h")
 				inTree := loopTime(b, c, f.inTree(flags...))
 				ours := loopTime(b, c, cluster.Autoscaler{Address: f.socket, Args: flags})
