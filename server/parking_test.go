@@ -216,7 +216,7 @@ func TestAMachineWhoseNodeCannotBeDeletedIsNeverStarted(t *testing.T) {
 }
 
 func TestAStandbyDeletesNeitherNodesNorParkedMachines(t *testing.T) {
-	onLot(t, twoThatPark, func(t *testing.T, l *lot) {
+	onLot(t, twoThatPark, func(_ *testing.T, l *lot) {
 		m := l.machines()[0]
 		l.cluster.Drain(m.NodeName)
 		l.cluster.SetReady(m.NodeName, false)
@@ -230,7 +230,7 @@ func TestAStandbyDeletesNeitherNodesNorParkedMachines(t *testing.T) {
 }
 
 func TestAnIncreaseWhoseStartWentThroughIsNeverRefused(t *testing.T) {
-	onLot(t, twoThatPark, func(t *testing.T, l *lot) {
+	onLot(t, twoThatPark, func(_ *testing.T, l *lot) {
 		l.parkOne()
 		l.azure.RefuseGrowth("p", 2, armsim.Refusal{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "The core quota would be exceeded."})
 		l.check(l.increase("p", 3))
