@@ -40,7 +40,8 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 	g.Machines, g.Departed = machines(described.Instances)
 	setSizes(&g, described, weight)
 	// Auto Scaling itself ends whatever is above the desired size, if it may.
-	g.Surging = !isSuspended(described, "Terminate") && protectedCount(&g) <= g.Desired
+	g.ScaleInHeld = isSuspended(described, "Terminate")
+	g.Surging = !g.ScaleInHeld && protectedCount(&g) <= g.Desired
 	if i := slices.IndexFunc(b.named, func(spec groupspec.Spec) bool { return spec.Name == name }); i >= 0 {
 		narrowBounds(&g, b.named[i])
 	}

@@ -35,6 +35,18 @@ func parseHeadcount(cause string) headcount {
 	return headcount{at.Truncate(time.Second), units}
 }
 
+var decrementCause = regexp.MustCompile(`shrinking the capacity from \d+ to (\d{1,9})`)
+
+// sizeAfter returns the size that the cause of a termination gives, or nil.
+func sizeAfter(cause string) *int {
+	match := decrementCause.FindStringSubmatch(cause)
+	if match == nil {
+		return nil
+	}
+	size, _ := strconv.Atoi(match[1])
+	return &size
+}
+
 // shortfall is how many of the instances that AWS has lately counted are neither in the
 // description nor known to have left. They may be older than any activity.
 func (h history) shortfall(g *cloud.Group) (most int) {

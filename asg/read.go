@@ -41,23 +41,23 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	}
 	readings := b.describeNamed(ctx, admit, ids)
 	groups := readable(readings)
+	thorough, q := groups, forGrowth
 	switch purpose {
 	case cloud.Poll:
-		b.readHistories(ctx, filter(groups, func(g *cloud.Group) bool { return b.histories.lostPending(g) || isShort(g) }), forPoll)
-	case cloud.Grow, cloud.Shrink:
-		q := forGrowth
-		if purpose == cloud.Shrink {
-			q = forShrink
-		}
-		// The activities come last, so that a launch which the description
-		// missed shows in them.
-		for i, h := range b.readHistories(ctx, groups, q) {
-			g := groups[i]
-			g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
-			g.Unlisted, _ = h.unlisted(g)
-			g.Shortfall = h.shortfall(g)
-		}
+		b.readHistories(ctx, filter(groups, func(g *cloud.Group) bool { return (b.histories.lostPending(g) || isShort(g)) && !g.ScaleInHeld }), forPoll)
+		fallthrough
 	case cloud.Check:
+		thorough = filter(groups, func(g *cloud.Group) bool { return g.ScaleInHeld })
+	case cloud.Shrink:
+		q = forShrink
+	case cloud.Grow:
+	}
+	// The activities come last, so that a launch which the description missed shows in them.
+	for i, h := range b.readHistories(ctx, thorough, q) {
+		g := thorough[i]
+		g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
+		g.Unlisted, _ = h.unlisted(g)
+		g.Shortfall = h.shortfall(g)
 	}
 	b.histories.annotate(groups)
 	return readings

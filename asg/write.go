@@ -63,10 +63,14 @@ func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []clou
 	for i, removal := range removals {
 		running.Go(func() error {
 			err := fmt.Errorf("%w among its live instances", cloud.ErrNotFound)
+			var cause string
 			if id := instanceID(removal.Machine.ProviderID); id != "" && live[removal.Machine.ProviderID] {
-				err = b.terminate(ctx, id, removal)
+				cause, err = b.terminate(ctx, id, removal)
 			}
 			results[i] = cloud.RemovalResult{Err: groupError(group.ID, err), Lowered: err == nil && !removal.KeepSize}
+			if results[i].Lowered && group.Weight == 1 {
+				results[i].SizeAfter = sizeAfter(cause)
+			}
 			return nil
 		})
 	}
@@ -74,23 +78,26 @@ func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []clou
 	return results
 }
 
-func (b *backend) terminate(ctx context.Context, id string, removal cloud.Removal) error {
+func (b *backend) terminate(ctx context.Context, id string, removal cloud.Removal) (cause string, err error) {
 	if err := b.terminations.begin(id); err != nil {
-		return err
+		return "", err
 	}
 	input := &autoscaling.TerminateInstanceInAutoScalingGroupInput{
 		InstanceId: &id, ShouldDecrementDesiredCapacity: aws.Bool(!removal.KeepSize),
 	}
-	err := persist(ctx, terminateAttempts, func() error {
+	err = persist(ctx, terminateAttempts, func() error {
 		if !removal.Wanted() {
 			return context.Canceled
 		}
 		b.budget.Spend()
-		_, err := call(ctx, terminateInstance, b.budget, b.api.autoscaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
+		reply, err := call(ctx, terminateInstance, b.budget, b.api.autoscaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
+		if err == nil && reply.Activity != nil {
+			cause = aws.ToString(reply.Activity.Cause)
+		}
 		return err
 	})
 	b.terminations.end(id, err)
-	return err
+	return cause, err
 }
 
 // persist repeats a write for as long as it has certainly had no effect, and

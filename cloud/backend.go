@@ -135,6 +135,8 @@ type RemovalResult struct {
 	// Lowered says that the desired size fell by one as the cloud accepted. It
 	// is false for a cloud that lowers the size in its own time.
 	Lowered bool
+	// SizeAfter is the desired size that this left, if the cloud's reply tells.
+	SizeAfter *int
 }
 
 // Call describes one finished HTTP attempt, for metrics.

@@ -45,6 +45,9 @@ type Group struct {
 	// and that it will remove them whatever we write. When it is false they are
 	// taken to mean that Desired is wrong, and an increase counts from them.
 	Surging bool
+	// ScaleInHeld says that the cloud is kept from ending any machine for now. It may then pick
+	// its victims long after a write, so Read must fill in Unlisted for every purpose.
+	ScaleInHeld bool
 	// Filling is how many of the missing machines the cloud is still trying to
 	// launch. A cloud that keeps retrying reports all of them.
 	Filling int

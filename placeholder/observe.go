@@ -36,7 +36,10 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 	if n := count(l.listed, (*machine).isStarting); n > 0 {
 		read.Filling, read.Launching = read.Filling+n, true
 	}
-	l.group, l.readAt = read, now
+	isFirst := l.readAt.IsZero()
+	if l.group, l.readAt = read, now; isFirst {
+		l.inheritWatch(now)
+	}
 
 	// The claim of an awaited machine is reopened first, so that it can pass to a
 	// replacement in the same reading.

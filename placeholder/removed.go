@@ -41,6 +41,19 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 	l.balance(now, l.mark())
 }
 
+// Left records the least size that the cloud's replies have given, after Removed has been called
+// for them all. If it is too low, the decrements came on top of someone else's that the reading
+// did not show yet, perhaps for the same machine (rule "the repair").
+func (b *Batch) Left(now time.Time, size int) {
+	l := b.ledger
+	// A larger difference is another writer's shrink, which readings will show.
+	if stacked := l.group.Desired - size; stacked > 0 && stacked <= min(b.lowering, l.watch.unconfirmed) {
+		l.wrote(now, size)
+		l.watch.unconfirmed, l.watch.stacked = 0, l.watch.stacked+stacked
+		l.balance(now, l.mark())
+	}
+}
+
 // Failed records that the i-th removal did not go through this time. If its caller has
 // been told otherwise, AddDropped plans it again, unless the machine has joined after all.
 func (b *Batch) Failed(i int) {

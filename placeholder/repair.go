@@ -32,7 +32,13 @@ type growthWatch struct {
 	until time.Time
 	// expect is the size that we wrote, and surge the surplus that there was before.
 	expect, surge int
+	// repairs counts those made. A surge looks the same, and grows with each of them.
+	repairs int
+	// inherited says that the write, if there was one, was an earlier process's.
+	inherited bool
 }
+
+const maxGrowthRepairs = 2
 
 // guard starts the watch on a write that may have lowered the size.
 func (l *Ledger) guard(now time.Time, write Resize) {
@@ -48,6 +54,14 @@ func (l *Ledger) guard(now time.Time, write Resize) {
 func (l *Ledger) watchGrowth(now time.Time, size int) {
 	if l.config.StaleFor > 0 {
 		l.growth = growthWatch{until: now.Add(RepairWatch), expect: size, surge: l.surplus()}
+	}
+}
+
+// inheritWatch is for the first reading. A predecessor may have died right after a write, and
+// where scale-in is held, the machines that crossed it can join before the cloud picks among them.
+func (l *Ledger) inheritWatch(now time.Time) {
+	if l.group.Protection != cloud.Unprotected && l.group.ScaleInHeld {
+		l.growth = growthWatch{until: now.Add(RepairWatch), inherited: true}
 	}
 }
 
@@ -69,21 +83,21 @@ func (l *Ledger) Watching(now time.Time) bool {
 	return now.Before(l.watch.until) && l.watch.room > 0
 }
 
-// WatchingGrowth reports whether an increase is still being guarded. Flags make that needless,
-// and its repair could also buy a spare for a new surge.
+// WatchingGrowth reports whether an increase is still being guarded. Flags make that needless
+// unless scale-in is held, and its repair could also buy a spare for a new surge.
 func (l *Ledger) WatchingGrowth(now time.Time) bool {
-	return now.Before(l.growth.until) && l.group.Protection == cloud.Unprotected
+	return now.Before(l.growth.until) && (l.group.Protection == cloud.Unprotected || l.group.ScaleInHeld)
 }
 
 // WouldLearn reports whether a reading has news that bears on a repair: another
 // size, or a live machine that the Ledger does not list.
 func (l *Ledger) WouldLearn(read cloud.Group) bool {
-	return read.Desired != l.readDesired || slices.ContainsFunc(read.Machines, l.isArrival)
+	return read.Desired != l.readDesired || read.Unlisted > l.group.Unlisted || slices.ContainsFunc(read.Machines, l.isArrival)
 }
 
 // ShowsCrossing reports whether a reading has such a machine, and perhaps no room for it.
 func (l *Ledger) ShowsCrossing(read cloud.Group) bool {
-	arrivals := count(read.Machines, l.isArrival)
+	arrivals := count(read.Machines, l.isArrival) + max(0, read.Unlisted-l.group.Unlisted)
 	return arrivals > 0 && l.held()+l.knownUnlisted()+arrivals > read.Desired
 }
 
@@ -99,13 +113,18 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	plan = Resize{From: desired, To: desired}
 	raise := 0
 	if l.Watching(now) && desired >= l.watch.expect {
-		raise = min(l.watch.room, l.watch.arrivals, l.held()+l.knownUnlisted()-desired)
+		raise = min(l.watch.room, l.watch.arrivals+l.group.Unlisted, l.held()+l.knownUnlisted()-desired)
 	}
 	if l.Watching(now) {
 		raise = max(raise, min(l.watch.stacked, min(l.held()+l.knownUnlisted(), l.group.Max)-desired))
 	}
-	if w := l.growth; l.WatchingGrowth(now) && desired >= w.expect {
-		raise = max(raise, min(l.held()+l.knownUnlisted()-w.surge, l.group.Max)-desired)
+	if w := l.growth; l.WatchingGrowth(now) && desired >= w.expect && w.repairs < maxGrowthRepairs {
+		surplus := min(l.held()+l.knownUnlisted()-w.surge, l.group.Max) - desired
+		if w.inherited {
+			late := func(m *machine) bool { return m.isLive() && now.Sub(m.launched) < 2*RepairWatch }
+			surplus = min(surplus, count(l.listed, late)+l.group.Unlisted)
+		}
+		raise = max(raise, surplus)
 	}
 	if plan.To += max(raise, 0); l.unsettled(now) {
 		// It must not undo an increase of which we are unsure.
@@ -120,6 +139,7 @@ func (l *Ledger) Repaired(now time.Time, plan Resize) {
 	l.watch.room = max(0, l.watch.room-(plan.To-plan.From))
 	l.watch.arrivals = max(0, l.watch.arrivals-(plan.To-plan.From))
 	l.watch.stacked = 0
+	l.growth.repairs++
 	l.protection.covered = !l.protection.since.IsZero() && !now.Before(l.watch.until) && l.live() <= plan.To
 	l.balance(now, l.mark())
 	l.emit(Event{Kind: Repaired, Count: plan.To - plan.From})

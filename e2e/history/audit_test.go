@@ -50,9 +50,10 @@ func (w *world) audit() tally {
 		falls := w.auditWrites(group, truth, &counts)
 		for _, m := range truth.Machines {
 			v.wantNamedIfParked(m.ProviderID)
+			counts.Repeats += max(0, m.Decrements-1)
 			counts.Parks, counts.Starts = counts.Parks+len(m.Parks), counts.Starts+len(m.Starts)
 			switch {
-			case m.Decrements > 1:
+			case m.Decrements > 1+w.successors(m.Decremented):
 				v.breach("%s lowered the size %d times", m.ProviderID, m.Decrements)
 			case m.End == sim.ScaledIn && m.Off:
 				v.breach("%s was parked, and the cloud ended it after a write of ours", m.ProviderID)
@@ -68,6 +69,17 @@ func (w *world) audit() tally {
 		v.breach("harm that is otherwise only counted: %+v", counts.Lost)
 	}
 	return counts
+}
+
+// successors counts the shims that may have sent a delete at the given time without having seen
+// their predecessor's. They must give the decrement back, and any lost machine is judged as usual.
+func (w *world) successors(at time.Time) (n int) {
+	for _, death := range w.witness.deaths {
+		if w.onAWS() && (span{death, death.Add(blindSpot)}).overlaps(at, at) {
+			n = 1
+		}
+	}
+	return n
 }
 
 // race is one of those that docs/guarantees.md describes.

@@ -156,7 +156,9 @@ type tally struct {
 	Parking, Parks, Starts int
 	// Overwrites are increases that replaced a larger size, which no read could show yet.
 	Overwrites int
-	Lost       losses
+	// Repeats are decrements that a new shim made for a machine that the last had just deleted.
+	Repeats int
+	Lost    losses
 }
 
 // losses are registered machines that AWS ended, by the race that was lost.
@@ -175,6 +177,7 @@ func (t *tally) add(other tally) {
 	t.Parking += other.Parking
 	t.Parks += other.Parks
 	t.Starts += other.Starts
+	t.Repeats += other.Repeats
 	t.Overwrites += other.Overwrites
 	t.Lost.ShrinkRace += other.Lost.ShrinkRace
 	t.Lost.LateDelete += other.Lost.LateDelete

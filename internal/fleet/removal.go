@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -167,7 +168,7 @@ func holds(group cloud.Group, batch *placeholder.Batch, i int) bool {
 
 // recordRemovals runs under locked.
 func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results []cloud.RemovalResult) {
-	uncertain := 0
+	uncertain, least := 0, math.MaxInt
 	for i, result := range results {
 		removal := batch.Removals[i]
 		write := Write{Kind: WriteDelete, KeepSize: removal.KeepSize}
@@ -177,7 +178,9 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 		g.emit(Event{Kind: Wrote, Write: write, Machine: removal.Machine.ProviderID, Reason: batch.Reason(i), Err: result.Err})
 		switch err := result.Err; {
 		case err == nil:
-			batch.Removed(now, i, result.Lowered)
+			if batch.Removed(now, i, result.Lowered); result.SizeAfter != nil {
+				least = min(least, *result.SizeAfter)
+			}
 		case errors.Is(err, cloud.ErrAmbiguous):
 			uncertain++
 			batch.Failed(i)
@@ -189,6 +192,8 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 	}
 	if uncertain > 0 {
 		batch.Doubt(now, uncertain)
+	} else {
+		batch.Left(now, least)
 	}
 	g.poll.once = true
 }

@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/scaleshim/scaleshim/internal/sim"
@@ -35,11 +36,13 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 	if strings.HasPrefix(g.lifecycle(in, r.now), "Pending") {
 		return rejection("ScalingActivityInProgress", "Activity for instance %s is in progress.", in.id)
 	}
+	var cause string
 	if r.Get("ShouldDecrementDesiredCapacity") == "true" {
 		if g.desired()-in.units() < g.Min {
 			return invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement "+
 				"will violate group's min size constraint.", g.Min)
 		}
+		cause = fmt.Sprintf("A caller ended %s, shrinking the capacity from %d to %d.", in.id, g.desired(), g.desired()-in.units())
 		in.Decrements, in.Decremented = in.Decrements+1, r.now
 		g.resize(g.desired()-in.units(), r.now)
 	}
@@ -47,6 +50,7 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 	g.reconcile(r.now)
 	r.out.element("Activity", func() {
 		r.out.text("Description", "Terminating EC2 instance: "+in.id)
+		r.out.optional("Cause", cause)
 		r.out.text("StatusCode", "InProgress")
 	})
 	return nil
