@@ -27,7 +27,7 @@ type unseen struct {
 	// nor saw its machines go. foundAt is when it last grew.
 	foundGap int
 	foundAt  time.Time
-	// grewAt is when the cloud was last known to be adding machines.
+	// grewAt is when the cloud may last have been adding machines.
 	grewAt time.Time
 	// ourNodes counts the Nodes that have the group's prefix and no machine, and
 	// otherNodes those whose IDs do not tell their group.

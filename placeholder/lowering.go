@@ -21,9 +21,11 @@ func (l *Ledger) CanLower() bool {
 	return err == nil || errors.Is(err, ErrUnprotected) && l.mayBeUnlisted() == 0
 }
 
-// lowest takes off what the autoscaler released, and keeps room for the open slots.
+// lowest takes off what the autoscaler released, and keeps room for the open slots and
+// for the decrements that are still to come.
 func (l *Ledger) lowest() int {
-	return max(l.group.Desired-l.writtenOff, l.group.CloudMin, l.floor()+count(l.slots, (*slot).isOpen))
+	toCome := max(0, l.awaitingDecrement-count(l.listed, (*machine).isParking)) // The floor has those.
+	return max(l.group.Desired-l.writtenOff, l.group.CloudMin, l.floor()+count(l.slots, (*slot).isOpen)+toCome)
 }
 
 // PlanLowering decides whether the cloud may follow the target down, from a

@@ -25,6 +25,10 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 		read.Failure, read.Launching = l.group.Failure, l.group.Launching
 	}
 	read.Shrinkable = read.Shrinkable && purpose == cloud.Shrink
+	l.resumeWatches(now)
+	if !l.readAt.IsZero() && read.Version != l.group.Version {
+		l.unseen.grewAt = now // Someone may have shrunk the group and grown it again.
+	}
 	read.Shortfall = l.unseen.shortfallOf(now, read, purpose)
 	read.Desired = l.correctStale(now, read.Desired)
 

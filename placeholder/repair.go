@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
 // RepairWatch is how long a lowered size is guarded. AWS picks the victims of a
@@ -63,6 +64,24 @@ func (l *Ledger) inheritWatch(now time.Time) {
 	if l.group.Protection != cloud.Unprotected && l.group.ScaleInHeld {
 		l.growth = growthWatch{until: now.Add(RepairWatch), inherited: true}
 	}
+}
+
+// resumeWatches is for a reading after a long time without one. Where scale-in is held, a surplus
+// can outlast the watch that could not see it.
+func (l *Ledger) resumeWatches(now time.Time) {
+	if !l.group.ScaleInHeld || now.Sub(l.readAt) < RepairWatch/4 {
+		return
+	}
+	for _, until := range []*time.Time{&l.watch.until, &l.growth.until} {
+		if l.readAt.Before(*until) {
+			*until = clock.Later(*until, now.Add(RepairWatch/4))
+		}
+	}
+}
+
+// awaitsCrossing reports whether polls are needed for a watch, as of the last reading.
+func (l *Ledger) awaitsCrossing() bool {
+	return l.WatchingGrowth(l.readAt) || l.group.ScaleInHeld && l.Watching(l.readAt) || l.awaitsLatecomers()
 }
 
 // confirmDecrements looks at a reading's size before the Ledger takes it in, and returns how

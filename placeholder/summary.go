@@ -134,7 +134,7 @@ func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
 	moving := func(m *machine) bool {
 		return creating(m) || m.isParking() || m.isStarting() || m.isParked() && !m.isIdle()
 	}
-	return l.movedAt, len(l.slots) > 0 || l.WatchingGrowth(l.readAt) || l.awaitsLatecomers() || slices.ContainsFunc(l.listed, moving)
+	return l.movedAt, len(l.slots) > 0 || l.awaitsCrossing() || slices.ContainsFunc(l.listed, moving)
 }
 
 // Undecided reports whether the caller has asked for capacity of which the cloud has said

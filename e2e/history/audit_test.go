@@ -148,7 +148,9 @@ func (w *world) auditLoss(group string, truth sim.State, victim sim.Machine, fal
 		overShrink := f.race == lateDelete && slices.ContainsFunc(w.witness.othersWrites[group], func(at time.Time) bool {
 			return span{f.at.Add(-blindSpot), f.at}.overlaps(at, at)
 		})
-		caused := !f.at.After(victim.Ended) && !victim.SurplusSince.After(watch.to) && (len(crossers) > 0 || overShrink)
+		// A lost update needs no launch, if the larger size had made room for a surplus.
+		crossed := len(crossers) > 0 || overShrink || f.race == lostUpdate
+		caused := !f.at.After(victim.Ended) && !victim.SurplusSince.After(watch.to) && crossed
 		if !w.onAWS() || w.history.Protected || !caused || !w.repairWasImpossible(group, watch, crossers) {
 			continue
 		}
