@@ -173,7 +173,9 @@ func (m *machine) refuseDelete(now time.Time) {
 	} else {
 		m.become(now, live)
 	}
-	m.refusedAt, m.deletesAccepted = now, 0
+	if m.refusedAt, m.deletesAccepted = now, 0; m.parking != nil {
+		m.parking.accepted = false
+	}
 }
 
 // ruleOutNode is for a machine whose Node we would have heard of.

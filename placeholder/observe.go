@@ -37,9 +37,7 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 	l.noteSize(now, read, l.confirmDecrements(read.Desired))
 	changes := l.reconcile(now, read)
 	read.Machines, read.Departed = nil, nil
-	if n := count(l.listed, (*machine).isStarting); n > 0 {
-		read.Filling, read.Launching = read.Filling+n, true
-	}
+	l.correctFilling(&read)
 	isFirst := l.readAt.IsZero()
 	if l.group, l.readAt = read, now; isFirst {
 		l.inheritWatch(now)

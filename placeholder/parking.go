@@ -34,6 +34,27 @@ func (m *machine) isParking() bool {
 	return m.presence == deleteAccepted && m.parking != nil && m.parking.accepted
 }
 
+// isUnlistedParked reports whether it was parked, or being parked, when a listing last held it.
+func (m *machine) isUnlistedParked() bool {
+	return m.presence == unlisted && m.parking != nil && (m.parking.hidden && m.Parking.Power != cloud.Starting || m.parking.accepted)
+}
+
+// correctFilling adds the machines that are starting, and takes off the parked ones that a
+// busy cloud seems to be short of only because its listing omits them.
+func (l *Ledger) correctFilling(read *cloud.Group) {
+	if !read.Parks {
+		return
+	}
+	for _, m := range l.machines {
+		if m.isUnlistedParked() && read.Filling > 0 {
+			read.Filling--
+		}
+	}
+	if n := count(l.listed, (*machine).isStarting); n > 0 {
+		read.Filling, read.Launching = read.Filling+n, true
+	}
+}
+
 // isMember reports whether it fills a place in the cloud's size.
 func (m *machine) isMember() bool { return m.isLive() || m.isParked() }
 

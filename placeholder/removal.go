@@ -184,7 +184,7 @@ func (l *Ledger) victim(now time.Time, caller Caller, node Node) (*machine, erro
 	switch {
 	case m == nil && node.Kind != Invented:
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
-	case m != nil && node.Kind != Invented && m.mayBeWorking(now) && l.gap() > 0:
+	case m != nil && node.Kind != Invented && m.mayBeWorking(now) && !m.isUnlistedParked() && l.gap() > 0:
 		// Success would leave a working node drained and tainted for good.
 		return nil, fmt.Errorf("%s: %w", node.ProviderID, errUnlisted)
 	case m == nil || !m.isLive():

@@ -120,6 +120,7 @@ func (w *world) cloudSettings() settings {
 		"min":           func(n string) { g.Min, g.CloudMin = w.number(n), w.number(n) },
 		"omits":         func(ids string) { w.omitted = strings.Split(ids, ",") },
 		"unlisted":      w.setNumber(&g.Unlisted),
+		"filling":       w.setNumber(&g.Filling),
 		"shortfall":     w.setNumber(&g.Shortfall),
 		"departed":      func(uid string) { g.Departed = append(g.Departed, cloud.Departure{UID: uid}) },
 		"prefix":        func(prefix string) { g.IDPrefix = prefix },
