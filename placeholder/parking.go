@@ -107,6 +107,8 @@ func (m *machine) followParking(now time.Time, before cloud.Power, cloudNow time
 		p.accepted, m.deleteFailed = true, true
 	case m.isLive() && p.hidden:
 		m.renew(now)
+	case m.isLive():
+		p.accepted = false
 	case (m.isParked() || m.isStarting()) && !p.hidden:
 		p.hidden, p.since, p.accepted = true, now, false
 		if changed := m.Parking.Changed; !changed.IsZero() {
