@@ -31,7 +31,7 @@ func TestDeletesThatWaitForTheCloudDelayNoRead(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.cloud.AddGroup(sim.GroupSpec{Name: "c", Max: 10, Running: 10})
 		h.start()
-		h.cloud.SetFaults(sim.Faults{Latency: 2 * time.Second})
+		h.cloud.SetFaults(sim.Faults{Latency: time.Second})
 		var deletes sync.WaitGroup
 		for i := range 10 {
 			deletes.Go(func() { wantStatus(t, h.delete("c", h.node("c", i)), codes.OK, "") })
