@@ -188,6 +188,7 @@ func (l *Ledger) victim(now time.Time, caller Caller, node Node) (*machine, erro
 		// Success would leave a working node drained and tainted for good.
 		return nil, fmt.Errorf("%s: %w", node.ProviderID, errUnlisted)
 	case m == nil || !m.isLive():
+		// An error would make the autoscaler keep its cached listing, and miss new failures.
 		return nil, nil
 	case node.Kind != Invented:
 		return m, nil

@@ -192,7 +192,8 @@ func (v *witness) call(call camodel.Call) {
 			v.name(id)
 		}
 		if call.Err == nil {
-			v.locked(func() { v.deleted, v.deletedBy = request, p })
+			done := v.withoutSkipped(call)
+			v.locked(func() { v.deleted, v.deletedBy = done, p })
 		}
 	case *pb.NodeGroupIncreaseSizeRequest:
 		if call.Err == nil {
@@ -208,6 +209,21 @@ func (v *witness) call(call camodel.Call) {
 	case *pb.RefreshRequest, *pb.NodeGroupTargetSizeRequest:
 		v.wantLoopToGoOn(p, call)
 	}
+}
+
+// withoutSkipped returns a delete without the invented Nodes of machines that the cloud still has
+// and the shim does not list. Those were skipped, so naming one again would be no repeat.
+func (v *witness) withoutSkipped(call camodel.Call) *pb.NodeGroupDeleteNodesRequest {
+	request, _ := call.Request.(*pb.NodeGroupDeleteNodesRequest)
+	_, invented := call.Deleted()
+	skipped := func(node *pb.ExternalGrpcNode) bool {
+		id := node.GetProviderID()
+		if m := v.world.machine(id); !slices.Contains(invented, id) || m.ProviderID == "" || m.End != sim.Alive {
+			return false
+		}
+		return !slices.ContainsFunc(v.list(request.GetId()), func(listed *pb.Instance) bool { return listed.GetId() == id })
+	}
+	return &pb.NodeGroupDeleteNodesRequest{Id: request.GetId(), Nodes: slices.DeleteFunc(slices.Clone(request.GetNodes()), skipped)}
 }
 
 // wantLoopToGoOn checks a call whose failure would end the loop for every group.
