@@ -43,7 +43,7 @@ func (set *scaleSet) addMoves(op *operation, power cloud.Power, machines []cloud
 	set.powerOps = append(set.powerOps, op)
 	stopPollingOldest(set.powerOps)
 	if set.growth != nil && op.isStart() {
-		set.growth.besideStart = true
+		set.growth.shared = true
 	}
 	failures := make(map[identity]string)
 	for _, m := range set.last.machines {

@@ -36,8 +36,9 @@ type operation struct {
 	size   int
 	etag   string
 	readAt time.Time
-	// besideStart says that a start ran at the same time. Azure has one outcome for both.
-	besideStart bool
+	// shared says that it ran beside a start, or took over from an increase that had sawFailure: a
+	// VM had failed while that ran. Azure has one outcome for them all.
+	shared, sawFailure bool
 	// A delete is of machines. canceled says that Azure dropped it.
 	machines []cloud.Machine
 	canceled bool
@@ -120,9 +121,9 @@ func (set *scaleSet) polled(op *operation, status operationStatus, err error) {
 	}
 }
 
-// growthFailed leaves a failure that may be a start's to the next reading. It needs set.mu.
+// growthFailed leaves a failure that may be another operation's to the next reading. It needs set.mu.
 func (set *scaleSet) growthFailed(failure *cloud.Failure) {
-	if op := set.growth; op.besideStart {
+	if op := set.growth; op.shared {
 		op.link, op.reported = "", failure
 	} else {
 		set.end(op, failure)
@@ -153,14 +154,15 @@ func (set *scaleSet) inferOutcomes(s snapshot) {
 	if op == nil {
 		return
 	}
-	op.besideStart = op.besideStart || s.count(isStarting) > 0
+	op.shared = op.shared || s.count(isStarting) > 0
+	op.sawFailure = op.sawFailure || s.failedLaunch(op) != nil
 	failed := s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag)
 	switch {
 	case !over(op) || slices.ContainsFunc(slices.Concat(set.deletes, set.powerOps), func(o *operation) bool { return o.link != "" }):
 		// Any such operation may yet give the reason.
 		op.started = clock.Later(op.started, s.resource.date)
-	case op.besideStart && (failed || op.reported != nil):
-		set.end(op, s.failureBesideStart(op))
+	case op.shared && (failed || op.reported != nil):
+		set.end(op, s.failureOfShared(op))
 	case failed:
 		set.end(op, cmp.Or(s.failedLaunch(op), azureError{}.failure()))
 	default:
@@ -168,20 +170,20 @@ func (set *scaleSet) inferOutcomes(s snapshot) {
 	}
 }
 
-// failureBesideStart blames an increase only if the reading shows that it went wrong: a
+// failureOfShared blames an increase only if the reading shows that it went wrong: a
 // new VM has failed, or the capacity has fallen back.
-func (s snapshot) failureBesideStart(growth *operation) *cloud.Failure {
+func (s snapshot) failureOfShared(growth *operation) *cloud.Failure {
 	if failure := s.failedLaunch(growth); failure != nil || s.capacity() >= growth.size {
 		return failure
 	}
 	return cmp.Or(growth.reported, azureError{}.failure())
 }
 
-// failedLaunch is the failure of the newest VM that never ran, or nil. Where a start may
-// be to blame, only a VM that is as new as the increase counts.
+// failedLaunch is the failure of the newest VM that never ran, or nil. Where another operation
+// may be to blame, only a VM that is as new as the increase counts.
 func (s snapshot) failedLaunch(growth *operation) *cloud.Failure {
 	for _, m := range slices.Backward(s.machines) {
-		if (growth.besideStart || m.Parking.Power != cloud.Allocated) && m.Launched.Before(growth.readAt) {
+		if (growth.shared || m.Parking.Power != cloud.Allocated) && m.Launched.Before(growth.readAt) {
 			continue
 		}
 		if m.State == cloud.Creating && m.Failure != nil && growth.started.Sub(m.Launched) < followFor {

@@ -25,8 +25,8 @@ func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error
 			op := b.newOperation(group, header)
 			op.size, op.etag, op.readAt = size, group.Version, group.Now
 			set.mu.Lock()
-			// It takes over any open operation, and with it any failure of a start.
-			op.besideStart = set.growth != nil && set.growth.besideStart ||
+			// It takes over any open operation, and with it any failure of that one.
+			op.shared = set.growth != nil && (set.growth.shared || set.growth.sawFailure) ||
 				slices.ContainsFunc(group.Machines, isStarting) || slices.ContainsFunc(set.powerOps, (*operation).isStart)
 			set.growth, set.failure = op, nil
 			set.mu.Unlock()

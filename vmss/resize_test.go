@@ -175,6 +175,27 @@ func TestAPreemptedOperationIsNotAFailure(t *testing.T) {
 	})
 }
 
+func TestAnIncreaseIsNotBlamedForTheFailureThatItTookOver(t *testing.T) {
+	for outcome, code := range map[sim.Outcome]string{sim.Silent: "", sim.StockOut: "ZonalAllocationFailed"} {
+		simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+			// The second launch keeps the operation open after the first has failed.
+			w.start(poolOf(1, sim.Launch{Outcome: sim.StockOut, Delay: 10 * time.Second}))
+			w.grow(1)
+			time.Sleep(8 * time.Second)
+			w.grow(1)
+			time.Sleep(8 * time.Second)
+			w.SetLaunch(pool, sim.Launch{Outcome: outcome, Delay: time.Second})
+			w.grow(1)
+			time.Sleep(time.Minute)
+			if failure := w.read(cloud.Poll).Failure; code == "" {
+				equal(t, "failure", failure, nil)
+			} else {
+				wantFailure(t, failure, code, cloud.OutOfResources)
+			}
+		})
+	}
+}
+
 func TestAFailureShowsWhenItsOperationCannotBePolled(t *testing.T) {
 	for name, c := range map[string]struct {
 		grow func(*world)
