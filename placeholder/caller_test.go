@@ -138,11 +138,14 @@ func (c *caller) delete(args words) error {
 	w := c.w
 	args, slowly := cut(args, "slowly")
 	args, refused := cut(args, "refused")
+	args, overGrowth := cut(args, "over-growth")
 	var nodes []placeholder.Node
 	for _, arg := range args {
 		nodes = append(nodes, node(arg))
 	}
-	w.read(cloud.Check)
+	if w.read(cloud.Check); overGrowth {
+		w.cloud.Desired++
+	}
 	w.lookAt(w.NodesToPark(nodes))
 	batch := w.PlanRemovals()
 	var how words
@@ -158,6 +161,7 @@ func (c *caller) delete(args words) error {
 		}
 		w.check()
 	}
+	batch.Left(w.now, w.cloud.Desired)
 	fmt.Fprintln(w.script.Stdout(), how)
 	return err
 }

@@ -133,11 +133,11 @@ func (l *Ledger) keepFlags(now time.Time) {
 func (m *machine) flagged() bool { return m.Protected || !m.protectedAt.IsZero() }
 
 // noteSize looks at a reading's size before the Ledger takes it in.
-func (l *Ledger) noteSize(now time.Time, read cloud.Group, ourPart int) {
-	if p := &l.protection; !p.since.IsZero() && read.Desired != l.group.Desired {
+func (l *Ledger) noteSize(now time.Time, desired, ourPart int) {
+	if p := &l.protection; !p.since.IsZero() && desired != l.group.Desired {
 		p.changedAt = now
 		if !l.unsettled(now) {
-			p.othersFall = max(0, p.othersFall+l.group.Desired-read.Desired-ourPart)
+			p.othersFall = max(0, p.othersFall+l.group.Desired-desired-ourPart)
 		}
 	}
 }

@@ -16,8 +16,8 @@ type Batch struct {
 
 	entries []batchEntry
 	index   map[*machine]int
-	// lowering counts the removals that take one off the desired size.
-	lowering int
+	// lowering counts the removals that take one off the desired size, and lowered those that have.
+	lowering, lowered int
 	// deleted counts the removals of machines that hold a place, and parking those that park one.
 	deleted, parking int
 	// cutsSurplus says that an earlier request keeps the size because of a surplus.

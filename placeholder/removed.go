@@ -31,6 +31,7 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 		l.wrote(now, write.To)
 		l.guard(now, write)
 		l.watch.unconfirmed++
+		b.lowered++
 	case l.unaccounted() <= 0:
 	case b.Removals[i].KeepSize:
 		l.writtenOff++
@@ -42,12 +43,20 @@ func (b *Batch) Removed(now time.Time, i int, lowered bool) {
 }
 
 // Left records the least size that the cloud's replies have given, after Removed has been called
-// for them all. If it is too low, the decrements came on top of someone else's that the reading
-// did not show yet, perhaps for the same machine (rule "the repair").
+// for them all. If it is not the expected one, the decrements came on top of someone else's write
+// that the reading did not show yet (rule "the repair").
 func (b *Batch) Left(now time.Time, size int) {
 	l := b.ledger
-	// A larger difference is another writer's shrink, which readings will show.
-	if stacked := l.group.Desired - size; stacked > 0 && stacked <= min(b.lowering, l.watch.unconfirmed) {
+	switch stacked := l.group.Desired - size; {
+	case stacked < 0 && b.lowered > 0:
+		// Otherwise the true size could be taken for a stale read of the one that we began from.
+		l.noteSize(now, size, 0)
+		for l.group.Desired = size + b.lowered; l.group.Desired > size; {
+			l.wrote(now, l.group.Desired-1)
+		}
+		l.noteGap(now, l.balance(now, l.mark()))
+	case stacked > 0 && stacked <= min(b.lowering, l.watch.unconfirmed):
+		// That may have been for the same machine. More is another writer's shrink, which readings will show.
 		l.wrote(now, size)
 		l.watch.unconfirmed, l.watch.stacked = 0, l.watch.stacked+stacked
 		l.balance(now, l.mark())

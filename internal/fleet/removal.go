@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -168,7 +167,8 @@ func holds(group cloud.Group, batch *placeholder.Batch, i int) bool {
 
 // recordRemovals runs under locked.
 func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results []cloud.RemovalResult) {
-	uncertain, least := 0, math.MaxInt
+	uncertain, lowered := 0, 0
+	var sizes []int
 	for i, result := range results {
 		removal := batch.Removals[i]
 		write := Write{Kind: WriteDelete, KeepSize: removal.KeepSize}
@@ -178,8 +178,11 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 		g.emit(Event{Kind: Wrote, Write: write, Machine: removal.Machine.ProviderID, Reason: batch.Reason(i), Err: result.Err})
 		switch err := result.Err; {
 		case err == nil:
-			if batch.Removed(now, i, result.Lowered); result.SizeAfter != nil {
-				least = min(least, *result.SizeAfter)
+			if batch.Removed(now, i, result.Lowered); result.Lowered {
+				lowered++
+			}
+			if result.SizeAfter != nil {
+				sizes = append(sizes, *result.SizeAfter)
 			}
 		case errors.Is(err, cloud.ErrAmbiguous):
 			uncertain++
@@ -192,8 +195,8 @@ func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results 
 	}
 	if uncertain > 0 {
 		batch.Doubt(now, uncertain)
-	} else {
-		batch.Left(now, least)
+	} else if lowered > 0 && len(sizes) == lowered {
+		batch.Left(now, slices.Min(sizes))
 	}
 	g.poll.once = true
 }
