@@ -166,6 +166,7 @@ func startParked(w *world, group string, _ time.Duration) {
 func (w *world) startAsAnother(providerID string) {
 	delete(w.stoppedUntil, providerID)
 	w.startedByOthers[providerID] = true
+	w.witness.undoPark(providerID)
 	w.azure().StartVM(providerID)
 }
 
@@ -174,6 +175,7 @@ func (w *world) liftTaints() {
 	for _, node := range w.cluster.Nodes() {
 		if node.Tainted {
 			w.cluster.Undrain(node.Name)
+			w.witness.undoPark(node.ProviderID)
 		}
 	}
 }

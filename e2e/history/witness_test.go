@@ -98,15 +98,25 @@ func (v *witness) name(providerID string) { v.locked(func() { v.named[providerID
 // endLife is for a parked machine whose Node has gone. If it is started, it is a new one.
 func (v *witness) endLife(providerID string) {
 	v.wantNamedIfParked(providerID)
+	v.undoPark(providerID)
 	v.locked(func() {
-		// A repeat of its delete would name the new machine's Node.
-		if slices.ContainsFunc(v.deleted.GetNodes(), func(node *pb.ExternalGrpcNode) bool { return node.GetProviderID() == providerID }) {
-			v.deleted = nil
-		}
 		delete(v.parked, providerID)
 		delete(v.registered, providerID)
 		delete(v.named, providerID)
 		delete(v.unmapped, providerID)
+	})
+}
+
+// undoPark is for a parked machine that may come back into the target. To name it again is then
+// a new scale-down, and no repeat.
+func (v *witness) undoPark(providerID string) {
+	m := v.world.machine(providerID)
+	wasParked := m.Off || len(m.Parks) > 0
+	v.locked(func() {
+		names := func(node *pb.ExternalGrpcNode) bool { return node.GetProviderID() == providerID }
+		if wasParked && slices.ContainsFunc(v.deleted.GetNodes(), names) {
+			v.deleted = nil
+		}
 	})
 }
 
