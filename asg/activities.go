@@ -21,8 +21,8 @@ const (
 	maxPages = 10
 	// historyBatch groups have their activities read at once.
 	historyBatch = 10
-	// sweepTimeout keeps a slow account from delaying readiness.
-	sweepTimeout = time.Second
+	// timeForWrite is kept back from a deadline when a timeout is extended.
+	timeForWrite = time.Second
 )
 
 // inquiry is how to read activities for some purpose.
@@ -36,12 +36,24 @@ type inquiry struct {
 
 var (
 	forListing = inquiry{timeout: 10 * time.Second}
-	forDates   = inquiry{dates: true, timeout: sweepTimeout}
 	forPoll    = inquiry{poll: true, timeout: 10 * time.Second}
 	forShrink  = inquiry{urgent: true, dates: true, timeout: 5 * time.Second}
+	// A long record must not delay readiness.
+	forDates = inquiry{dates: true, timeout: time.Second}
 	// An increase adopts young machines, and must leave its RPC time for the write.
 	forGrowth = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
 )
+
+// after extends the timeout by as long as the groups took to describe, if the deadline has room.
+// Where every call is slow, the activities would otherwise never be read.
+func (q inquiry) after(ctx context.Context, describing time.Duration) inquiry {
+	extended := q.timeout + describing
+	if deadline, ok := ctx.Deadline(); ok {
+		extended = min(extended, time.Until(deadline)-timeForWrite)
+	}
+	q.timeout = max(q.timeout, extended)
+	return q
+}
 
 // readHistories reads the groups' activities into the cache, and returns what
 // this very read found.
@@ -90,11 +102,11 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 // sweepHistories dates the machines that a new process finds, from the whole
 // region's activities: a call for each group would hold readiness up. It reports
 // whether it saw everything within the horizon. If it did not, dateMachines takes over.
-func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group) bool {
+func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group, q inquiry) bool {
 	if !slices.ContainsFunc(groups, func(g *cloud.Group) bool { return g.Desired > 0 }) {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	ctx, cancel := context.WithTimeout(ctx, q.timeout)
 	defer cancel()
 	asked, since := time.Now(), cloudNow(groups[0]).Add(-horizon)
 	input := &autoscaling.DescribeScalingActivitiesInput{Filters: []types.Filter{
@@ -124,11 +136,11 @@ func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group) boo
 
 // dateMachines looks up the launches of the groups that no sweep has covered, as many as
 // the budget allows in a moment. The rest are marked, and wait for the next listing.
-func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group) {
-	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group, q inquiry) {
+	ctx, cancel := context.WithTimeout(ctx, q.timeout)
 	defer cancel()
 	undated := filter(groups, b.histories.undated)
-	for i, h := range b.readHistories(ctx, undated, forDates) {
+	for i, h := range b.readHistories(ctx, undated, q) {
 		if undated[i].LaunchesUnread = h.unread(); !undated[i].LaunchesUnread {
 			b.histories.markDated(undated[i])
 		}

@@ -166,6 +166,17 @@ func TestANewProcessDatesYoungMachines(t *testing.T) {
 			check(t, w.list()[pool].Group)
 		})
 	})
+	t.Run("although every call is slow", func(t *testing.T) {
+		inWorld(t, func(t *testing.T, w *world) {
+			prepare(w)
+			w.SetFaults(sim.Faults{Latency: 4 * time.Second})
+			for _, g := range []cloud.Group{w.list()[pool].Group, w.read(cloud.Grow)} {
+				if g.LaunchesUnread || g.Machines[1].Launched.IsZero() {
+					t.Errorf("the activities were not waited for: %+v", g)
+				}
+			}
+		})
+	})
 	t.Run("before an increase, if the region's activities hang", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world) {
 			prepare(w)

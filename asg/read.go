@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -17,18 +18,19 @@ const pageSize = 100
 
 // List implements cloud.Backend.
 func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
+	began := time.Now()
 	readings, err := b.describeAll(ctx)
 	if err != nil {
 		return nil, err
 	}
-	groups := readable(readings)
+	groups, dating := readable(readings), forDates.after(ctx, time.Since(began))
 	b.histories.keepOnly(filter(groups, isShort))
 	unread := filter(groups, func(g *cloud.Group) bool { return isShort(g) && !b.histories.recentlyPolled(g.ID) })
-	if len(groups) > 0 && !b.swept.Swap(true) && b.sweepHistories(ctx, groups) {
+	if len(groups) > 0 && !b.swept.Swap(true) && b.sweepHistories(ctx, groups, dating) {
 		unread = nil
 	}
 	b.readHistories(ctx, unread, forListing)
-	b.dateMachines(ctx, groups)
+	b.dateMachines(ctx, groups, dating)
 	b.histories.annotate(groups)
 	return readings, nil
 }
@@ -39,8 +41,9 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	if purpose == cloud.Poll || purpose == cloud.Shrink {
 		admit = b.patient
 	}
+	began := time.Now()
 	readings := b.describeNamed(ctx, admit, ids)
-	groups := readable(readings)
+	groups, describing := readable(readings), time.Since(began)
 	thorough, q := groups, forGrowth
 	switch purpose {
 	case cloud.Poll:
@@ -53,7 +56,7 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	case cloud.Grow:
 	}
 	// The activities come last, so that a launch which the description missed shows in them.
-	for i, h := range b.readHistories(ctx, thorough, q) {
+	for i, h := range b.readHistories(ctx, thorough, q.after(ctx, describing)) {
 		g := thorough[i]
 		g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
 		g.Unlisted, _ = h.unlisted(g)
