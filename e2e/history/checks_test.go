@@ -80,7 +80,11 @@ func (w *world) wantTargetToFall(group string, atMost int, calls func(pb.CloudPr
 		after, ok := w.count(tool, group)
 		// A delete begins with a read, which may bring other news.
 		current := before.target == truth.Desired && before.live == len(truth.Working())
-		if ok && (atMost == 0 || current) && time.Since(started) == 0 && before.target-after.target > atMost {
+		omitted := 0
+		if atMost > 0 && w.listingsLackMachines() {
+			omitted = max(0, len(w.cloud.State(group).Working())-after.target)
+		}
+		if ok && (atMost == 0 || current) && time.Since(started) == 0 && before.target-after.target > atMost+omitted {
 			w.witness.breach("deletes that should lower the target of %s by %d took it from %d to %d", group, atMost, before.target, after.target)
 		}
 	})

@@ -34,6 +34,10 @@ func omitForLong(w *world, _ string, n time.Duration) {
 	w.applyFaults()
 }
 
+func (w *world) listingsLackMachines() bool {
+	return w.omission.oldest > 0 || w.faults.OmitOldest > 0 || w.faults.ListingLag > 0
+}
+
 // limitOmissions ends an omission whose time is up.
 func (w *world) limitOmissions() {
 	o, now := &w.omission, time.Now()
