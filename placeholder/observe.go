@@ -132,7 +132,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 			m.presenceSince = now
 		}
 		was, power, wasHidden, hadFailed := m.presence, m.Parking.Power, m.isHidden(), m.Failure != nil
-		m.read(now, r, l.placeOf(m, r, read.Parks, isNew), l.config.StaleFor)
+		m.read(now, r, l.placeOf(m, r, read.Parks, isNew && l.cameAfterFirstRead(now, r, read.Now)), l.config.StaleFor)
 		l.date(now, m, read.Now, isNew)
 		m.followParking(now, power, read.Now)
 		t.note(m, was, isNew)
@@ -175,6 +175,12 @@ func (l *Ledger) isAnother(now time.Time, m *machine, read cloud.Machine, cloudN
 	}
 	launchedSince := !read.Launched.IsZero() && cloudNow.Sub(read.Launched) < now.Sub(m.lastRead)-time.Second
 	return launchedSince || read.State == cloud.Creating && m.State != cloud.Creating && now.Sub(m.lastRead) > l.config.StaleFor
+}
+
+// cameAfterFirstRead tells a launch from an older machine that listings have omitted until now.
+func (l *Ledger) cameAfterFirstRead(now time.Time, read cloud.Machine, cloudNow time.Time) bool {
+	watched := now.Sub(l.unseen.firstRead) + l.config.ListingLag + time.Second
+	return !l.readAt.IsZero() && (read.Launched.IsZero() || cloudNow.Sub(read.Launched) <= watched)
 }
 
 // followUnlisted takes in what the cloud says of machines that it does not list, and

@@ -66,7 +66,7 @@ func (m *machine) isIdle() bool { return m.isParked() && m.Parking.Power == clou
 
 // placeOf says whether a reading of a machine that is not leaving makes it live, parked or
 // starting. The machine still has the state from before that reading.
-func (l *Ledger) placeOf(m *machine, read cloud.Machine, parks, isNew bool) presence {
+func (l *Ledger) placeOf(m *machine, read cloud.Machine, parks, justLaunched bool) presence {
 	if !parks {
 		m.parking = nil
 		return live
@@ -78,7 +78,7 @@ func (l *Ledger) placeOf(m *machine, read cloud.Machine, parks, isNew bool) pres
 	if power != cloud.Allocated && m.Parking.Power == cloud.Allocated && !m.isParking() {
 		p.oldNode.forget() // It is from when the machine had power.
 	}
-	neverRan := read.State == cloud.Creating && !p.hidden && (m.isLive() || isNew && !l.readAt.IsZero())
+	neverRan := read.State == cloud.Creating && !p.hidden && (m.isLive() || justLaunched)
 	switch {
 	case power == cloud.Allocated, neverRan:
 		return live
