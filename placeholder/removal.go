@@ -57,6 +57,8 @@ func (b *Batch) AddDropped(now time.Time) bool {
 	for _, m := range b.ledger.listed {
 		switch {
 		case !m.wasDropped():
+		case m.isParking() && now.Sub(m.presenceSince) < deleteGrace/2 && b.ledger.awaitsStart():
+			// Pods are waiting for that, and the cloud could drop it for this.
 		case m.isParking():
 			// Its Node tells whether it is still given up. A delete is harder to cancel.
 			if old := m.parking.oldNode; old.state == nodeTainted && old.isFresh(now) {

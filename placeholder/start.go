@@ -129,8 +129,15 @@ func (l *Ledger) failStart(now time.Time, m *machine, failure *cloud.Failure) {
 // mayStartAgain reports whether a start that the cloud has dropped, as it may for a later
 // operation, is still wanted.
 func (l *Ledger) mayStartAgain(m *machine) bool {
-	return m.parking.start.sends < maxSends && m.parking.oldNode.state == nodeAbsent &&
-		slices.ContainsFunc(l.slots, func(s *slot) bool { return s.isOpen() && s.owner != 0 && s.failure == nil })
+	return m.parking.start.sends < maxSends && m.parking.oldNode.state == nodeAbsent && l.awaitsMachine()
+}
+
+func (l *Ledger) awaitsMachine() bool {
+	return slices.ContainsFunc(l.slots, func(s *slot) bool { return s.isOpen() && s.owner != 0 && s.failure == nil })
+}
+
+func (l *Ledger) awaitsStart() bool {
+	return l.awaitsMachine() && slices.ContainsFunc(l.listed, (*machine).isStarting)
 }
 
 // DroppedStarts returns the machines to start once more, as of the last reading.
