@@ -36,11 +36,11 @@ type history struct {
 	polled bool
 }
 
-// unread reports whether not even the latest activities could be read, and another try
-// may do better.
-func (h history) unread() bool {
-	return h.err != nil && !lasting(h.err) && len(h.launches)+len(h.departures) == 0
-}
+// cutShort reports whether some activities could not be read, and another try may do better.
+func (h history) cutShort() bool { return h.err != nil && !lasting(h.err) }
+
+// unread reports whether that goes even for the latest.
+func (h history) unread() bool { return h.cutShort() && len(h.launches)+len(h.departures) == 0 }
 
 // add takes in an activity, and returns it if it is a launch.
 func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
@@ -55,9 +55,9 @@ func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
 	return l, isLaunch
 }
 
-// unlisted returns what the activities say of instances that the description lacks: how
-// many are members all the same, and which have left.
-func (h history) unlisted(g *cloud.Group) (members int, departed []cloud.Departure) {
+// unlisted returns what the activities say of instances that the description lacks: which
+// are members all the same, and which have left.
+func (h history) unlisted(g *cloud.Group) (members []launch, departed []cloud.Departure) {
 	told := make(map[string]bool, len(g.Machines))
 	for _, m := range g.Machines {
 		told[m.UID] = true
@@ -72,7 +72,7 @@ func (h history) unlisted(g *cloud.Group) (members int, departed []cloud.Departu
 		case l.failure != nil || hasLeft && !left.Before(l.started):
 			departed = append(departed, cloud.Departure{UID: l.instanceID, Failure: l.failure})
 		default:
-			members++
+			members = append(members, l)
 		}
 		told[l.instanceID] = true
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/internal/sim/awssim"
@@ -205,6 +206,25 @@ func TestActivitiesTellOfMachinesThatTheDescriptionLacks(t *testing.T) {
 		w.SetFaults(sim.Faults{OmitOldest: 2})
 		if g := w.read(cloud.Grow); len(g.Machines) != 1 || g.Unlisted != 2 || len(g.Departed) != 1 {
 			t.Errorf("%d machines, %d unlisted and %+v departed; want 1, 2 and the evicted one", len(g.Machines), g.Unlisted, g.Departed)
+		}
+	})
+}
+
+func TestARecordThatIsReadInPartForgetsNoUnlistedMachine(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.AddGroup(sim.GroupSpec{Name: pool, Max: 9, Desired: 1})
+		time.Sleep(time.Minute)
+		w.SetDesired(pool, 8)
+		time.Sleep(time.Minute)
+		w.SetFaults(sim.Faults{OmitOldest: 1})
+		w.read(cloud.Grow)
+		w.SetFaults(sim.Faults{OmitOldest: 1, PageSize: 1, Latency: 2 * time.Second})
+		if g := w.read(cloud.Grow); g.Unlisted != 1 || g.LaunchesUnread {
+			t.Errorf("%d are unlisted, and unread is %v; want 1, and no wait for a scale-down", g.Unlisted, g.LaunchesUnread)
+		}
+		w.restart(func(*asg.Options) {})
+		if g := w.read(cloud.Shrink); !g.LaunchesUnread {
+			t.Errorf("a new process trusts a part of the record, with %d unlisted", g.Unlisted)
 		}
 	})
 }

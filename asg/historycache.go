@@ -18,6 +18,24 @@ type historyCache struct {
 	pending map[string][]string
 	// dated has the groups whose machines' launches have been looked up.
 	dated map[string]bool
+	// unlisted has the launches of each group's members that its description lacked.
+	unlisted map[string][]launch
+}
+
+// countUnlisted counts the members that the description lacks. A history that was cut short
+// does not forget those that an earlier one told of.
+func (c *historyCache) countUnlisted(g *cloud.Group, h history) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if h.err != nil {
+		recent := slices.DeleteFunc(c.unlisted[g.ID], func(l launch) bool { return cloudNow(g).Sub(l.started) > horizon })
+		h.launches = slices.Concat(h.launches, recent)
+	}
+	members, _ := h.unlisted(g)
+	if c.unlisted[g.ID] = members; len(members) == 0 {
+		delete(c.unlisted, g.ID)
+	}
+	return len(members)
 }
 
 // lostPending reports whether an instance has gone, or begun to, that was Pending when the
@@ -56,7 +74,9 @@ func (c *historyCache) markDated(g *cloud.Group) {
 }
 
 func newHistoryCache() *historyCache {
-	return &historyCache{byGroup: map[string]history{}, pending: map[string][]string{}, dated: map[string]bool{}}
+	return &historyCache{
+		byGroup: map[string]history{}, pending: map[string][]string{}, dated: map[string]bool{}, unlisted: map[string][]launch{},
+	}
 }
 
 func (c *historyCache) put(id string, h history) {

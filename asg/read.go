@@ -58,8 +58,9 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	// The activities come last, so that a launch which the description missed shows in them.
 	for i, h := range b.readHistories(ctx, thorough, q.after(ctx, describing)) {
 		g := thorough[i]
-		g.Shrinkable, g.LaunchesUnread = purpose == cloud.Shrink && h.quiet(g), h.unread()
-		g.Unlisted, _ = h.unlisted(g)
+		// A request makes do with the latest activities, since a busy group's may never be read in time.
+		g.LaunchesUnread = h.unread() || purpose == cloud.Shrink && h.cutShort()
+		g.Shrinkable, g.Unlisted = purpose == cloud.Shrink && h.quiet(g), b.histories.countUnlisted(g, h)
 		g.Shortfall = h.shortfall(g)
 	}
 	b.histories.annotate(groups)
