@@ -75,6 +75,9 @@ func (l *Ledger) mayBeUnlisted() int {
 	if l.readAt.Sub(u.foundAt) < proves {
 		n += u.foundGap
 	}
+	if l.group.Parks {
+		n += min(l.gap(), l.mayHaveBeenParked())
+	}
 	if l.readAt.Sub(u.grewAt) < l.config.ListingLag {
 		n = max(n, l.gap())
 	}
@@ -90,6 +93,17 @@ func (l *Ledger) knownUnlisted() int {
 			if m.mayBeWorking(l.readAt) {
 				n++
 			}
+		}
+	}
+	return n
+}
+
+// mayHaveBeenParked counts the unlisted machines that no Node vouches for. Someone may have
+// deallocated them since.
+func (l *Ledger) mayHaveBeenParked() (n int) {
+	for _, m := range l.machines {
+		if m.presence == unlisted && !m.mayBeWorking(l.readAt) && l.readAt.Sub(m.presenceSince) < unplacedVouchFor {
+			n++
 		}
 	}
 	return n
