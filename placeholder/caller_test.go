@@ -138,6 +138,7 @@ func (c *caller) delete(args words) error {
 	w := c.w
 	args, slowly := cut(args, "slowly")
 	args, refused := cut(args, "refused")
+	args, unanswered := cut(args, "unanswered")
 	args, overGrowth := cut(args, "over-growth")
 	var nodes []placeholder.Node
 	for _, arg := range args {
@@ -154,6 +155,8 @@ func (c *caller) delete(args words) error {
 		switch {
 		case refused:
 			batch.Refused(i)
+		case unanswered:
+			batch.Doubt(w.now, 1)
 		case slowly:
 			batch.Removed(w.now, i, false)
 		default:

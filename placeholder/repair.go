@@ -129,6 +129,10 @@ func (l *Ledger) isArrival(read cloud.Machine) bool {
 // for a late machine by ending a working one.
 func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	desired := l.group.Desired
+	if l.unsettled(now) && l.readDesired == l.uncertainWrite.size {
+		// What looks like a stale read may be that write. If it is not, the repair changes nothing.
+		desired = min(desired, l.readDesired)
+	}
 	plan = Resize{From: desired, To: desired}
 	raise := 0
 	if l.Watching(now) && desired >= l.watch.expect {
