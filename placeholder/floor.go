@@ -32,6 +32,9 @@ type unseen struct {
 	// ourNodes counts the Nodes that have the group's prefix and no machine, and
 	// otherNodes those whose IDs do not tell their group.
 	ourNodes, otherNodes int
+	// suspected is how many machines the floor counted on suspicion alone, at the writes that
+	// are being watched.
+	suspected int
 	// uncounted is by how much the machines outnumbered the size when all were listed.
 	uncounted int
 	// shortfall is that of the last reading which had one to give, and counted says that there

@@ -43,6 +43,7 @@ const maxGrowthRepairs = 2
 
 // guard starts the watch on a write that may have lowered the size.
 func (l *Ledger) guard(now time.Time, write Resize) {
+	l.noteSuspected(now)
 	if !l.Watching(now) {
 		l.watch = watch{}
 	}
@@ -54,8 +55,18 @@ func (l *Ledger) guard(now time.Time, write Resize) {
 // watchGrowth starts the watch on an increase that has been, or may have been, carried out.
 func (l *Ledger) watchGrowth(now time.Time, size int) {
 	if l.config.StaleFor > 0 {
+		l.noteSuspected(now)
 		l.growth = growthWatch{until: now.Add(RepairWatch), expect: size, surge: l.surplus()}
 	}
+}
+
+// noteSuspected keeps the floor's weaker evidence for a watch that is about to start. Much of
+// it is a gap, which the very machines that call for a repair will close.
+func (l *Ledger) noteSuspected(now time.Time) {
+	if !l.Watching(now) && !l.WatchingGrowth(now) {
+		l.unseen.suspected = 0
+	}
+	l.unseen.suspected = max(l.unseen.suspected, l.mayBeUnlisted()-l.knownUnlisted())
 }
 
 // inheritWatch is for the first reading. A predecessor may have died right after a write, and
@@ -133,27 +144,36 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 		// What looks like a stale read may be that write. If it is not, the repair changes nothing.
 		desired = min(desired, l.readDesired)
 	}
-	plan = Resize{From: desired, To: desired}
-	raise := 0
+	machines := l.held() + l.knownUnlisted()
+	if needed = l.roomOwed(now, desired, machines) > 0; needed {
+		// A suspicion is no cause to buy. But a repair that falls short saves nothing.
+		machines += l.unseen.suspected
+	}
+	plan = Resize{From: desired, To: desired + l.roomOwed(now, desired, machines)}
+	if l.unsettled(now) {
+		// It must not undo an increase of which we are unsure.
+		plan.To = max(plan.To, l.uncertainWrite.size)
+	}
+	return plan, needed
+}
+
+// roomOwed is how much of the room that so many machines lack may be the doing of our writes.
+func (l *Ledger) roomOwed(now time.Time, desired, machines int) (raise int) {
 	if l.Watching(now) && desired >= l.watch.expect {
-		raise = min(l.watch.room, l.watch.arrivals+l.group.Unlisted, l.held()+l.knownUnlisted()-desired)
+		raise = min(l.watch.room, l.watch.arrivals+l.group.Unlisted, machines-desired)
 	}
 	if l.Watching(now) {
-		raise = max(raise, min(l.watch.stacked, min(l.held()+l.knownUnlisted(), l.group.Max)-desired))
+		raise = max(raise, min(l.watch.stacked, min(machines, l.group.Max)-desired))
 	}
 	if w := l.growth; l.WatchingGrowth(now) && desired >= w.expect && w.repairs < maxGrowthRepairs {
-		surplus := min(l.held()+l.knownUnlisted()-w.surge, l.group.Max) - desired
+		surplus := min(machines-w.surge, l.group.Max) - desired
 		if w.inherited {
 			late := func(m *machine) bool { return m.isLive() && now.Sub(m.launched) < 2*RepairWatch }
 			surplus = min(surplus, count(l.listed, late)+l.group.Unlisted)
 		}
 		raise = max(raise, surplus)
 	}
-	if plan.To += max(raise, 0); l.unsettled(now) {
-		// It must not undo an increase of which we are unsure.
-		plan.To = max(plan.To, l.uncertainWrite.size)
-	}
-	return plan, raise > 0
+	return max(raise, 0)
 }
 
 // Repaired records that a repair has been carried out.
