@@ -58,13 +58,7 @@ func (l *Ledger) applyFailures(now time.Time, purpose cloud.Purpose) {
 		return
 	}
 	var news []Event
-	// The oldest slots stand for the machines that are starting, which no launch concerns.
-	forStarts := count(l.listed, (*machine).isStarting)
-	for _, s := range l.slots {
-		if s.isOpen() && forStarts > 0 {
-			forStarts--
-			continue
-		}
+	for _, s := range l.slotsOfLaunches() {
 		if s.errorShown() || !s.isOpen() && s.failure != nil {
 			continue
 		}

@@ -130,7 +130,7 @@ func (m *machine) forgetLife() {
 func (m *machine) renew(now time.Time) {
 	old := m.parking.oldNode
 	m.forgetLife()
-	*m.parking, m.firstRead = parking{oldNode: old}, now
+	*m.parking, m.firstRead = parking{oldNode: old, start: startRecord{firstSlot: m.parking.start.firstSlot}}, now
 	if power := m.Parking.Power; power == cloud.Allocated || power == cloud.Starting {
 		m.launched = now
 	}

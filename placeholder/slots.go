@@ -60,6 +60,9 @@ func (l *Ledger) fill(now time.Time, m *machine) {
 	l.watch.arrivals++
 	isNew := m.firstRead.Equal(now)
 	i := l.slotFor(m, isNew)
+	if m.parking != nil {
+		m.parking.start.firstSlot = 0
+	}
 	switch {
 	case i < 0 && !isNew:
 	case i < 0 && l.writtenOff > 0:
@@ -83,8 +86,12 @@ func (l *Ledger) fill(now time.Time, m *machine) {
 }
 
 // slotFor returns the index of the open slot that a machine fills, or -1. One that is
-// back takes the slot that it left, and a new one the oldest that is not kept for such.
+// back takes the slot that it left, one that we started its own, and a new one the oldest
+// that is not kept for one to come back.
 func (l *Ledger) slotFor(m *machine, isNew bool) int {
+	if m.parking != nil && m.parking.start.firstSlot != 0 {
+		return m.parking.start.slotIn(l.slots)
+	}
 	first := func(match func(*slot) bool) int {
 		return slices.IndexFunc(l.slots, func(s *slot) bool { return s.isOpen() && match(s) })
 	}

@@ -28,10 +28,10 @@ var startCancelled = &cloud.Failure{
 
 // startRecord follows the attempts to start a parked machine (rule "starts").
 type startRecord struct {
-	// sends counts our writes for the attempt under way, and lastSlot is the serial of the
-	// newest slot that was opened with it.
-	sends    int
-	lastSlot uint64
+	// sends counts our writes for the attempt under way. firstSlot and lastSlot are the serials
+	// of the slots that were opened with it.
+	sends               int
+	firstSlot, lastSlot uint64
 	// failures counts the attempts that the cloud has failed.
 	failures  int
 	restUntil time.Time
@@ -78,9 +78,33 @@ func (l *Ledger) beginStarts(now time.Time, plan Increase) {
 	for _, m := range plan.starts {
 		m.become(now, starting)
 		m.Parking.Power, m.Failure = cloud.Starting, nil
-		m.parking.start.sends, m.parking.start.lastSlot = 1, l.issued+uint64(len(plan.starts))
+		record := &m.parking.start
+		record.sends, record.firstSlot, record.lastSlot = 1, l.issued+1, l.issued+uint64(len(plan.starts))
 		l.group.Launching = true
 	}
+}
+
+// slotIn returns the index of the open slot that stands for the start, or -1. A start is no new
+// try at the launches before it, so it leaves their slots alone while there is another.
+func (r startRecord) slotIn(slots []*slot) int {
+	if i := slices.IndexFunc(slots, func(s *slot) bool { return s.isOpen() && s.serial >= r.firstSlot }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(slots, (*slot).isOpen)
+}
+
+// slotsOfLaunches returns the slots that stand for no start.
+func (l *Ledger) slotsOfLaunches() []*slot {
+	slots := slices.Clone(l.slots)
+	for _, m := range l.listed {
+		if !m.isStarting() {
+			continue
+		}
+		if i := m.parking.start.slotIn(slots); i >= 0 {
+			slots = slices.Delete(slots, i, i+1)
+		}
+	}
+	return slots
 }
 
 // StartRefused records that the cloud has turned down a plan's starts, so that the next plan
@@ -113,7 +137,7 @@ func (l *Ledger) endStart(now time.Time, m *machine) {
 // Releasing it then writes nothing off.
 func (l *Ledger) failStart(now time.Time, m *machine, failure *cloud.Failure) {
 	record := &m.parking.start
-	i := slices.IndexFunc(l.slots, (*slot).isOpen)
+	i := record.slotIn(l.slots)
 	// If its own slot has been released, a later request must not get the error.
 	hasSlot := i >= 0 && l.unaccounted() < 0 && (l.writtenOff == 0 || l.slots[i].serial <= record.lastSlot)
 	if failure != startCancelled || hasSlot && l.slots[i].awaited() {
@@ -123,7 +147,7 @@ func (l *Ledger) failStart(now time.Time, m *machine, failure *cloud.Failure) {
 		l.slots[i].fail(now, failure)
 		l.slots[i].rolledBackAt = now
 	}
-	record.sends, record.lastSlot = 0, 0
+	record.sends, record.firstSlot, record.lastSlot = 0, 0, 0
 }
 
 // mayStartAgain reports whether a start that the cloud has dropped, as it may for a later
