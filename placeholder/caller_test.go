@@ -94,6 +94,9 @@ func (c *caller) increase(delta int, refusedLate bool) error {
 	w.lookAt(w.NodesToStart(w.now, delta))
 	plan, err := w.PlanIncrease(w.now, c.Caller, delta)
 	if err == nil {
+		err = w.CheckGrowth(plan)
+	}
+	if err == nil {
 		var started words
 		for _, m := range plan.Start {
 			w.setPower(w.machine(m.ProviderID), cloud.Starting)

@@ -27,6 +27,10 @@ type unseen struct {
 	// nor saw its machines go. foundAt is when it last grew.
 	foundGap int
 	foundAt  time.Time
+	// cut is by how much others have lately lowered the size. That closes a gap at once, but any
+	// machines in it stay until the cloud has picked them, which it was last kept from at cutAt.
+	cut   int
+	cutAt time.Time
 	// grewAt is when the cloud may last have been adding machines.
 	grewAt time.Time
 	// ourNodes counts the Nodes that have the group's prefix and no machine, and
@@ -132,6 +136,18 @@ func (u *unseen) shortfallOf(now time.Time, read cloud.Group, purpose cloud.Purp
 	return u.shortfall
 }
 
+// noteCut looks at a reading before the Ledger takes it in.
+func (l *Ledger) noteCut(now time.Time, read cloud.Group) {
+	u := &l.unseen
+	fall := max(0, l.group.Desired-read.Desired)
+	if now.Sub(u.cutAt) >= RepairWatch && !l.group.ScaleInHeld {
+		u.cut = 0
+	}
+	if l.config.StaleFor > 0 && (fall > 0 || l.group.ScaleInHeld) {
+		u.cut, u.cutAt = min(u.cut+fall, u.foundGap), now
+	}
+}
+
 // noteGap follows a reading that left the given number of slots to be opened.
 func (l *Ledger) noteGap(now time.Time, found int) {
 	u := &l.unseen
@@ -141,7 +157,7 @@ func (l *Ledger) noteGap(now time.Time, found int) {
 	if found > 0 {
 		u.foundAt = now
 	}
-	if u.foundGap = min(u.foundGap+found, l.gap()); l.group.Launching {
+	if u.foundGap = min(u.foundGap+found, l.gap()+u.cut); l.group.Launching {
 		u.grewAt = now
 	}
 	if excess := l.size() - l.group.Desired; excess > u.uncounted || l.knownUnlisted() == 0 {

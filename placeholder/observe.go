@@ -35,6 +35,7 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 	// Capacity that this reading finds missing went missing after the last one.
 	opened := l.mark()
 	l.noteSize(now, read.Desired, l.confirmDecrements(read.Desired))
+	l.noteCut(now, read)
 	changes := l.reconcile(now, read)
 	read.Machines, read.Departed = nil, nil
 	l.correctFilling(&read)

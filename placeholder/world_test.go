@@ -126,6 +126,7 @@ func (w *world) cloudSettings() settings {
 		"prefix":        func(prefix string) { g.IDPrefix = prefix },
 		"keeps-surplus": func(string) { g.Surging = false },
 		"protection":    func(string) { g.Protection = cloud.ProtectAroundWrites },
+		"held":          setFlag(&g.ScaleInHeld),
 		"parks":         setFlag(&g.Parks),
 		"cloud-max":     w.setNumber(&g.CloudMax),
 		"unreachable":   setFlag(&w.unreachable),
