@@ -63,9 +63,9 @@ func (g *group) deleteMachines(ctx context.Context) {
 	if len(batch.Removals) == 0 {
 		return
 	}
-	results := g.remove(ctx, read, batch)
+	results, unseen := g.remove(ctx, read, batch)
 	g.locked(func(now time.Time) {
-		g.recordRemovals(now, batch, results)
+		g.recordRemovals(now, batch, results, unseen)
 		for _, r := range served {
 			g.wantLowering(now, r.conn)
 			g.conclude(now, r, firstFailure(r.removals, batch.Removals, results))
@@ -124,8 +124,9 @@ func (g *group) planDeletes(now time.Time, readErr error) (batch *placeholder.Ba
 	return batch, served
 }
 
-// remove asks the cloud to end machines, and settles uncertain outcomes by reading.
-func (g *group) remove(ctx context.Context, read cloud.Group, batch *placeholder.Batch) (results []cloud.RemovalResult) {
+// remove asks the cloud to end machines, and settles uncertain outcomes by reading. A machine may
+// be leaving for another reason, so its decrement stays in doubt, as unseen, until it shows too.
+func (g *group) remove(ctx context.Context, read cloud.Group, batch *placeholder.Batch) (results []cloud.RemovalResult, unseen int) {
 	removals := batch.Removals
 	lowers := slices.ContainsFunc(removals, func(r cloud.Removal) bool { return !r.KeepSize })
 	g.send(ctx, lowers, func(ctx context.Context) { results = g.sendRemovals(ctx, read, batch) })
@@ -140,20 +141,23 @@ func (g *group) remove(ctx context.Context, read cloud.Group, batch *placeholder
 		}
 	}
 	if len(uncertain) == 0 {
-		return results
+		return results, 0
 	}
 	after, _ := g.settle(ctx, func(after cloud.Group) bool {
 		return !slices.ContainsFunc(uncertain, func(i int) bool { return holds(after, batch, i) })
 	})
 	for _, i := range uncertain {
-		if after != nil && !holds(*after, batch, i) {
-			results[i] = cloud.RemovalResult{Lowered: !removals[i].KeepSize && !batch.Parks(i) && after.Desired < expected}
-			if results[i].Lowered {
-				expected--
-			}
+		if after == nil || holds(*after, batch, i) {
+			continue
+		}
+		decrements := !removals[i].KeepSize && !batch.Parks(i)
+		if results[i] = (cloud.RemovalResult{Lowered: decrements && after.Desired < expected}); results[i].Lowered {
+			expected--
+		} else if decrements && g.fleet.traits.StaleFor > 0 {
+			unseen++
 		}
 	}
-	return results
+	return results, unseen
 }
 
 // holds reports whether a reading has the i-th machine, with no sign of its removal.
@@ -165,9 +169,9 @@ func holds(group cloud.Group, batch *placeholder.Batch, i int) bool {
 	})
 }
 
-// recordRemovals runs under locked.
-func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results []cloud.RemovalResult) {
-	uncertain, lowered := 0, 0
+// recordRemovals runs under locked. It starts from the number of decrements that are uncertain.
+func (g *group) recordRemovals(now time.Time, batch *placeholder.Batch, results []cloud.RemovalResult, uncertain int) {
+	lowered := 0
 	var sizes []int
 	for i, result := range results {
 		removal := batch.Removals[i]
