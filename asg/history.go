@@ -119,7 +119,7 @@ func (h history) annotate(g *cloud.Group) {
 		m := members[l.instanceID]
 		// An instance that comes back from a warm pool has several launches.
 		if m != nil && l.started.After(m.Launched) {
-			if m.Launched, m.Failure = l.started, nil; m.State != cloud.Running {
+			if m.Launched, m.Extra, m.Failure = l.started, l.extra, nil; m.State != cloud.Running {
 				m.Failure = l.failure
 			}
 		}

@@ -96,6 +96,9 @@ type Machine struct {
 	State State
 	// Launched is zero if the cloud does not say.
 	Launched time.Time
+	// Extra says that it was launched to replace a machine that still ran, and not for a gap.
+	// It is known only where Launched is.
+	Extra bool
 	// Failure is set if the cloud marks this very machine as failed.
 	Failure *Failure
 	// DeleteDropped says that the cloud accepted the last Delete or Park of the machine,

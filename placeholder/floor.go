@@ -148,6 +148,20 @@ func (l *Ledger) noteCut(now time.Time, read cloud.Group) {
 	}
 }
 
+// noteExtras follows a reading's arrivals. Only one that was launched for a gap proves it real.
+func (l *Ledger) noteExtras(now time.Time, arrived []*machine, purpose cloud.Purpose) {
+	for _, m := range arrived {
+		m.mayBeExtra = l.config.StaleFor > 0
+	}
+	launchesRead := (purpose == cloud.Grow || purpose == cloud.Shrink) && !l.group.LaunchesUnread
+	for _, m := range l.listed {
+		if m.mayBeExtra {
+			known := !m.Launched.IsZero() || launchesRead && now.Sub(m.firstRead) >= l.config.StaleFor
+			m.mayBeExtra = l.unseen.foundGap > 0 && m.isLive() && (m.Extra || !known)
+		}
+	}
+}
+
 // noteGap follows a reading that left the given number of slots to be opened.
 func (l *Ledger) noteGap(now time.Time, found int) {
 	u := &l.unseen
@@ -157,7 +171,8 @@ func (l *Ledger) noteGap(now time.Time, found int) {
 	if found > 0 {
 		u.foundAt = now
 	}
-	if u.foundGap = min(u.foundGap+found, l.gap()+u.cut); l.group.Launching {
+	room := max(0, l.group.Desired-l.members()+count(l.listed, func(m *machine) bool { return m.mayBeExtra }))
+	if u.foundGap = min(u.foundGap+found, room+u.cut); l.group.Launching {
 		u.grewAt = now
 	}
 	if excess := l.size() - l.group.Desired; excess > u.uncounted || l.knownUnlisted() == 0 {

@@ -97,6 +97,9 @@ type machine struct {
 	deleteFailed bool
 	// deletedUnregistered says that the last delete named an invented Node.
 	deletedUnregistered bool
+	// mayBeExtra says that it arrived in a gap that only a listing showed, and is not known to
+	// have been launched for it.
+	mayBeExtra bool
 	// askedAt is when its real Node was last asked about.
 	askedAt time.Time
 	// protectedAt is when we set its flag against scale-in, or zero.

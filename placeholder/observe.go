@@ -66,6 +66,7 @@ func (l *Ledger) Observe(now time.Time, read cloud.Group, purpose cloud.Purpose)
 		l.endStart(now, m)
 	}
 	l.reopenUndecremented(purpose)
+	l.noteExtras(now, changes.arrived, purpose)
 	// Slots are judged before a rollback can close them, and again once new ones
 	// have opened.
 	l.applyFailures(now, purpose)

@@ -146,7 +146,8 @@ func (w *world) changeMachine(args words) {
 	state := func(s cloud.State) func(string) { return func(string) { m.State = s } }
 	maps.Copy(known, settings{
 		"creating": state(cloud.Creating), "running": state(cloud.Running), "leaving": state(cloud.Leaving),
-		"unhealthy": setFlag(&m.Unhealthy), "protected": setFlag(&m.Protected),
+		"unhealthy": setFlag(&m.Unhealthy), "protected": setFlag(&m.Protected), "extra": setFlag(&m.Extra),
+		"undated": func(string) { m.Launched = time.Time{} },
 		"uid":     func(uid string) { m.UID = uid },
 		"failure": func(code string) { m.Failure = w.failure(code) },
 	})
