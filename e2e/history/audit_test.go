@@ -98,10 +98,16 @@ type fall struct {
 }
 
 func (w *world) auditWrites(group string, truth sim.State, counts *tally) (falls []fall) {
+	unmatched := slices.Clone(w.witness.increases)
 	for _, write := range truth.Writes {
-		byIncrease := slices.ContainsFunc(w.witness.increases, func(i increase) bool {
+		// An increase makes one write, and the next may come in the instant that it ends.
+		i := slices.IndexFunc(unmatched, func(i increase) bool {
 			return i.group == group && i.size == write.To && i.overlaps(write.At, write.At)
 		})
+		byIncrease := i >= 0
+		if byIncrease {
+			unmatched = slices.Delete(unmatched, i, i+1)
+		}
 		switch {
 		case !byIncrease && write.To < write.From:
 			counts.Lowerings++
