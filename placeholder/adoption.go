@@ -66,7 +66,8 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 	for _, m := range l.listed {
 		known := m.seenBy(caller).registered
 		settled := !known.IsZero() && now.Sub(known) >= settledAfter
-		if m.promising() && m.young(now, caller) && !settled && !m.ownedBy(caller) {
+		overdue := !m.isRegistered() && l.overdue(now, caller, &m.claim)
+		if m.promising() && m.young(now, caller) && !settled && !overdue && !m.ownedBy(caller) {
 			a.machines = append(a.machines, m)
 		}
 	}
