@@ -63,8 +63,8 @@ func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase
 		// The machines count instead of the size, and some of them are not listed.
 		return Increase{}, errUnlisted
 	}
-	// To refuse machines that are booting would have them bought again, in another group.
-	if plan.added > 0 || len(plan.adoption.machines) == 0 {
+	// A refusal would have what is on its way bought again, in another group.
+	if l.awaitedBy(caller) == 0 && (plan.added > 0 || len(plan.adoption.machines) == 0) {
 		if err := l.refuseOnce(now, caller); err != nil {
 			return Increase{}, err
 		}
