@@ -74,6 +74,8 @@ type Ledger struct {
 	awaitingDecrement int
 	// movedAt is when capacity was last asked for, or last arrived.
 	movedAt time.Time
+	// firmSize is the last size that we wrote, or that was read too late to be from before a write.
+	firmSize int
 
 	unseen         unseen
 	ownership      ownership

@@ -137,8 +137,12 @@ func (l *Ledger) noteSize(now time.Time, desired, ourPart int) {
 	if p := &l.protection; !p.since.IsZero() && desired != l.group.Desired {
 		p.changedAt = now
 		if !l.unsettled(now) {
-			p.othersFall = max(0, p.othersFall+l.group.Desired-desired-ourPart)
+			// Above the firm size, a fall may only be that of reads which catch up with a write of ours.
+			p.othersFall = max(0, p.othersFall+min(l.group.Desired, l.firmSize)-desired-ourPart)
 		}
+	}
+	if !l.mayPredateWrite(now) {
+		l.firmSize = desired
 	}
 }
 

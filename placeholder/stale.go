@@ -30,7 +30,7 @@ func (l *Ledger) wrote(now time.Time, size int) {
 	if l.group.Desired >= l.watch.expect {
 		l.watch.expect = size
 	}
-	l.group.Desired, l.readDesired = size, size
+	l.group.Desired, l.readDesired, l.firmSize = size, size, size
 }
 
 // correctStale returns the desired size to believe, given the one that was read.
@@ -59,6 +59,12 @@ func (l *Ledger) Stale() bool { return l.readDesired != l.group.Desired }
 func (l *Ledger) Doubt(now time.Time, size int) {
 	l.keepFlags(now)
 	l.uncertainWrite = uncertainWrite{until: now.Add(l.config.StaleFor), size: size}
+	l.firmSize = min(l.firmSize, size)
+}
+
+// mayPredateWrite reports whether a reading may be from before a write of ours, or of an earlier process.
+func (l *Ledger) mayPredateWrite(now time.Time) bool {
+	return len(l.overwritten) > 0 || l.unsettled(now) || now.Sub(l.unseen.firstRead) < l.config.StaleFor
 }
 
 func (l *Ledger) unsettled(now time.Time) bool { return now.Before(l.uncertainWrite.until) }
