@@ -176,7 +176,9 @@ func (l *Ledger) isAnother(now time.Time, m *machine, read cloud.Machine, cloudN
 		return false
 	}
 	launchedSince := !read.Launched.IsZero() && cloudNow.Sub(read.Launched) < now.Sub(m.lastRead)-time.Second
-	return launchedSince || read.State == cloud.Creating && m.State != cloud.Creating && now.Sub(m.lastRead) > l.config.StaleFor
+	// With a failure, that state may be all that is left of a start.
+	createdAgain := read.State == cloud.Creating && read.Failure == nil && m.State != cloud.Creating
+	return launchedSince || createdAgain && now.Sub(m.lastRead) > l.config.StaleFor
 }
 
 // cameAfterFirstRead tells a launch from an older machine that listings have omitted until now.
