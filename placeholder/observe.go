@@ -128,6 +128,7 @@ func (l *Ledger) reconcile(now time.Time, read cloud.Group) changes {
 		}
 		if !m.isListed() {
 			t.Added = append(t.Added, key)
+			m.resumeParking(now)
 		}
 		if deallocating && m.isParking() {
 			// The cloud may yet drop its park, and says so only once the others have ended too.

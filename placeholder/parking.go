@@ -61,6 +61,13 @@ func (m *machine) isMember() bool { return m.isLive() || m.isParked() }
 // holdsPlace reports whether the cloud would count it when it picks victims.
 func (m *machine) holdsPlace() bool { return m.isMember() || m.isStarting() || m.isParking() }
 
+// resumeParking is for a machine that is listed again. An omission does not undo its park.
+func (m *machine) resumeParking(now time.Time) {
+	if m.parking != nil && m.parking.accepted {
+		m.become(now, deleteAccepted)
+	}
+}
+
 // isIdle reports whether it is parked, and the cloud has finished with it.
 func (m *machine) isIdle() bool { return m.isParked() && m.Parking.Power == cloud.Deallocated }
 
