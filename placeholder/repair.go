@@ -151,8 +151,8 @@ func (l *Ledger) PlanRepair(now time.Time) (plan Resize, needed bool) {
 	}
 	plan = Resize{From: desired, To: desired + l.roomOwed(now, desired, machines)}
 	if l.unsettled(now) {
-		// It must not undo an increase of which we are unsure.
-		plan.To = max(plan.To, l.uncertainWrite.size)
+		// It must not lower the size, whether or not the uncertain write has landed.
+		plan.To = max(plan.To, l.uncertainWrite.size, l.group.Desired)
 	}
 	return plan, needed
 }
@@ -178,6 +178,7 @@ func (l *Ledger) roomOwed(now time.Time, desired, machines int) (raise int) {
 
 // Repaired records that a repair has been carried out.
 func (l *Ledger) Repaired(now time.Time, plan Resize) {
+	l.overwriteUncertain(now)
 	l.wrote(now, plan.To)
 	l.watch.room = max(0, l.watch.room-(plan.To-plan.From))
 	l.watch.arrivals = max(0, l.watch.arrivals-(plan.To-plan.From))

@@ -33,6 +33,18 @@ func (l *Ledger) wrote(now time.Time, size int) {
 	l.group.Desired, l.readDesired, l.firmSize = size, size, size
 }
 
+// overwriteUncertain is for a write that replaces whatever an uncertain one has left. If that
+// was several decrements, it can be any size on the way down.
+func (l *Ledger) overwriteUncertain(now time.Time) {
+	if !l.unsettled(now) {
+		return
+	}
+	least := l.uncertainWrite.size
+	for size := least; size <= max(least, l.group.Desired-1); size++ {
+		l.overwritten = append(l.overwritten, overwrite{size: size, at: now})
+	}
+}
+
 // correctStale returns the desired size to believe, given the one that was read.
 func (l *Ledger) correctStale(now time.Time, read int) int {
 	l.readDesired = read
