@@ -66,8 +66,8 @@ func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
 	for _, m := range l.listed {
 		known := m.seenBy(caller).registered
 		settled := !known.IsZero() && now.Sub(known) >= settledAfter
-		overdue := !m.isRegistered() && l.overdue(now, caller, &m.claim)
-		if m.promising() && m.young(now, caller) && !settled && !overdue && !m.ownedBy(caller) {
+		late := !m.isRegistered() && l.halfOverdue(now, caller, &m.claim)
+		if m.promising() && m.young(now, caller) && !settled && !late && !m.ownedBy(caller) {
 			a.machines = append(a.machines, m)
 		}
 	}

@@ -23,6 +23,12 @@ func (l *Ledger) overdue(now time.Time, caller Caller, c *claim) bool {
 	return running && (!now.Before(deadline) || c.seenBy(caller).sawTimeout)
 }
 
+// halfOverdue reports whether the caller has waited half its time for capacity that is not its own.
+// Adopted, that could time out and back the group off while the rest of the increase is still booting.
+func (l *Ledger) halfOverdue(now time.Time, caller Caller, c *claim) bool {
+	return l.overdue(now.Add(l.waitLimit(caller)/2), caller, c)
+}
+
 // deadline counts from when the caller was first shown the capacity, as the autoscaler's
 // own clock for it does. The owner also has a clock for its request, and looks at that
 // before it looks at errors, so it must see the error a whole loop earlier.
