@@ -3,8 +3,8 @@ package asg_test
 import (
 	"testing"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // BenchmarkList includes the simulator's own work.

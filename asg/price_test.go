@@ -8,8 +8,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
 )
 
 const zoneA, zoneB, zoneC = awssim.Region + "a", awssim.Region + "b", awssim.Region + "c"

@@ -9,9 +9,9 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // The operations that tests count or deny.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 )
 
 // The autoscaler is observed through its log, which has its decisions in order

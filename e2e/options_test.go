@@ -6,10 +6,10 @@ import (
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // From 1.35, any reply with options zeroes the autoscaler's startup time, which is not on

@@ -10,11 +10,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 func (h *harness) status(group string) *debug.StatusResponse {

@@ -14,8 +14,8 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // wantAnswerWithin goes by virtual time, in which only a wait takes any.

@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 // harness is a server on a simulated cloud with two groups, "a" and "b".

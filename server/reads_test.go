@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 func TestEveryReadIsAnsweredAtOnceWhileTheCloudHangs(t *testing.T) {

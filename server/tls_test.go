@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/scaleshim/scaleshim/internal/pemfile"
-	"github.com/scaleshim/scaleshim/internal/sim/testcert"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/testcert"
 )
 
 // admits reports whether a new connection can call, trusting one authority and

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 func TestABadWriteNamesItsCauseAndChangesNothing(t *testing.T) {

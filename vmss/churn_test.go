@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/armsim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/armsim"
 )
 
 func TestAnEvictedVM(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 func TestAWatchPrintsEachEventOnceAcrossARestart(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // machine is the binary beside a listening simulator.

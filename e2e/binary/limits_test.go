@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 const memoryCapMiB = 256

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/sim/testcert"
+	"github.com/scaleshim/scaleshim/sim/testcert"
 )
 
 // secret is the directory from which scaleshim reads its TLS files.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/placeholder"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 const (

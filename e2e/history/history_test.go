@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 )
 
 var strict = flag.Bool("history.strict", false, "fail on a lost race or update, to see its history")

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 // process is one life of the shim. It stands between the server and the backend,

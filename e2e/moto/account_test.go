@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/scaleshim/scaleshim/asg"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 // account sets things up in moto, as its owner would.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 const templatePrefix = "k8s.io/cluster-autoscaler/node-template/"

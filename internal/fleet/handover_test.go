@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // wantShown checks the target and the maximum that the world's connection is told.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/placeholder"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 var current = fleet.Defaults{ProvisionTime: 15 * time.Minute, UnneededTime: 10 * time.Minute}

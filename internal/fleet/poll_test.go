@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
 	"github.com/scaleshim/scaleshim/placeholder"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 func TestOnlyCapacityInFlightIsPolledAndLessOnceItIsStuck(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 func TestAGroupGoesOnlyAfterSeveralListingsAndKeepsItsLedger(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/scaleshim/scaleshim/placeholder"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 )
 
 // These stories end in a backoff and a fallback.

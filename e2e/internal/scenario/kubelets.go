@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 )
 
 // boot is how a machine becomes a node. Times count from its launch, or its last start.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 )
 
 // In these stories, the autoscaler could be led to buy machines twice.

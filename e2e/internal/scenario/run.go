@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // azureListingLag is how long the shim leaves a size alone after Azure has worked on it.

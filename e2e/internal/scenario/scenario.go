@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/proto/debug"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 const (

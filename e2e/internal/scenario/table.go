@@ -3,7 +3,7 @@ package scenario
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // All is the table. The longest come first, which shortens a parallel run.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
-	"github.com/scaleshim/scaleshim/internal/sim/armsim"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/armsim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // setting is a simulated cloud, in one reading of its behaviour.

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
-	"github.com/scaleshim/scaleshim/internal/sim/camodel"
-	"github.com/scaleshim/scaleshim/internal/sim/rig"
-	"github.com/scaleshim/scaleshim/internal/sim/shimtest"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/rig"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 // modelWorld is the model of the autoscaler in front of a shim in this process.

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // The demo's groups. The first is out of stock.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // The power states that a VM can rest in.

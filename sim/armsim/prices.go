@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // PricesPath is where the Retail Prices API is served. Calls and Throttle know it as

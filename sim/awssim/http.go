@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // dialect is a wire protocol. Each has its own envelope and its own error codes.

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
-	"github.com/scaleshim/scaleshim/internal/sim/armsim"
+	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/armsim"
 	"github.com/scaleshim/scaleshim/vmss"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // group keeps the time of every change, so that a stale read can be answered

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // Clouds are the names that New accepts.

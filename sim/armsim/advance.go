@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 const overprovisionLasts = 30 * time.Second

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 func (c *Cloud) setDesiredCapacity(r *request) *apiError {

@@ -3,7 +3,7 @@ package awssim
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // Settings are what only AWS knows about a group.

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 const (

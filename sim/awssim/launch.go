@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // The one tenant, subscription and resource group that exist.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/sim"
+	"github.com/scaleshim/scaleshim/sim"
 )
 
 // scaleSet is the truth about one set. Its Sim's lock guards it.

@@ -1,8 +1,8 @@
 package rig
 
 import (
-	"github.com/scaleshim/scaleshim/internal/sim/armsim"
-	"github.com/scaleshim/scaleshim/internal/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/armsim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
 )
 
 // Prices are the controls for prices that both clouds have.
