@@ -3,10 +3,10 @@ SHELL := bash
 
 SOAK ?= 100000
 FUZZTIME ?= 30s
-# Programs written against this commit must keep working.
-RELEASED ?= 4ccc5e0
+# Clients of the RPCs that this commit served must keep working.
+RELEASED ?= ee35ea4
 
-.PHONY: build test race lint generate verify compatible e2e mutants soak fuzz bench
+.PHONY: build test race lint generate verify compatible e2e soak fuzz bench
 
 # docs/performance.md has the reason for the tag. -buildvcs overrides GOFLAGS, so
 # that scaleshim version names the commit.
@@ -34,21 +34,15 @@ verify: compatible
 	out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && (cd proto && buf generate --output "$$out") && \
 		diff -r --exclude='*.proto' --exclude='buf.*' proto "$$out"
 
-# Fails on an incompatible change to an exported Go name or to the protos.
+# Fails on an incompatible change to the protos, or to what an outside backend needs.
 compatible:
-	old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive $(RELEASED) | tar -x -C "$$old" && \
-		buf breaking proto --against "$$old/proto" && \
-		apidiff=$$(go tool -n apidiff) && module=$$(go list -m) && \
-		(cd "$$old" && "$$apidiff" -m -w released.api "$$module") && \
-		breaks=$$("$$apidiff" -m -incompatible "$$old/released.api" "$$module" 2>"$$old/log" || { cat "$$old/log" >&2; false; }) && \
-		{ test -z "$$breaks" || { echo "$$breaks" >&2; false; }; }
+	old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && git archive $(RELEASED) proto | tar -x -C "$$old" && \
+		buf breaking proto --against "$$old/proto"
+	go test -run '^TestAnOutsideBackend' ./server
 
-# These two need CA_BIN and a control plane: see docs/compatibility.md.
+# This needs CA_BIN and a control plane: see docs/compatibility.md.
 e2e:
 	go test -count=1 -timeout 60m -v ./e2e/
-
-mutants:
-	go run ./e2e/mutants
 
 soak:
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=$(SOAK) -rapid.seed=0

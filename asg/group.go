@@ -36,7 +36,6 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		Findings:   append(settingFindings(described, weight), unknownStates(described)...),
 	}
 	g.Blueprint = newBlueprint(described, g.Tags)
-	g.ShapeKey = g.Blueprint.Key()
 	g.Machines, g.Departed = machines(described.Instances)
 	setSizes(&g, described, weight)
 	// Auto Scaling itself ends whatever is above the desired size, if it may.

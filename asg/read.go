@@ -113,7 +113,7 @@ func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]c
 	}
 	var readings []cloud.Reading
 	seen := map[string]bool{} // Pages can overlap while groups come and go.
-	listing := autoscaling.NewDescribeAutoScalingGroupsPaginator(groupDescriber{b.api.autoscaling}, input)
+	listing := autoscaling.NewDescribeAutoScalingGroupsPaginator(b.api.autoscaling, input)
 	token := func(page *autoscaling.DescribeAutoScalingGroupsOutput) *string { return page.NextToken }
 	for page, err := range pages(ctx, describeGroups, b.budget, admit, listing, token) {
 		if err != nil {
@@ -123,11 +123,8 @@ func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]c
 			return readings, errNoResult(describeGroups)
 		}
 		now, _ := awsmiddleware.GetServerTime(page.ResultMetadata)
-		for _, group := range page.AutoScalingGroups {
-			described, err := withInstances(group, page.ResultMetadata)
-			if err != nil {
-				return readings, err
-			}
+		for i := range page.AutoScalingGroups {
+			described := &page.AutoScalingGroups[i]
 			name := aws.ToString(described.AutoScalingGroupName)
 			if !seen[name] && (len(names) > 0 || b.discovery.matches(described.Tags)) {
 				seen[name] = true

@@ -307,11 +307,11 @@ func TestWhatDoesNotExistIsNamed(t *testing.T) {
 func TestTheShapeKeyFollowsTheLaunchSettingsAlone(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5})
-		key := w.read(cloud.Check).ShapeKey
+		key := w.read(cloud.Check).Blueprint.Key()
 		w.resize(2)
 		time.Sleep(time.Minute)
 		w.restart(func(*asg.Options) {})
-		if w.read(cloud.Check).ShapeKey != key {
+		if w.read(cloud.Check).Blueprint.Key() != key {
 			t.Error("the key changed with the size")
 		}
 		for name, edit := range map[string]func(*awssim.Settings){
@@ -322,7 +322,7 @@ func TestTheShapeKeyFollowsTheLaunchSettingsAlone(t *testing.T) {
 		} {
 			w.Configure(pool, edit)
 			last := key
-			if key = w.read(cloud.Check).ShapeKey; key == last {
+			if key = w.read(cloud.Check).Blueprint.Key(); key == last {
 				t.Errorf("the key did not change with the %s", name)
 			}
 		}

@@ -70,8 +70,6 @@ type Group struct {
 
 	// Tags are the group's template and option tags, with their keys decoded.
 	Tags []Tag
-	// ShapeKey changes whenever this reading shows that Shape may have changed.
-	ShapeKey string
 	// Blueprint comes back in Shape, for a backend that needs it. It may be nil.
 	Blueprint Blueprint
 	// Findings are settings of the group that an operator should know about.
@@ -81,7 +79,7 @@ type Group struct {
 // Blueprint is a backend's own record of what a reading says about the group's
 // next machine.
 type Blueprint interface {
-	// Key is the reading's ShapeKey.
+	// Key changes whenever a reading shows that Shape or Price may have changed.
 	Key() string
 }
 

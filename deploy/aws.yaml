@@ -53,6 +53,8 @@ spec:
             - --extra-address=127.0.0.1:8086
             - --metrics-address=:8087
           env:
+            # Has Go collect garbage before the memory limit is reached. Raise both together.
+            - {name: GOMEMLIMIT, value: 200MiB}
             - {name: AWS_REGION, value: YOUR_REGION}
           volumeMounts:
             - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
@@ -72,7 +74,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 50m, memory: 48Mi}
+            requests: {cpu: 50m, memory: 80Mi}
             limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false

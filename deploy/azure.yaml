@@ -54,6 +54,8 @@ spec:
             - --extra-address=127.0.0.1:8086
             - --metrics-address=:8087
           env:
+            # Has Go collect garbage before the memory limit is reached. Raise both together.
+            - {name: GOMEMLIMIT, value: 200MiB}
             - {name: ARM_SUBSCRIPTION_ID, value: YOUR_SUBSCRIPTION_ID}
             - {name: ARM_RESOURCE_GROUP, value: YOUR_RESOURCE_GROUP}
             - {name: ARM_USE_WORKLOAD_IDENTITY_EXTENSION, value: "true"}
@@ -75,7 +77,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 50m, memory: 48Mi}
+            requests: {cpu: 50m, memory: 80Mi}
             limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -27,7 +27,7 @@ type edited struct {
 	cloud.Backend
 	mu       sync.Mutex
 	tags     []cloud.Tag
-	shapeKey string
+	key      blueprintKey
 	shape    cloud.Shape
 	shapeErr error
 }
@@ -42,7 +42,7 @@ func (e *edited) List(ctx context.Context) ([]cloud.Reading, error) {
 	readings, err := e.Backend.List(ctx)
 	readings = slices.Clone(readings)
 	if i := slices.IndexFunc(readings, func(r cloud.Reading) bool { return r.Group.ID == "a" }); i >= 0 {
-		e.edit(func() { readings[i].Group.Tags, readings[i].Group.ShapeKey = e.tags, e.shapeKey })
+		e.edit(func() { readings[i].Group.Tags, readings[i].Group.Blueprint = e.tags, e.key })
 	}
 	return readings, err
 }
@@ -76,7 +76,7 @@ func TestATemplateFollowsChangesAndSurvivesAFailedLookup(t *testing.T) {
 			within time.Duration
 			want   int64
 		}{
-			{func() { backend.shape, backend.shapeKey = cpus(2), "another size" }, refresh, 2},
+			{func() { backend.shape, backend.key = cpus(2), "another size" }, refresh, 2},
 			{func() { backend.shape = cpus(3) }, 10 * time.Minute, 3},
 			{func() { backend.shape, backend.shapeErr = cloud.Shape{}, cloud.ErrDenied }, time.Hour, 3},
 			{func() { backend.tags = []cloud.Tag{{Kind: cloud.ResourceTag, Key: "cpu", Value: "4"}} }, refresh, 4},
@@ -212,3 +212,7 @@ func TestEachLoopIsOfferedTheNextZone(t *testing.T) {
 		}
 	})
 }
+
+type blueprintKey string
+
+func (k blueprintKey) Key() string { return string(k) }

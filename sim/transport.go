@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 )
 
 // Transport hands requests straight to a handler. It lets the real SDKs run in
@@ -32,12 +34,26 @@ func (t Transport) RoundTrip(req *http.Request) (resp *http.Response, err error)
 			panic(cause)
 		}
 	}()
-	recorder := httptest.NewRecorder()
-	t.Handler.ServeHTTP(recorder, served)
+	reply := recorder{header: http.Header{}}
+	t.Handler.ServeHTTP(&reply, served)
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	resp = recorder.Result()
-	resp.Request = req
-	return resp, nil
+	status := cmp.Or(reply.status, http.StatusOK)
+	return &http.Response{
+		StatusCode: status, Status: fmt.Sprintf("%d %s", status, http.StatusText(status)),
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: reply.header, Body: io.NopCloser(&reply.Buffer), ContentLength: -1, Request: req,
+	}, nil
 }
+
+// recorder stands in for httptest's, which the demo would otherwise link into the binary.
+type recorder struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) WriteHeader(status int) { r.status = cmp.Or(r.status, status) }

@@ -40,7 +40,7 @@ func (s snapshot) group(growing bool) cloud.Group {
 	group := cloud.Group{
 		Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
 		Now: set.date, Version: set.ETag, Surging: s.surging(),
-		Tags: templateTags(set.Tags), ShapeKey: shapeKey(set), Parks: s.mode.parks, CloudMax: setSize,
+		Tags: templateTags(set.Tags), Blueprint: blueprint{set}, Parks: s.mode.parks, CloudMax: setSize,
 	}
 	if set.Properties.SinglePlacementGroup {
 		group.CloudMax = placementGroupSize

@@ -157,8 +157,12 @@ func (s *setResource) device() string {
 	return device
 }
 
-// shapeKey is a digest of all that Shape and Price read.
-func shapeKey(set *setResource) string {
+// blueprint is what a reading says about a scale set's next VM.
+type blueprint struct{ Set *setResource }
+
+// Key implements cloud.Blueprint, with a digest of all that Shape and Price read.
+func (p blueprint) Key() string {
+	set := p.Set
 	digest := fnv.New64a()
 	// Neither a hash nor these types can fail, and a map's keys come out in order.
 	_ = json.NewEncoder(digest).Encode(struct {

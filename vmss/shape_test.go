@@ -118,7 +118,7 @@ func TestSizes(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.model.Size, c.model.Mix), func(t *testing.T) {
 			simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
-				before := w.start(poolOf(0, sim.Launch{}))[0].Group.ShapeKey
+				before := w.start(poolOf(0, sim.Launch{}))[0].Group.Blueprint.Key()
 				w.Configure(pool, func(m *armsim.Model) {
 					m.Size, m.Mix, m.CPUsAvailable = c.model.Size, c.model.Mix, c.model.CPUsAvailable
 				})
@@ -127,9 +127,9 @@ func TestSizes(t *testing.T) {
 				equal(t, "template", fmt.Sprintf("%s %s [%s] %s",
 					labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelArchStable], labels["accelerator"], resources(node)), c.want)
 
-				after := w.grow(1).ShapeKey
+				after := w.grow(1).Blueprint.Key()
 				equal(t, "the key follows the size", after != before, true)
-				equal(t, "the key after growth", w.read(cloud.Poll).ShapeKey, after)
+				equal(t, "the key after growth", w.read(cloud.Poll).Blueprint.Key(), after)
 			})
 		})
 	}

@@ -4,27 +4,15 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
-	"runtime/debug"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/callmetrics"
-	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/resident"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/server"
 )
-
-// gcPercent is well below Go's default, which would let garbage double the heap. Azure's
-// provider IDs are several times as long as AWS's, which leaves less room for it.
-func gcPercent(provider string) int {
-	if provider == "azure" {
-		return 25
-	}
-	return 40
-}
 
 func newServe() *cobra.Command {
 	var flags serveFlags
@@ -71,9 +59,6 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 		listeners = append(listeners, listener)
 	}
 
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent(flags.provider))
-	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), buildInfo())
 	// The backend is still needed after a signal, to guard a lowered size.
@@ -101,9 +86,6 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	if flags.server.Insecure && !flags.server.ReadOnly {
 		log.Warn("--insecure lets anyone who reaches the port delete machines")
 	}
-	// The libraries' init functions have mapped most of the binary, and will not run again.
-	// A failure, as without /proc, costs a few MiB and leaves nothing for an operator to do.
-	_ = resident.Trim()
 	if err := shim.ServeAll(ctx, listeners...); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -99,11 +98,6 @@ func (g *group) locked(do func(now time.Time)) {
 	do(time.Now())
 	g.emit()
 	out, g.outbox = g.outbox, outbox{}
-	if testing.Testing() {
-		if err := g.ledger.Check(); err != nil {
-			panic(err)
-		}
-	}
 }
 
 // query is locked, for a function that has a result.

@@ -44,7 +44,7 @@ func newPrices(backend cloud.Backend) prices {
 
 // priceLookup is the state of one group's lookups.
 type priceLookup struct {
-	// err is the outcome of the last one, which was for the ShapeKey key.
+	// err is the outcome of the last one, which was for the blueprint with this key.
 	err error
 	key string
 	// due is zero until the first one ends. retry is the last pause after a failure.
@@ -91,7 +91,7 @@ func (f *Fleet) duePrices(now time.Time) (due []*group, next time.Time) {
 		g.locked(func(time.Time) {
 			switch l := &g.template.pricing.lookup; {
 			case l.running || !g.needsPrice():
-			case !now.Before(l.due) || l.key != g.last.ShapeKey:
+			case !now.Before(l.due) || l.key != blueprintKey(g.last.Blueprint):
 				l.running, l.began = true, now
 				due = append(due, g)
 			default:
@@ -118,7 +118,7 @@ func (f *Fleet) surveyPrices(ctx context.Context) {
 
 func (g *group) lookUpPrice(ctx context.Context) {
 	p := &g.template.pricing
-	defer g.containPanic(func(now time.Time) { p.lookup.end(now, g.last.ShapeKey, ErrPanicked) })
+	defer g.containPanic(func(now time.Time) { p.lookup.end(now, blueprintKey(g.last.Blueprint), ErrPanicked) })
 	read := query(g, func(time.Time) cloud.Group { return g.last })
 	lookupCtx, cancel := context.WithTimeout(ctx, priceTimeout)
 	defer cancel()
@@ -127,7 +127,7 @@ func (g *group) lookUpPrice(ctx context.Context) {
 		return
 	}
 	g.locked(func(now time.Time) {
-		if p.lookup.end(now, read.ShapeKey, err); err == nil {
+		if p.lookup.end(now, blueprintKey(read.Blueprint), err); err == nil {
 			p.listed = &listed
 		} else if p.listed != nil && listed.Key != "" && listed.Key != p.listed.Key {
 			p.listed = nil // It was the price of machines that the group no longer launches.

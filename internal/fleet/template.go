@@ -82,7 +82,7 @@ func (t *template) standIn(shape cloud.Shape, err error, wait time.Duration) {
 // shapeDue runs under locked.
 func (g *group) shapeDue(now time.Time) bool {
 	t := &g.template
-	return !t.running && (!now.Before(t.due) || t.key != g.last.ShapeKey)
+	return !t.running && (!now.Before(t.due) || t.key != blueprintKey(g.last.Blueprint))
 }
 
 // shapeLoop looks up the groups' shapes, so that no RPC has to.
@@ -144,7 +144,7 @@ func (g *group) lookUpShape(ctx context.Context, read cloud.Group, wait time.Dur
 	}
 	g.locked(func(now time.Time) {
 		t := &g.template
-		t.running, t.key, t.err = false, read.ShapeKey, err
+		t.running, t.key, t.err = false, blueprintKey(read.Blueprint), err
 		t.firstTried = cmp.Or(t.firstTried, started)
 		if err == nil {
 			t.shape, t.complete, t.retry, t.due = &shape, true, 0, now.Add(reshapeEvery)
@@ -194,4 +194,11 @@ func (f *Fleet) awaitShapes(ctx context.Context, deadline time.Time) {
 			return
 		}
 	}
+}
+
+func blueprintKey(blueprint cloud.Blueprint) string {
+	if blueprint == nil {
+		return ""
+	}
+	return blueprint.Key()
 }

@@ -2,10 +2,8 @@ package rig
 
 import (
 	"context"
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 
@@ -62,18 +60,14 @@ func (r *Azure) Backend(ctx context.Context, observe func(cloud.Call)) (cloud.Ba
 // Listen implements Rig. The client is made to trust the simulator through
 // SSL_CERT_FILE, which Go honours on Linux and the BSDs.
 func (r *Azure) Listen(dir string) (Endpoint, error) {
-	server := httptest.NewUnstartedServer(r.Sim)
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	stop := func() {
-		server.CloseClientConnections() // Close would wait for a request that hangs.
-		server.Close()
+	url, certificate, stop, err := serveTLS(r.Sim)
+	if err != nil {
+		return Endpoint{}, fmt.Errorf("serving the Azure simulator: %w", err)
 	}
-
 	configPath, certPath := filepath.Join(dir, "azure.json"), filepath.Join(dir, "azure-simulator.pem")
 	for path, content := range map[string][]byte{
-		configPath: fmt.Appendf(nil, "{%q: %q}\n", "resourceManagerEndpoint", server.URL),
-		certPath:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		configPath: fmt.Appendf(nil, "{%q: %q}\n", "resourceManagerEndpoint", url),
+		certPath:   certificate,
 	} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			stop()
@@ -88,7 +82,7 @@ func (r *Azure) Listen(dir string) (Endpoint, error) {
 	if r.prices {
 		endpoint.Args = append(endpoint.Args, "--prices")
 	}
-	for name, value := range azureEnvironment(server.URL) {
+	for name, value := range azureEnvironment(url) {
 		endpoint.Env = append(endpoint.Env, name+"="+value)
 	}
 	return endpoint, nil

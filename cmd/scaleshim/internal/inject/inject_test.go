@@ -118,7 +118,7 @@ func TestReadOnlyLeadsToTheSameConversion(t *testing.T) {
 }
 
 func TestANewImageIsTheOnlyChange(t *testing.T) {
-	tuned := edited(t, "aws.injected", "memory: 48Mi", "memory: 64Mi")
+	tuned := edited(t, "aws.injected", "memory: 80Mi", "memory: 96Mi")
 	same(t, strings.Replace(tuned, "scaleshim:v1", "scaleshim:v2", 1), convert(t, tuned, inject.Options{Image: "registry.example/scaleshim:v2"}))
 }
 

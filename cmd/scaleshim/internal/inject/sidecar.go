@@ -21,7 +21,8 @@ name: scaleshim
 restartPolicy: Always
 image: ""
 args: []
-env: []
+env:
+- {name: GOMEMLIMIT, value: 200MiB}
 envFrom: []
 volumeMounts: []
 ports:
@@ -38,7 +39,7 @@ livenessProbe:
   timeoutSeconds: 5
   failureThreshold: 6
 resources:
-  requests: {cpu: 50m, memory: 48Mi}
+  requests: {cpu: 50m, memory: 80Mi}
   limits: {memory: 256Mi}
 securityContext:
   allowPrivilegeEscalation: false
@@ -56,7 +57,7 @@ func (c *conversion) sidecar() *yaml.RNode {
 		appendItems(sidecar, "envFrom", duplicate(source))
 	}
 	appendItems(sidecar, "volumeMounts", c.sidecarMounts()...)
-	for _, list := range []string{"env", "envFrom", "volumeMounts"} {
+	for _, list := range []string{"envFrom", "volumeMounts"} {
 		if len(items(sidecar, list)) == 0 {
 			removeField(sidecar, list)
 		}

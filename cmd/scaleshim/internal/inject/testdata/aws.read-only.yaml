@@ -59,6 +59,7 @@ spec:
                     - --address=127.0.0.1:8086
                     - --metrics-address=:8087
                   env:
+                    - {name: GOMEMLIMIT, value: 200MiB}
                     - {name: STAGE, value: prod}
                     - {name: CLUSTER, value: $(STAGE)-1}
                     - {name: AWS_REGION, value: eu-west-1}
@@ -76,7 +77,7 @@ spec:
                     timeoutSeconds: 5
                     failureThreshold: 6
                   resources:
-                    requests: {cpu: 50m, memory: 48Mi}
+                    requests: {cpu: 50m, memory: 80Mi}
                     limits: {memory: 256Mi}
                   securityContext:
                     allowPrivilegeEscalation: false

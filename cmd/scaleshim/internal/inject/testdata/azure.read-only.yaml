@@ -42,6 +42,7 @@ spec:
         - --address=127.0.0.1:8086
         - --metrics-address=:8087
         env:
+        - {name: GOMEMLIMIT, value: 200MiB}
         - name: ARM_CLIENT_SECRET
           valueFrom:
             secretKeyRef:
@@ -63,7 +64,7 @@ spec:
           timeoutSeconds: 5
           failureThreshold: 6
         resources:
-          requests: {cpu: 50m, memory: 48Mi}
+          requests: {cpu: 50m, memory: 80Mi}
           limits: {memory: 256Mi}
         securityContext:
           allowPrivilegeEscalation: false
