@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -154,16 +155,16 @@ func (b *backend) scanActivities(
 	ctx context.Context, input *autoscaling.DescribeScalingActivitiesInput, visit func(*types.Activity) (enough bool),
 ) (complete bool, err error) {
 	input.MaxRecords = aws.Int32(pageSize)
-	listing := autoscaling.NewDescribeScalingActivitiesPaginator(b.api.autoscaling, input)
+	listing := autoscaling.NewDescribeScalingActivitiesPaginator(b.api.AutoScaling, input)
 	token := func(page *autoscaling.DescribeScalingActivitiesOutput) *string { return page.NextToken }
 	prepaid := func(context.Context) error { return nil }
 	read := 0
-	for page, err := range pages(ctx, describeActivities, b.budget, prepaid, listing, token) {
+	for page, err := range awsapi.Pages(ctx, awsapi.DescribeActivities, b.budget, prepaid, listing, token) {
 		if err != nil {
 			return false, err
 		}
 		if page.Activities == nil {
-			return false, errNoResult(describeActivities)
+			return false, awsapi.NoResult(awsapi.DescribeActivities)
 		}
 		for i := range page.Activities {
 			complete = visit(&page.Activities[i]) || complete

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/text"
 )
@@ -37,7 +38,7 @@ var launchDescription = regexp.MustCompile(`^Launching a new EC2 instance([A-Za-
 
 // parseLaunch reads an activity, unless it is not a launch into the group.
 func parseLaunch(a *types.Activity) (l launch, ok bool) {
-	description := text.Clip(aws.ToString(a.Description), maxText)
+	description := text.Clip(aws.ToString(a.Description), awsapi.MaxText)
 	match := launchDescription.FindStringSubmatch(description)
 	if match == nil || strings.Contains(match[1], "into warm pool") || a.StartTime == nil {
 		return launch{}, false
@@ -46,7 +47,7 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 	l = launch{
 		instanceID: strings.Clone(match[2]),
 		started:    *a.StartTime,
-		extra: containsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
+		extra: text.ContainsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
 			!strings.Contains(cause, "difference between desired and actual capacity"),
 		zone: zoneOf(a), headcount: parseHeadcount(cause),
 	}
@@ -59,9 +60,9 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 	}
 	if a.StatusCode != types.ScalingActivityStatusCodeSuccessful {
 		_, reason, _ := strings.Cut(description, "Status Reason: ")
-		message := cmp.Or(text.Clip(aws.ToString(a.StatusMessage), maxText), reason, "AWS gives no reason; the launch's status is "+string(a.StatusCode))
+		message := cmp.Or(text.Clip(aws.ToString(a.StatusMessage), awsapi.MaxText), reason, "AWS gives no reason; the launch's status is "+string(a.StatusCode))
 		code, class := classify(message)
-		l.failure = &cloud.Failure{ID: text.Clip(aws.ToString(a.ActivityId), maxText), Started: l.started, Code: code, Message: message, Class: class}
+		l.failure = &cloud.Failure{ID: text.Clip(aws.ToString(a.ActivityId), awsapi.MaxText), Started: l.started, Code: code, Message: message, Class: class}
 	}
 	return l, true
 }
@@ -77,7 +78,7 @@ func zoneOf(a *types.Activity) string {
 		Zone string `json:"Availability Zone"`
 	}
 	_ = json.Unmarshal([]byte(aws.ToString(a.Details)), &details) // The zone only shortens a wait.
-	return text.Clip(details.Zone, maxText)
+	return text.Clip(details.Zone, awsapi.MaxText)
 }
 
 var departureDescription = regexp.MustCompile(
@@ -85,7 +86,7 @@ var departureDescription = regexp.MustCompile(
 
 // parseDeparture returns the instance that an activity takes out of the group, if any.
 func parseDeparture(a *types.Activity) (instanceID string, ok bool) {
-	match := departureDescription.FindStringSubmatch(text.Clip(aws.ToString(a.Description), maxText))
+	match := departureDescription.FindStringSubmatch(text.Clip(aws.ToString(a.Description), awsapi.MaxText))
 	if match == nil || a.StartTime == nil || isFinished(a) && a.StatusCode != types.ScalingActivityStatusCodeSuccessful {
 		return "", false
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -92,7 +93,7 @@ func FuzzActivity(f *testing.F) {
 		}
 		if failure := l.failure; failure != nil {
 			known := failure.Code == unknownCause || slices.ContainsFunc(causes, func(c cause) bool { return c.code == failure.Code })
-			if !known || failure.Message == "" || len(failure.Message) > maxText || !utf8.ValidString(failure.Message) {
+			if !known || failure.Message == "" || len(failure.Message) > awsapi.MaxText || !utf8.ValidString(failure.Message) {
 				t.Errorf("got %+v", failure)
 			}
 		}

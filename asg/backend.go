@@ -16,6 +16,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/cloudconfig"
+	"github.com/scaleshim/scaleshim/asg/internal/prices"
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/budget"
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
@@ -58,7 +62,7 @@ type Options struct {
 }
 
 type backend struct {
-	api *clients
+	api *awsapi.Clients
 	// budget paces Auto Scaling's calls, which share one limit in an account.
 	budget *budget.Budget
 
@@ -72,9 +76,9 @@ type backend struct {
 	swept        atomic.Bool
 	histories    *historyCache
 	terminations terminations
-	catalogue    *catalogue
-	// prices is nil unless Options.Prices is set.
-	prices *priceList
+	catalogue    *shape.Catalogue
+	prices       *prices.List
+	allowsPrices bool
 }
 
 // New returns a backend for one region. It checks the options and calls nothing.
@@ -94,15 +98,15 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if perSecond < 0 || math.IsNaN(perSecond) || math.IsInf(perSecond, 0) {
 		return nil, fmt.Errorf("the call budget is %v: want a number of calls a second above zero", perSecond)
 	}
-	overrides, err := readCloudConfig(options.CloudConfig)
+	overrides, err := cloudconfig.Read(options.CloudConfig)
 	if err != nil {
 		return nil, err
 	}
-	config, err := loadSDKConfig(ctx, options.SDK)
+	config, err := awsapi.LoadConfig(ctx, options.SDK)
 	if err != nil {
 		return nil, err
 	}
-	findings = append(findings, overrides.findings(config.Region)...)
+	findings = append(findings, overrides.Findings(config.Region)...)
 	if options.CloudConfig != "" && len(overrides) == 0 {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Warning,
@@ -110,9 +114,9 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 			Remedy:   "check that it is the right file, or drop the flag",
 		})
 	}
-	api := newClients(config, overrides, options)
 	calls := budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32)))
-	catalogue := newCatalogue(api, calls)
+	api := awsapi.New(config, awsapi.Settings{Overrides: overrides, Budget: calls, Version: options.Version, Observe: options.Observe})
+	catalogue := shape.NewCatalogue(api)
 	return &backend{
 		api:            api,
 		budget:         calls,
@@ -122,7 +126,8 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 		configFindings: findings,
 		histories:      newHistoryCache(),
 		catalogue:      catalogue,
-		prices:         newPriceList(catalogue, options.Prices),
+		prices:         prices.New(api, catalogue),
+		allowsPrices:   options.Prices,
 	}, nil
 }
 
@@ -130,7 +135,7 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 func (*backend) Traits() cloud.Traits {
 	return cloud.Traits{
 		Name:     "aws",
-		GPULabel: "k8s.amazonaws.com/accelerator",
+		GPULabel: shape.GPULabel,
 		GPUTypes: []string{
 			"nvidia-a10g", "nvidia-l4", "nvidia-l40s", "nvidia-tesla-a100",
 			"nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-t4", "nvidia-tesla-v100",
@@ -140,9 +145,6 @@ func (*backend) Traits() cloud.Traits {
 		StaleFor:  staleFor,
 	}
 }
-
-// A gate admits one call to the budget.
-type gate func(context.Context) error
 
 // patient is the gate of a call that can wait.
 func (b *backend) patient(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // cause is a reason for failed launches. The set is fixed, since codes become
@@ -56,7 +57,7 @@ func classify(message string) (string, cloud.Class) {
 	}
 	lower := strings.ToLower(message)
 	for _, c := range causes {
-		if containsAny(lower, c.phrases...) {
+		if text.ContainsAny(lower, c.phrases...) {
 			return c.code, c.class
 		}
 	}

@@ -70,7 +70,8 @@ func parseDiscoverySpec(spec string) (discovery, error) {
 func (d discovery) String() string {
 	items := make([]string, len(d))
 	for i, tag := range d {
-		if items[i] = tag.key; tag.value != "" {
+		items[i] = tag.key
+		if tag.value != "" {
 			items[i] += "=" + tag.value
 		}
 	}

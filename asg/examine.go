@@ -14,6 +14,8 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -22,7 +24,7 @@ const probeTimeout = 10 * time.Second
 
 // probe tries one read permission.
 type probe struct {
-	action action
+	action awsapi.Action
 	// severity and loss say what it means to be without it.
 	severity cloud.Severity
 	loss     string
@@ -33,12 +35,14 @@ type probe struct {
 func (b *backend) Examine(ctx context.Context) []cloud.Finding {
 	findings := slices.Clone(b.configFindings)
 	identity, usable := b.examineIdentity(ctx)
-	if findings = append(findings, identity); !usable {
+	findings = append(findings, identity)
+	if !usable {
 		return findings
 	}
 	var readings []cloud.Reading
-	findings = append(findings, probe{describeGroups, cloud.Error, "no group can be served", func(ctx context.Context) (err error) {
-		if readings, err = b.describeAll(ctx); err != nil {
+	findings = append(findings, probe{awsapi.DescribeGroups, cloud.Error, "no group can be served", func(ctx context.Context) (err error) {
+		readings, err = b.describeAll(ctx)
+		if err != nil {
 			return err
 		}
 		return failedCall(readings)
@@ -52,17 +56,17 @@ func (b *backend) Examine(ctx context.Context) []cloud.Finding {
 	}
 	running.Wait()
 	return append(slices.Concat(findings, results, b.examineProtection(readable(readings))), cloud.Finding{
-		Problem: fmt.Sprintf("%s and %s are not checked, since AWS has no dry run for them", setDesiredCapacity, terminateInstance),
+		Problem: fmt.Sprintf("%s and %s are not checked, since AWS has no dry run for them", awsapi.SetDesiredCapacity, awsapi.TerminateInstance),
 	})
 }
 
 func (b *backend) examineIdentity(ctx context.Context) (finding cloud.Finding, usable bool) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	identity, err := call(ctx, getCallerIdentity, b.budget, b.api.sts.GetCallerIdentity, &sts.GetCallerIdentityInput{})
+	identity, err := awsapi.Call(ctx, awsapi.GetCallerIdentity, b.budget, b.api.STS.GetCallerIdentity, &sts.GetCallerIdentityInput{})
 	switch {
-	case errors.Is(err, errCredentials):
-		return cloud.Finding{Severity: cloud.Error, Problem: err.Error(), Remedy: credentialsRemedy}, false
+	case errors.Is(err, awsapi.ErrCredentials):
+		return cloud.Finding{Severity: cloud.Error, Problem: err.Error(), Remedy: awsapi.CredentialsRemedy}, false
 	case err != nil:
 		return cloud.Finding{
 			Severity: cloud.Warning,
@@ -70,13 +74,13 @@ func (b *backend) examineIdentity(ctx context.Context) (finding cloud.Finding, u
 			Remedy:   "make STS reachable; serving needs it only to assume a role",
 		}, true
 	}
-	return cloud.Finding{Problem: fmt.Sprintf("the identity is %s, in %s", aws.ToString(identity.Arn), b.api.region)}, true
+	return cloud.Finding{Problem: fmt.Sprintf("the identity is %s, in %s", aws.ToString(identity.Arn), b.api.Region)}, true
 }
 
 // failedCall returns the error of a call, as opposed to a verdict on one group.
 func failedCall(readings []cloud.Reading) error {
 	for _, reading := range readings {
-		if err, ok := errors.AsType[*callError](reading.Err); ok {
+		if err, ok := errors.AsType[*awsapi.Error](reading.Err); ok {
 			return err
 		}
 	}
@@ -87,10 +91,10 @@ func (p probe) run(ctx context.Context) cloud.Finding {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	err := p.try(ctx)
-	if answer, ok := errors.AsType[*callError](err); err == nil || errors.Is(err, cloud.ErrNotFound) || ok && answer.code == "DryRunOperation" {
+	if answer, ok := errors.AsType[*awsapi.Error](err); err == nil || errors.Is(err, cloud.ErrNotFound) || ok && answer.Code == "DryRunOperation" {
 		return cloud.Finding{Problem: p.action.String() + " is allowed"}
 	}
-	remedy := "check that the endpoint for " + p.action.service + " can be reached, and try again"
+	remedy := "check that the endpoint for " + p.action.Service + " can be reached, and try again"
 	if errors.Is(err, cloud.ErrDenied) {
 		remedy = fmt.Sprintf(`allow %s on the resource "*" in the IAM policy`, p.action)
 	}
@@ -105,45 +109,45 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 		activities.AutoScalingGroupName = &groups[0].ID
 	}
 	probes := []probe{
-		{describeActivities, cloud.Error, "failed launches go unseen, and sizes are never lowered",
-			trial(b, describeActivities, b.api.autoscaling.DescribeScalingActivities, activities)},
-		{describeConfigurations, cloud.Warning, "a group with a launch configuration needs cpu and memory tags",
-			trial(b, describeConfigurations, b.api.autoscaling.DescribeLaunchConfigurations,
+		{awsapi.DescribeActivities, cloud.Error, "failed launches go unseen, and sizes are never lowered",
+			trial(b, awsapi.DescribeActivities, b.api.AutoScaling.DescribeScalingActivities, activities)},
+		{awsapi.DescribeConfigurations, cloud.Warning, "a group with a launch configuration needs cpu and memory tags",
+			trial(b, awsapi.DescribeConfigurations, b.api.AutoScaling.DescribeLaunchConfigurations,
 				&autoscaling.DescribeLaunchConfigurationsInput{MaxRecords: aws.Int32(1)})},
-		{describeTemplates, cloud.Warning, "a group with a launch template needs cpu and memory tags",
-			trial(b, describeTemplates, b.api.ec2.describeTemplates,
+		{awsapi.DescribeTemplates, cloud.Warning, "a group with a launch template needs cpu and memory tags",
+			trial(b, awsapi.DescribeTemplates, b.api.EC2.DescribeTemplates,
 				&ec2.DescribeLaunchTemplateVersionsInput{DryRun: dryRun, Versions: []string{"$Default"}})},
-		{describeTypes, cloud.Warning, "every group needs cpu and memory tags",
-			trial(b, describeTypes, b.api.ec2.describeTypes,
+		{awsapi.DescribeTypes, cloud.Warning, "every group needs cpu and memory tags",
+			trial(b, awsapi.DescribeTypes, b.api.EC2.DescribeTypes,
 				&ec2.DescribeInstanceTypesInput{DryRun: dryRun, InstanceTypes: []ec2types.InstanceType{"m5.large"}})},
-		{describeImages, cloud.Warning, "node templates assume Linux, and may lack ephemeral storage",
-			trial(b, describeImages, b.api.ec2.describeImages, &ec2.DescribeImagesInput{DryRun: dryRun, Owners: []string{"self"}})},
-		{matchTypes, cloud.Warning, "a group with instance requirements is sized by their minimums",
-			trial(b, matchTypes, b.api.ec2.matchTypes, &ec2.GetInstanceTypesFromInstanceRequirementsInput{
+		{awsapi.DescribeImages, cloud.Warning, "node templates assume Linux, and may lack ephemeral storage",
+			trial(b, awsapi.DescribeImages, b.api.EC2.DescribeImages, &ec2.DescribeImagesInput{DryRun: dryRun, Owners: []string{"self"}})},
+		{awsapi.MatchTypes, cloud.Warning, "a group with instance requirements is sized by their minimums",
+			trial(b, awsapi.MatchTypes, b.api.EC2.MatchTypes, &ec2.GetInstanceTypesFromInstanceRequirementsInput{
 				DryRun:              dryRun,
 				ArchitectureTypes:   []ec2types.ArchitectureType{ec2types.ArchitectureTypeX8664},
 				VirtualizationTypes: []ec2types.VirtualizationType{ec2types.VirtualizationTypeHvm},
-				InstanceRequirements: &requirements{
+				InstanceRequirements: &shape.Requirements{
 					VCpuCount: &ec2types.VCpuCountRangeRequest{Min: aws.Int32(1)},
 					MemoryMiB: &ec2types.MemoryMiBRequest{Min: aws.Int32(1)},
 				},
 			})},
 	}
-	if b.prices != nil {
-		probes = append(probes, probe{describeSpotPrices, cloud.Warning, "the prices of spot groups are estimates",
-			trial(b, describeSpotPrices, b.api.ec2.describeSpotPrices, &ec2.DescribeSpotPriceHistoryInput{DryRun: dryRun})})
+	if b.allowsPrices {
+		probes = append(probes, probe{awsapi.DescribeSpotPrices, cloud.Warning, "the prices of spot groups are estimates",
+			trial(b, awsapi.DescribeSpotPrices, b.api.EC2.DescribeSpotPrices, &ec2.DescribeSpotPriceHistoryInput{DryRun: dryRun})})
 	}
-	if b.api.pricing.getProducts != nil {
-		probes = append(probes, probe{getProducts, cloud.Warning, "the prices of on-demand groups are estimates", func(ctx context.Context) error {
-			_, err := b.prices.onDemand(ctx, offer{instanceType: "m5.large"}, nil)
+	if b.allowsPrices && b.api.Pricing != nil {
+		probes = append(probes, probe{awsapi.GetProducts, cloud.Warning, "the prices of on-demand groups are estimates", func(ctx context.Context) error {
+			_, err := b.prices.OnDemand(ctx, shape.Offer{InstanceType: "m5.large"}, nil)
 			return err
 		}})
 	}
 	for _, g := range groups {
-		if p, ok := g.Blueprint.(blueprint); ok && p.Nodegroup != "" {
-			return append(probes, probe{describeNodegroup, cloud.Warning, "managed node groups lack their labels and taints",
+		if p, ok := g.Blueprint.(shape.Blueprint); ok && p.Nodegroup != "" {
+			return append(probes, probe{awsapi.DescribeNodegroup, cloud.Warning, "managed node groups lack their labels and taints",
 				func(ctx context.Context) error {
-					_, err := c.nodegroup(ctx, p)
+					_, err := c.Nodegroup(ctx, p)
 					return err
 				}})
 		}
@@ -153,10 +157,10 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 
 // trial is a call that is made only for its error.
 func trial[In, Out, Option any](
-	b *backend, a action, operation func(context.Context, In, ...Option) (Out, error), input In,
+	b *backend, a awsapi.Action, operation func(context.Context, In, ...Option) (Out, error), input In,
 ) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := call(ctx, a, b.budget, operation, input)
+		_, err := awsapi.Call(ctx, a, b.budget, operation, input)
 		return err
 	}
 }

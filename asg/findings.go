@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/text"
 )
@@ -29,7 +31,7 @@ func settingFindings(described *types.AutoScalingGroup, weight int) []cloud.Find
 	}
 	if len(described.AvailabilityZones) > 1 {
 		const rebalances = "the group spans zones, so after a scale-down AWS may replace working nodes to even them out"
-		_, nodegroup := managedBy(decodeTags(described.Tags))
+		_, nodegroup := shape.ManagedBy(shape.DecodeTags(described.Tags))
 		switch managed, suspended := nodegroup != "", isSuspended(described, "AZRebalance"); {
 		case managed && suspended:
 			add(cloud.Warning, "the AZRebalance process is suspended, and EKS relies on it to upgrade a managed node group",
@@ -41,7 +43,7 @@ func settingFindings(described *types.AutoScalingGroup, weight int) []cloud.Find
 		}
 	}
 	if ids := retained(described.Instances); len(ids) > 0 {
-		add(cloud.Warning, "a termination hook was abandoned, so AWS keeps these instances and bills for them: "+text.Clip(strings.Join(ids, ", "), maxText),
+		add(cloud.Warning, "a termination hook was abandoned, so AWS keeps these instances and bills for them: "+text.Clip(strings.Join(ids, ", "), awsapi.MaxText),
 			"when they are no longer needed, run for each: aws autoscaling terminate-instance-in-auto-scaling-group "+
 				"--no-should-decrement-desired-capacity --instance-id ID")
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 	"github.com/scaleshim/scaleshim/internal/text"
@@ -32,10 +34,10 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		Now:        now,
 		Weight:     weight,
 		Protection: b.protection(described),
-		Tags:       decodeTags(described.Tags),
+		Tags:       shape.DecodeTags(described.Tags),
 		Findings:   append(settingFindings(described, weight), unknownStates(described)...),
 	}
-	g.Blueprint = newBlueprint(described, g.Tags)
+	g.Blueprint = shape.NewBlueprint(described, g.Tags)
 	g.Machines, g.Departed = machines(described.Instances)
 	setSizes(&g, described, weight)
 	// Auto Scaling itself ends whatever is above the desired size, if it may.
@@ -59,7 +61,7 @@ func checkServable(described *types.AutoScalingGroup) error {
 	case described.Operator != nil && aws.ToString(described.Operator.Principal) != "":
 		return fmt.Errorf("%w: only %s may change it; take it out of the flags", cloud.ErrUnsupported, *described.Operator.Principal)
 	case described.DesiredCapacity == nil || described.MinSize == nil || described.MaxSize == nil:
-		return fmt.Errorf("%s: the reply leaves out its sizes", describeGroups)
+		return fmt.Errorf("%s: the reply leaves out its sizes", awsapi.DescribeGroups)
 	}
 	return nil
 }
@@ -89,7 +91,7 @@ func uniformWeight(described *types.AutoScalingGroup) (int, error) {
 	weight, err := strconv.Atoi(weights[0])
 	if len(weights) > 1 || err != nil || weight < 1 {
 		return 0, fmt.Errorf("%w: its instances have the weights %s; give them all one weight, or split the group",
-			cloud.ErrUnsupported, text.Clip(strings.Join(weights, ", "), maxText))
+			cloud.ErrUnsupported, text.Clip(strings.Join(weights, ", "), awsapi.MaxText))
 	}
 	return weight, nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
 )
@@ -37,7 +39,7 @@ type history struct {
 }
 
 // cutShort reports whether some activities could not be read, and another try may do better.
-func (h history) cutShort() bool { return h.err != nil && !lasting(h.err) }
+func (h history) cutShort() bool { return h.err != nil && !awsapi.IsPermanent(h.err) }
 
 // unread reports whether that goes even for the latest.
 func (h history) unread() bool { return h.cutShort() && len(h.launches)+len(h.departures) == 0 }
@@ -86,7 +88,7 @@ func (h history) unlisted(g *cloud.Group) (members []launch, departed []cloud.De
 
 // zonesLeft reports whether AWS may be about to try another zone after a failure.
 func (h history) zonesLeft(g *cloud.Group, latest launch) bool {
-	p, _ := g.Blueprint.(blueprint)
+	p, _ := g.Blueprint.(shape.Blueprint)
 	untried := slices.Clone(p.Zones)
 	first := latest.started
 	for _, l := range h.launches {
@@ -174,10 +176,10 @@ func historyFinding(err error) cloud.Finding {
 	finding := cloud.Finding{
 		Severity: cloud.Warning,
 		Problem:  "the group's scaling activities cannot be read, so a failed launch shows only at its deadline, and the size is not lowered",
-		Remedy:   "run scaleshim doctor, which tries " + describeActivities.String(),
+		Remedy:   "run scaleshim doctor, which tries " + awsapi.DescribeActivities.String(),
 	}
 	if errors.Is(err, cloud.ErrDenied) {
-		finding.Remedy = "allow " + describeActivities.String() + " in the IAM policy"
+		finding.Remedy = "allow " + awsapi.DescribeActivities.String() + " in the IAM policy"
 	}
 	return finding
 }

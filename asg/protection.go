@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -58,8 +59,8 @@ func (b *backend) Protect(ctx context.Context, group cloud.Group, machines []clo
 func (b *backend) protect(ctx context.Context, group string, ids []string, on bool) error {
 	b.budget.Spend()
 	input := &autoscaling.SetInstanceProtectionInput{AutoScalingGroupName: &group, InstanceIds: ids, ProtectedFromScaleIn: &on}
-	_, err := call(ctx, setProtection, b.budget, b.api.autoscaling.SetInstanceProtection, input)
-	if refusal, ok := errors.AsType[*callError](err); !ok || refusal.code != "ValidationError" {
+	_, err := awsapi.Call(ctx, awsapi.SetProtection, b.budget, b.api.AutoScaling.SetInstanceProtection, input)
+	if refusal, ok := errors.AsType[*awsapi.Error](err); !ok || refusal.Code != "ValidationError" {
 		return err
 	}
 	if len(ids) == 1 {
@@ -71,11 +72,11 @@ func (b *backend) protect(ctx context.Context, group string, ids []string, on bo
 // examineProtection recommends the option, and tells of flags that it would clear.
 func (b *backend) examineProtection(groups []*cloud.Group) (findings []cloud.Finding) {
 	if b.protects {
-		findings = append(findings, cloud.Finding{Problem: setProtection.String() + " is not checked, since AWS has no dry run for it"})
+		findings = append(findings, cloud.Finding{Problem: awsapi.SetProtection.String() + " is not checked, since AWS has no dry run for it"})
 	} else {
 		findings = append(findings, cloud.Finding{
 			Problem: "without --scale-in-protection, a launch that crosses a write can make AWS terminate a working node undrained",
-			Remedy:  "pass --scale-in-protection, and allow " + setProtection.String() + " in the IAM policy",
+			Remedy:  "pass --scale-in-protection, and allow " + awsapi.SetProtection.String() + " in the IAM policy",
 		})
 	}
 	for _, g := range groups {

@@ -10,6 +10,7 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -86,12 +87,12 @@ func (b *backend) describeAll(ctx context.Context) ([]cloud.Reading, error) {
 }
 
 // describeNamed returns one reading for each name, in order.
-func (b *backend) describeNamed(ctx context.Context, admit gate, names []string) []cloud.Reading {
+func (b *backend) describeNamed(ctx context.Context, admit awsapi.Gate, names []string) []cloud.Reading {
 	readings := make([]cloud.Reading, 0, len(names))
 	for batch := range slices.Chunk(names, pageSize) {
 		found, err := b.describe(ctx, admit, batch)
 		if err == nil {
-			err = fmt.Errorf("%w in %s: check the name and the region", cloud.ErrNotFound, b.api.region)
+			err = fmt.Errorf("%w in %s: check the name and the region", cloud.ErrNotFound, b.api.Region)
 		}
 		for _, name := range batch {
 			if i := indexOf(found, name); i >= 0 {
@@ -106,21 +107,21 @@ func (b *backend) describeNamed(ctx context.Context, admit gate, names []string)
 
 // describe reads the named groups, or without names those that discovery matches.
 // With an error it returns the pages that came before it.
-func (b *backend) describe(ctx context.Context, admit gate, names []string) ([]cloud.Reading, error) {
+func (b *backend) describe(ctx context.Context, admit awsapi.Gate, names []string) ([]cloud.Reading, error) {
 	input := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names, MaxRecords: aws.Int32(pageSize)}
 	if len(names) == 0 {
 		input.Filters = b.discovery.filters()
 	}
 	var readings []cloud.Reading
 	seen := map[string]bool{} // Pages can overlap while groups come and go.
-	listing := autoscaling.NewDescribeAutoScalingGroupsPaginator(b.api.autoscaling, input)
+	listing := autoscaling.NewDescribeAutoScalingGroupsPaginator(b.api.AutoScaling, input)
 	token := func(page *autoscaling.DescribeAutoScalingGroupsOutput) *string { return page.NextToken }
-	for page, err := range pages(ctx, describeGroups, b.budget, admit, listing, token) {
+	for page, err := range awsapi.Pages(ctx, awsapi.DescribeGroups, b.budget, admit, listing, token) {
 		if err != nil {
 			return readings, err
 		}
 		if page.AutoScalingGroups == nil {
-			return readings, errNoResult(describeGroups)
+			return readings, awsapi.NoResult(awsapi.DescribeGroups)
 		}
 		now, _ := awsmiddleware.GetServerTime(page.ResultMetadata)
 		for i := range page.AutoScalingGroups {

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
 	"github.com/scaleshim/scaleshim/internal/text"
@@ -91,8 +92,8 @@ func (r *recorder) add(a *types.Activity) (enough bool) {
 }
 
 func recordOf(a *types.Activity) (r cloud.Record, worthKeeping bool) {
-	description := text.Clip(aws.ToString(a.Description), maxText)
-	r = cloud.Record{ID: text.Clip(aws.ToString(a.ActivityId), maxText), At: *a.StartTime, Text: description}
+	description := text.Clip(aws.ToString(a.Description), awsapi.MaxText)
+	r = cloud.Record{ID: text.Clip(aws.ToString(a.ActivityId), awsapi.MaxText), At: *a.StartTime, Text: description}
 	if cause := aws.ToString(a.Cause); cause != "" {
 		r.Text += ". " + text.Clip(cause, maxCause)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
 )
@@ -43,7 +44,7 @@ func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error
 	input := &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group.ID, DesiredCapacity: aws.Int32(int32(size * weight))}
 	return groupError(group.ID, persist(ctx, attempts, func() error {
 		b.budget.Spend()
-		_, err := call(ctx, setDesiredCapacity, b.budget, b.api.autoscaling.SetDesiredCapacity, input, sendOnce)
+		_, err := awsapi.Call(ctx, awsapi.SetDesiredCapacity, b.budget, b.api.AutoScaling.SetDesiredCapacity, input, sendOnce)
 		return err
 	}))
 }
@@ -90,7 +91,7 @@ func (b *backend) terminate(ctx context.Context, id string, removal cloud.Remova
 			return context.Canceled
 		}
 		b.budget.Spend()
-		reply, err := call(ctx, terminateInstance, b.budget, b.api.autoscaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
+		reply, err := awsapi.Call(ctx, awsapi.TerminateInstance, b.budget, b.api.AutoScaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
 		if err == nil && reply.Activity != nil {
 			cause = aws.ToString(reply.Activity.Cause)
 		}
@@ -108,10 +109,10 @@ func persist(ctx context.Context, attempts int, write func() error) error {
 			return err
 		}
 		err := write()
-		if attempt == attempts || (!errors.Is(err, cloud.ErrThrottled) && !errors.Is(err, errUnreachable)) {
+		if attempt == attempts || (!errors.Is(err, cloud.ErrThrottled) && !errors.Is(err, awsapi.ErrUnreachable)) {
 			return err
 		}
-		if clock.Sleep(ctx, backoff(attempt)) != nil {
+		if clock.Sleep(ctx, awsapi.Backoff(attempt)) != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 const (
@@ -28,7 +29,6 @@ const (
 )
 
 var (
-	listActivityAPI = api{name: "ListActivityLog", permission: "Microsoft.Insights/eventtypes/values/read"}
 	// notLaunches are the codes of a write that never came to launch anything.
 	notLaunches = []string{
 		"OperationPreempted", "PreconditionFailed", "Conflict", "ConflictingConcurrentWriteNotAllowed", "AnotherOperationInProgress",
@@ -41,7 +41,7 @@ var (
 type logEntry struct {
 	EventDataID, CorrelationID, ResourceID string
 	EventTimestamp                         time.Time
-	OperationName, Status                  struct{ Value state }
+	OperationName, Status                  struct{ Value armapi.State }
 	// StatusMessage holds the operation's error as JSON.
 	Properties struct{ StatusMessage string }
 
@@ -52,20 +52,20 @@ type logEntry struct {
 // History implements cloud.Historian. The activity log is the only place that tells of
 // another writer's operation once its VMs have gone.
 func (b *backend) History(ctx context.Context, ids []string, since, now time.Time) (cloud.History, error) {
-	entries, err := b.client.listActivity(ctx, ids, since, now)
+	entries, err := listActivity(ctx, b.client, ids, since, now)
 	if err != nil {
-		return cloud.History{}, fmt.Errorf("reading the activity log of resource group %q: %w", b.client.resourceGroup, err)
+		return cloud.History{}, fmt.Errorf("reading the activity log of resource group %q: %w", b.client.ResourceGroup, err)
 	}
 	slices.SortStableFunc(entries, func(a, b logEntry) int { return a.EventTimestamp.Compare(b.EventTimestamp) })
 	type operationKey struct{ set, correlation string }
 	history, began := cloud.History{Resume: now.Add(-logLag)}, map[operationKey]time.Time{}
 	for _, e := range entries {
-		if key := (operationKey{e.set, e.CorrelationID}); !e.Status.Value.terminal() && began[key].IsZero() {
+		if key := (operationKey{e.set, e.CorrelationID}); !e.Status.Value.Terminal() && began[key].IsZero() {
 			began[key] = e.EventTimestamp
 		}
 	}
 	for _, e := range entries {
-		if key := (operationKey{e.set, e.CorrelationID}); e.Status.Value.terminal() {
+		if key := (operationKey{e.set, e.CorrelationID}); e.Status.Value.Terminal() {
 			history.Records = append(history.Records, e.record(began[key]))
 			delete(began, key)
 		}
@@ -81,22 +81,22 @@ func (b *backend) History(ctx context.Context, ids []string, since, now time.Tim
 
 // record is for an entry that ends an operation. began is zero if its start was not read.
 func (e logEntry) record(began time.Time) cloud.Record {
-	r := cloud.Record{ID: oneLine(e.EventDataID), Group: e.set, At: e.EventTimestamp}
-	isWrite, what := e.OperationName.Value.is(updateSetAPI.permission), "a delete of VMs"
+	r := cloud.Record{ID: text.OneLine(e.EventDataID), Group: e.set, At: e.EventTimestamp}
+	isWrite, what := e.OperationName.Value.Is(armapi.UpdateSetAPI.Permission), "a delete of VMs"
 	if isWrite {
 		what = "a write to the scale set"
 	}
 	r.Text = what + " ended as " + string(e.Status.Value)
-	if !e.Status.Value.is(stateFailed) {
+	if !e.Status.Value.Is(armapi.StateFailed) {
 		return r
 	}
-	var status struct{ Error azureError }
+	var status struct{ Error armapi.AzureError }
 	if json.Unmarshal([]byte(e.Properties.StatusMessage), &status) != nil {
 		status.Error.Message = e.Properties.StatusMessage
 	}
-	failure := status.Error.failure()
+	failure := status.Error.Failure()
 	// A throttled write shares its code with one that is over quota.
-	throttled := slices.ContainsFunc(status.Error.Details, func(d azureError) bool { return d.Code == "TooManyRequests" })
+	throttled := slices.ContainsFunc(status.Error.Details, func(d armapi.AzureError) bool { return d.Code == "TooManyRequests" })
 	// A delete that took over from an increase also reports how its launches went.
 	if throttled || isAmong(failure.Code, notLaunches) || !isWrite && failure.Class != cloud.OutOfResources {
 		r.Text += ": " + failure.Error()
@@ -111,42 +111,34 @@ func (e logEntry) record(began time.Time) cloud.Record {
 }
 
 // listActivity keeps only the writes and deletes of the given sets. Azure sends the newest first.
-func (c *client) listActivity(ctx context.Context, ids []string, since, now time.Time) (entries []logEntry, err error) {
+func listActivity(ctx context.Context, c *armapi.Client, ids []string, since, now time.Time) (entries []logEntry, err error) {
 	sets := make(map[string]string, len(ids))
 	for _, id := range ids {
 		sets[strings.ToLower(id)] = id
 	}
-	target := c.url("/providers/Microsoft.Insights/eventtypes/management/values", activityLogVersion, url.Values{
+	target := c.URL("/providers/Microsoft.Insights/eventtypes/management/values", activityLogVersion, url.Values{
 		"$filter": {fmt.Sprintf("eventTimestamp ge '%s' and eventTimestamp le '%s' and resourceGroupName eq '%s'",
-			since.UTC().Format(time.RFC3339), now.Add(time.Minute).UTC().Format(time.RFC3339), c.resourceGroup)},
+			since.UTC().Format(time.RFC3339), now.Add(time.Minute).UTC().Format(time.RFC3339), c.ResourceGroup)},
 		"$select": {"eventDataId,correlationId,resourceId,eventTimestamp,operationName,status,properties"},
 	})
-	for followed := map[string]bool{}; !followed[target] && len(followed) < maxLogPages && len(entries) < maxLogEntries; {
-		followed[target] = true
-		if err := c.pacer.overall.prepay(ctx); err != nil {
-			return nil, err
+	pages := 0
+	err = armapi.FollowPages(target, maxLogPages, func(link string) (string, error) {
+		if err := c.Pacer.AwaitCall(ctx); err != nil {
+			return "", err
 		}
-		var p page[logEntry]
-		if _, err := c.get(ctx, call{api: listActivityAPI}, target, func(body io.Reader) (err error) {
-			p, err = decodePage[logEntry](body)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		for _, e := range p.items {
+		page, err := armapi.ReadPage[logEntry](ctx, c, armapi.Call{API: armapi.ListActivityAPI}, link)
+		for _, e := range page.Value {
 			_, name, _ := strings.Cut(strings.ToLower(e.ResourceID), setType)
-			operation := e.OperationName.Value
-			if e.set = sets[name]; e.set != "" && (operation.is(updateSetAPI.permission) || operation.is(deleteVMsAPI.permission)) {
-				e.ResourceID = ""
+			e.set, e.ResourceID = sets[name], ""
+			if operation := e.OperationName.Value; e.set != "" && (operation.Is(armapi.UpdateSetAPI.Permission) || operation.Is(armapi.DeleteVMsAPI.Permission)) {
 				entries = append(entries, e)
 			}
 		}
-		if p.nextLink == "" {
-			break
+		pages++
+		if pages == maxLogPages || len(entries) >= maxLogEntries {
+			return "", err
 		}
-		if target, err = c.follow(p.nextLink); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
+		return page.NextLink, err
+	})
+	return entries, err
 }

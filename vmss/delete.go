@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // deletion is one batch of VMs to delete or to deallocate, on its way to Azure.
 type deletion struct {
 	*backend
-	api      api
+	api      armapi.API
 	set      *scaleSet
 	read     cloud.Group
 	removals []cloud.Removal
@@ -37,12 +38,12 @@ type deletion struct {
 // Delete implements cloud.Backend. No result is Lowered: Azure lowers the capacity
 // in its own time.
 func (b *backend) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	d := b.newDeletion(deleteVMsAPI, group, removals)
-	d.force = b.config.forceDelete
+	d := b.newDeletion(armapi.DeleteVMsAPI, group, removals)
+	d.force = b.config.ForceDelete
 	return d.settle(ctx, "deleting from")
 }
 
-func (b *backend) newDeletion(a api, group cloud.Group, removals []cloud.Removal) *deletion {
+func (b *backend) newDeletion(a armapi.API, group cloud.Group, removals []cloud.Removal) *deletion {
 	d := &deletion{backend: b, api: a, read: group, removals: removals, results: make([]cloud.RemovalResult, len(removals))}
 	for i := range removals {
 		d.pending = append(d.pending, i)
@@ -91,9 +92,9 @@ func liveAmong(machines []cloud.Machine) map[identity]bool {
 // run returns the result of the removals that are still pending afterwards.
 func (d *deletion) run(ctx context.Context) (err error) {
 	d.dropGone(d.read.Machines)
-	what := call{api: d.api, set: d.set.name}
+	what := armapi.Call{API: d.api, Set: d.set.name}
 	for range deleteAttempts {
-		if err := d.client.pacer.admit(ctx, what); err != nil {
+		if err := d.client.Pacer.Admit(ctx, what); err != nil {
 			return err
 		}
 		d.drop(context.Canceled, func(r cloud.Removal) bool { return !r.Wanted() })
@@ -107,12 +108,12 @@ func (d *deletion) run(ctx context.Context) (err error) {
 	return err
 }
 
-func (d *deletion) send(ctx context.Context, what call) error {
+func (d *deletion) send(ctx context.Context, what armapi.Call) error {
 	var machines []cloud.Machine
 	for _, i := range d.pending {
 		machines = append(machines, d.removals[i].Machine)
 	}
-	if d.api == deallocateAPI {
+	if d.api == armapi.DeallocateAPI {
 		return d.deallocate(ctx, what, machines)
 	}
 	ids := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: instanceIDs(machines)}
@@ -120,8 +121,8 @@ func (d *deletion) send(ctx context.Context, what call) error {
 	if d.force {
 		options.ForceDeletion = new(true)
 	}
-	header, err := d.client.write(ctx, what, func(ctx context.Context) error {
-		_, err := d.client.sets.BeginDeleteInstances(ctx, d.config.resourceGroup, d.set.name, ids, &options)
+	header, err := d.client.Write(ctx, what, func(ctx context.Context) error {
+		_, err := d.client.Sets.BeginDeleteInstances(ctx, d.config.ResourceGroup, d.set.name, ids, &options)
 		return err
 	})
 	if err == nil || errors.Is(err, cloud.ErrAmbiguous) {
@@ -133,22 +134,22 @@ func (d *deletion) send(ctx context.Context, what call) error {
 }
 
 // canRetry reports whether a refusal is one that another attempt can get past.
-func (d *deletion) canRetry(ctx context.Context, what call, err error) bool {
-	reply, ok := errors.AsType[*replyError](err)
+func (d *deletion) canRetry(ctx context.Context, what armapi.Call, err error) bool {
+	reply, ok := errors.AsType[*armapi.ReplyError](err)
 	switch {
-	case !ok || !reply.conclusive():
+	case !ok || !reply.Conclusive():
 		return false
 	case errors.Is(err, cloud.ErrThrottled):
-		return d.client.brieflyThrottled(what, err)
-	case d.force && reply.body.Code == "OperationNotAllowed":
+		return d.client.BrieflyThrottled(what, err)
+	case d.force && reply.Body.Code == "OperationNotAllowed":
 		d.force = false // Isolated sizes and dedicated hosts take only ordinary deletes.
 		return true
-	case !reply.namesUnknownVM():
+	case !reply.NamesUnknownVM():
 		return false
 	}
 	// One VM that has gone since the read spoils the batch, and Azure does not
 	// promise that the others were left alone.
-	vms, err := d.client.listVMs(ctx, d.set.snapshot().resource)
+	vms, err := d.client.ListVMs(ctx, d.set.snapshot().resource)
 	if err != nil {
 		return false
 	}
@@ -185,13 +186,13 @@ func (op *operation) recentlyDropped() bool {
 // Azure dropped for a later operation. It waits for the set to be idle, since that
 // operation may well finish the job. It needs set.mu.
 func (set *scaleSet) markDropped(s snapshot) []cloud.Machine {
-	if s.resource.busy() || !slices.ContainsFunc(set.deletes, (*operation).recentlyDropped) {
+	if s.resource.Busy() || !slices.ContainsFunc(set.deletes, (*operation).recentlyDropped) {
 		return s.machines
 	}
 	dropped := make(map[identity]bool)
 	for _, op := range set.deletes {
 		for _, m := range op.machines {
-			dropped[identify(m)] = op.recentlyDropped() && op.ticket < s.resource.ticket && m.UID != ""
+			dropped[identify(m)] = op.recentlyDropped() && op.ticket < s.resource.Ticket && m.UID != ""
 		}
 	}
 	machines := slices.Clone(s.machines)

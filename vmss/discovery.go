@@ -96,9 +96,11 @@ func (d *discovery) addSelector(spec string) error {
 		if key == "" || value == "" || strings.Contains(value, "=") {
 			return fmt.Errorf("%q is not of the form KEY=VALUE", pair)
 		}
-		if isBound, err := own.set(key, value); err != nil {
+		isBound, err := own.set(key, value)
+		if err != nil {
 			return err
-		} else if isBound {
+		}
+		if isBound {
 			continue
 		}
 		if earlier, ok := d.selector[key]; ok && earlier != value {
@@ -144,7 +146,8 @@ func (d *discovery) match(name string, tags map[string]string) (b bounds, meant 
 	if len(d.selector) == 0 || !d.selects(tags, strings.EqualFold) {
 		return b, false, nil
 	}
-	if b, err = d.boundsFrom(tags); err != nil {
+	b, err = d.boundsFrom(tags)
+	if err != nil {
 		err = fmt.Errorf("scale set %q is %w: %w", name, cloud.ErrUnsupported, err)
 	}
 	return b, true, err

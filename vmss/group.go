@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
+	"github.com/scaleshim/scaleshim/vmss/internal/shape"
 )
 
 const (
@@ -16,45 +18,27 @@ const (
 	placementGroupSize = 100
 )
 
-// checkCapacity keeps a capacity that is missing from being read as zero.
-func (s *setResource) checkCapacity() error {
-	switch {
-	case s.SKU == nil && s.flexible():
-		return fmt.Errorf("scale set %q is %w: it has no scaling profile, so Azure cannot add VMs to it; create it with one",
-			s.Name, cloud.ErrUnsupported)
-	case s.SKU == nil || s.SKU.Capacity == nil || *s.SKU.Capacity < 0:
-		return fmt.Errorf("reading scale set %q: Azure's reply has no capacity", s.Name)
-	}
-	return nil
-}
-
-// evictable covers Spot and the older priority Low.
-func (s *setResource) evictable() bool {
-	priority := s.Properties.Profile.Priority
-	return priority != "" && !strings.EqualFold(priority, "Regular")
-}
-
 // group describes the snapshot. growing says that an increase of ours is running.
 func (s snapshot) group(growing bool) cloud.Group {
 	set := s.resource
 	group := cloud.Group{
 		Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
-		Now: set.date, Version: set.ETag, Surging: s.surging(),
-		Tags: templateTags(set.Tags), Blueprint: blueprint{set}, Parks: s.mode.parks, CloudMax: setSize,
+		Now: set.Date, Version: set.ETag, Surging: s.surging(),
+		Tags: shape.TemplateTags(set.Tags), Blueprint: shape.Blueprint{Set: set}, Parks: s.mode.parks, CloudMax: setSize,
 	}
 	if set.Properties.SinglePlacementGroup {
 		group.CloudMax = placementGroupSize
 	}
-	if !set.flexible() {
+	if !set.Flexible() {
 		group.IDPrefix = providerID(set.ID) + "/virtualMachines/"
 	}
 	// Azure tries once, and not again after its operation has ended. A VM that is
 	// being deleted may still be part of the capacity, and is not being replaced.
-	if growing || set.busy() {
+	if growing || set.Busy() {
 		group.Filling = max(0, group.Desired-len(s.machines))
 	}
 	group.Launching = growing || group.Filling > 0
-	if set.Properties.ProvisioningState.is(stateDeleting) {
+	if set.Properties.ProvisioningState.Is(armapi.StateDeleting) {
 		group.Frozen = "the scale set is being deleted"
 	}
 	group.Findings = append(s.findings(), s.unexpected...)
@@ -70,9 +54,9 @@ func (s snapshot) surging() bool {
 		return false
 	}
 	established := s.count(func(m cloud.Machine) bool {
-		return isLive(m) && (m.Launched.IsZero() || s.resource.date.Sub(m.Launched) > surgeLasts)
+		return isLive(m) && (m.Launched.IsZero() || s.resource.Date.Sub(m.Launched) > surgeLasts)
 	})
-	return s.resource.busy() && s.count(isLive) <= 2*s.capacity() && established <= s.capacity()
+	return s.resource.Busy() && s.count(isLive) <= 2*s.capacity() && established <= s.capacity()
 }
 
 func (s snapshot) findings() []cloud.Finding {
@@ -87,7 +71,7 @@ func (s snapshot) findings() []cloud.Finding {
 		"overprovisioning is on, so Azure launches spare VMs that may join the cluster, and deletes them undrained",
 		"turn it off with az vmss update --set overprovision=false")
 	note(s.mode.problem != "", cloud.Warning, s.mode.problem, s.mode.remedy)
-	note(s.resource.evictable() && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
+	note(s.resource.Evictable() && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
 		"evicted spot VMs are deallocated, and hold a place in the set until the autoscaler removes them as unready",
 		"create the scale set with the eviction policy Delete")
 	note(p.SinglePlacementGroup && s.bounds.max > placementGroupSize, cloud.Warning,
@@ -97,10 +81,10 @@ func (s snapshot) findings() []cloud.Finding {
 		"some VMs are stopped or deallocated, and count toward the target; the autoscaler removes a few as unready, but "+
 			"stops scaling altogether once more than 3 Nodes and 45% of the cluster are unready",
 		"start or delete them")
-	note(!s.resource.busy() && !s.moving && s.count(isLive) > s.capacity(), cloud.Warning,
+	note(!s.resource.Busy() && !s.moving && s.count(isLive) > s.capacity(), cloud.Warning,
 		"the capacity is below the number of VMs, so the VMs are counted instead",
 		"delete any failed VMs, and look for another writer of the capacity")
-	note(s.resource.flexible(), cloud.Info,
+	note(s.resource.Flexible(), cloud.Info,
 		"the capacity of a Flexible scale set is never lowered, so capacity that did not arrive stays written off", "")
 	note(s.resource.ETag == "", cloud.Info,
 		"this cloud gives no ETags, so increases are unconditional and the capacity is never lowered", "")

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 // listed is a set that List is going to serve.
 type listed struct {
 	set      *scaleSet
-	resource *setResource
+	resource *armapi.ScaleSet
 	bounds   bounds
 	mode     scaleDownMode
 	// cached says that the VMs that were listed at listedAt will do.
@@ -37,10 +38,10 @@ type listed struct {
 
 // List implements cloud.Backend.
 func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
-	if err := b.client.pacer.await(ctx, call{api: listSetsAPI}); err != nil {
+	if err := b.client.Pacer.Await(ctx, armapi.Call{API: armapi.ListSetsAPI}); err != nil {
 		return nil, fmt.Errorf("waiting to list the scale sets: %w", err)
 	}
-	resources, err := b.client.listSets(ctx)
+	resources, err := b.client.ListSets(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func failed(id string, err error) cloud.Reading {
 
 // discover picks the sets to serve, forgets the others in time, and explains those that
 // the user asked for in vain.
-func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cloud.Reading) {
+func (b *backend) discover(resources []armapi.ScaleSet) (sets []listed, leftOut []cloud.Reading) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	before := b.sets
@@ -106,7 +107,7 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 			set = newScaleSet(resource.Name)
 		}
 		b.sets[key], set.listedAt = set, time.Now()
-		if err := cmp.Or(err, resource.checkCapacity()); err != nil {
+		if err := cmp.Or(err, resource.CheckCapacity()); err != nil {
 			leftOut = append(leftOut, failed(set.name, err))
 			continue
 		}
@@ -118,7 +119,7 @@ func (b *backend) discover(resources []setResource) (sets []listed, leftOut []cl
 		if name := b.discovery.named[key].Name; b.sets[key] == nil {
 			leftOut = append(leftOut, failed(name, fmt.Errorf(
 				"scale set %q is %w in resource group %q: correct --nodes or resourceGroup (on AKS, the MC_ group)",
-				name, cloud.ErrNotFound, b.config.resourceGroup)))
+				name, cloud.ErrNotFound, b.config.ResourceGroup)))
 		}
 	}
 	// One listing that lacks a set does not show that it has gone.
@@ -144,7 +145,7 @@ func (b *backend) expireOldest(sets []listed) {
 		}
 	}
 	slices.SortStableFunc(due, func(a, b *listed) int { return a.listedAt.Compare(b.listedAt) })
-	room := max(1, int(min(b.client.pacer.perSecond, listSetsLimit.halfPerSecond())*listEvery.Seconds()/2))
+	room := max(1, int(min(b.client.Pacer.PerSecond, armapi.ListSetsLimit.HalfPerSecond())*listEvery.Seconds()/2))
 	for _, set := range due[:min(room, len(due))] {
 		set.cached = false
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // providerID spells a VM's ID as cloud-provider-azure does on its Node: the
@@ -38,7 +39,7 @@ func identify(m cloud.Machine) identity { return identity{strings.ToLower(m.Prov
 
 // machinesOf turns a listing into machines, given those of the last listing. parking
 // is the VMs' set if it parks, and otherwise nil.
-func machinesOf(vms []vmResource, before []cloud.Machine, parking *setResource) []cloud.Machine {
+func machinesOf(vms []armapi.VM, before []cloud.Machine, parking *armapi.ScaleSet) []cloud.Machine {
 	hasRun := make(map[identity]bool, len(before))
 	for _, m := range before {
 		hasRun[identify(m)] = m.State == cloud.Running || m.State == cloud.Stopped
@@ -53,62 +54,38 @@ func machinesOf(vms []vmResource, before []cloud.Machine, parking *setResource) 
 		}
 		seen[id] = true
 		m.Launched, _ = time.Parse(time.RFC3339, vm.Properties.TimeCreated) // older API versions have none
-		m.State = vm.state(hasRun[id])
-		if vm.Properties.ProvisioningState.is(stateFailed) {
-			m.Failure = vm.Properties.View.failure()
+		m.State = stateOf(vm, hasRun[id])
+		if vm.Properties.ProvisioningState.Is(armapi.StateFailed) {
+			m.Failure = vm.Properties.View.Failure()
 			m.Failure.ID, m.Failure.Started = m.ProviderID+" "+m.UID, m.Launched
 		}
 		if parking != nil {
-			m = vm.withParking(m, parking)
+			m = withParking(vm, m, parking)
 		}
 		machines = append(machines, m)
 	}
 	return machines
 }
 
-// state takes Failed to describe the last operation on the VM, and no more: a
+// stateOf takes Failed to describe the last operation on the VM, and no more: a
 // working node gets it from a failed network update.
-func (vm vmResource) state(hasRun bool) cloud.State {
+func stateOf(vm armapi.VM, hasRun bool) cloud.State {
 	provisioning, view := vm.Properties.ProvisioningState, vm.Properties.View
-	power := view.power()
+	power := view.Power()
 	var off bool
 	switch power {
 	case "stopping", "stopped", "deallocating", "deallocated":
 		off = true
 	}
 	switch {
-	case provisioning.is(stateDeleting):
+	case provisioning.Is(armapi.StateDeleting):
 		return cloud.Leaving
-	case provisioning.is(stateCreating):
+	case provisioning.Is(armapi.StateCreating):
 		return cloud.Creating
-	case provisioning.is(stateFailed) && !hasRun && view != nil && (off || power == ""):
+	case provisioning.Is(armapi.StateFailed) && !hasRun && view != nil && (off || power == ""):
 		return cloud.Creating
 	case off:
 		return cloud.Stopped
 	}
 	return cloud.Running
-}
-
-// status finds the code that has a prefix, and returns the rest of it.
-func (v *instanceView) status(prefix string) (rest string, found viewStatus) {
-	if v != nil {
-		for _, s := range v.Statuses {
-			if len(s.Code) >= len(prefix) && strings.EqualFold(s.Code[:len(prefix)], prefix) {
-				return s.Code[len(prefix):], s
-			}
-		}
-	}
-	return "", viewStatus{}
-}
-
-// power is the power state in lower case, or empty.
-func (v *instanceView) power() string {
-	power, _ := v.status("PowerState/")
-	return strings.ToLower(power)
-}
-
-func (v *instanceView) failure() *cloud.Failure {
-	rest, status := v.status("ProvisioningState/failed")
-	code, _, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/")
-	return azureError{Code: code, Message: status.Message}.failure()
 }

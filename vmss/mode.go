@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // modeTag opts a set in to parking, unless --nodes states its mode.
@@ -17,10 +18,11 @@ type scaleDownMode struct {
 	problem, remedy string
 }
 
-func (d *discovery) mode(set *setResource) scaleDownMode {
+func (d *discovery) mode(set *armapi.ScaleSet) scaleDownMode {
 	wanted := d.modes[strings.ToLower(set.Name)]
 	if value, tagged := modeTagOf(set); wanted == groupspec.Unstated && tagged {
-		if wanted = groupspec.ParseMode(value); wanted == groupspec.Unstated {
+		wanted = groupspec.ParseMode(value)
+		if wanted == groupspec.Unstated {
 			return scaleDownMode{
 				problem: fmt.Sprintf("the tag %s has the unknown value %.60q, so scale-down deletes VMs", modeTag, value),
 				remedy:  "set it to Deallocate or Delete",
@@ -32,9 +34,9 @@ func (d *discovery) mode(set *setResource) scaleDownMode {
 	}
 	var obstacle string
 	switch disk := set.Properties.Profile.StorageProfile.OSDisk; {
-	case set.flexible():
+	case set.Flexible():
 		obstacle = "the scale set is Flexible"
-	case set.evictable():
+	case set.Evictable():
 		obstacle = "an evicted spot VM would look like a parked one"
 	case disk != nil && disk.DiffDiskSettings.Option != "":
 		obstacle = "a VM with an ephemeral OS disk cannot be deallocated"
@@ -48,7 +50,7 @@ func (d *discovery) mode(set *setResource) scaleDownMode {
 }
 
 // modeTagOf ignores the case of the tag's name, as Azure does.
-func modeTagOf(set *setResource) (value string, found bool) {
+func modeTagOf(set *armapi.ScaleSet) (value string, found bool) {
 	for name, value := range set.Tags {
 		if strings.EqualFold(strings.TrimSpace(name), modeTag) {
 			return value, true

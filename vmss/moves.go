@@ -72,10 +72,10 @@ func (set *scaleSet) settleMoves(s snapshot) {
 	set.powerOps = slices.DeleteFunc(set.powerOps, func(op *operation) bool {
 		// Without an answer it has to wait for an idle set, since a later operation may finish the job.
 		answered := op.succeeded || op.reported != nil
-		if op.link != "" || op.ticket > s.resource.ticket || !answered && s.resource.busy() || op.lost && time.Since(op.accepted) < landsWithin {
+		if op.link != "" || op.ticket > s.resource.Ticket || !answered && s.resource.Busy() || op.lost && time.Since(op.accepted) < landsWithin {
 			return false
 		}
-		op.ended, op.endTicket = time.Now(), s.resource.ticket
+		op.ended, op.endTicket = time.Now(), s.resource.Ticket
 		return true
 	})
 	if len(set.moves) == 0 {
@@ -85,7 +85,7 @@ func (set *scaleSet) settleMoves(s snapshot) {
 	for _, m := range s.machines {
 		id := identify(m)
 		listed[id] = true
-		if mv, ok := set.moves[id]; ok && mv.op.ticket < s.resource.ticket && mv.done(m, s) {
+		if mv, ok := set.moves[id]; ok && mv.op.ticket < s.resource.Ticket && mv.done(m, s) {
 			delete(set.moves, id)
 		}
 	}
@@ -118,8 +118,8 @@ func (set *scaleSet) showMoves(s snapshot, machines []cloud.Machine) []cloud.Mac
 		if !ok || !isLive(m) {
 			continue
 		}
-		if open := !mv.op.settled() || s.resource.ticket < mv.op.endTicket; mv.op.isStart() {
-			machines[i] = mv.showStart(m, open, s.resource.date)
+		if open := !mv.op.settled() || s.resource.Ticket < mv.op.endTicket; mv.op.isStart() {
+			machines[i] = mv.showStart(m, open, s.resource.Date)
 		} else {
 			machines[i] = showPark(m, open)
 		}

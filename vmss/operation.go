@@ -13,6 +13,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // followFor is how long an operation is polled. Azure ends one within 90 minutes.
@@ -57,8 +58,8 @@ type operation struct {
 // newOperation takes the headers of the write's reply, or nil if it was lost.
 func (b *backend) newOperation(read cloud.Group, header http.Header) *operation {
 	return &operation{
-		ticket: b.client.tickets.Add(1), accepted: time.Now(), polls: getOperationLimit.half(),
-		link: header.Get("Azure-AsyncOperation"), started: clock.Later(read.Now, dateOf(header)),
+		ticket: b.client.Tickets.Add(1), accepted: time.Now(), polls: armapi.GetOperationLimit.Half(),
+		link: header.Get("Azure-AsyncOperation"), started: clock.Later(read.Now, armapi.DateOf(header)),
 	}
 }
 
@@ -67,7 +68,7 @@ func (b *backend) newOperation(read cloud.Group, header http.Header) *operation 
 // operation that cannot be polled stays open, and the reading goes on without it.
 func (b *backend) followOperations(ctx context.Context, set *scaleSet, urgent bool) {
 	for _, poll := range set.duePolls(urgent) {
-		status, err := b.client.getOperation(ctx, set.name, poll.link)
+		status, err := b.client.GetOperation(ctx, set.name, poll.link)
 		set.polled(poll.op, status, err)
 	}
 }
@@ -93,20 +94,20 @@ func (set *scaleSet) duePolls(urgent bool) (due []duePoll) {
 	return due
 }
 
-func (set *scaleSet) polled(op *operation, status operationStatus, err error) {
+func (set *scaleSet) polled(op *operation, status armapi.OperationStatus, err error) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	if err != nil {
-		if reply, ok := errors.AsType[*replyError](err); ok && reply.conclusive() && !errors.Is(err, cloud.ErrThrottled) {
+		if reply, ok := errors.AsType[*armapi.ReplyError](err); ok && reply.Conclusive() && !errors.Is(err, cloud.ErrThrottled) {
 			op.link = ""
 		}
 		return
 	}
-	switch failure := status.Error.failure(); {
-	case status.Status.is(stateCanceled) || failure.Code == "OperationPreempted":
+	switch failure := status.Error.Failure(); {
+	case status.Status.Is(armapi.StateCanceled) || failure.Code == "OperationPreempted":
 		op.link, op.canceled = "", true
-	case !status.Status.terminal():
-	case status.Status.is(stateSucceeded):
+	case !status.Status.Terminal():
+	case status.Status.Is(armapi.StateSucceeded):
 		op.link, op.succeeded = "", true
 		set.end(op, nil)
 	case op == set.growth:
@@ -144,7 +145,7 @@ func (set *scaleSet) end(op *operation, failure *cloud.Failure) {
 
 // inferOutcomes learns from a reading what polling cannot tell. It needs set.mu.
 func (set *scaleSet) inferOutcomes(s snapshot) {
-	over := func(op *operation) bool { return op.link == "" && op.ticket < s.resource.ticket && !s.resource.busy() }
+	over := func(op *operation) bool { return op.link == "" && op.ticket < s.resource.Ticket && !s.resource.Busy() }
 	set.deletes = slices.DeleteFunc(set.deletes, func(op *operation) bool { return over(op) && !op.recentlyDropped() })
 	if s.capacity() > set.failedSize {
 		set.failure = nil // Another writer has made a later attempt.
@@ -156,15 +157,15 @@ func (set *scaleSet) inferOutcomes(s snapshot) {
 	}
 	op.shared = op.shared || s.count(isStarting) > 0
 	op.sawFailure = op.sawFailure || s.failedLaunch(op) != nil
-	failed := s.resource.Properties.ProvisioningState.is(stateFailed) && (op.etag == "" || op.etag != s.resource.ETag)
+	failed := s.resource.Properties.ProvisioningState.Is(armapi.StateFailed) && (op.etag == "" || op.etag != s.resource.ETag)
 	switch {
 	case !over(op) || slices.ContainsFunc(slices.Concat(set.deletes, set.powerOps), func(o *operation) bool { return o.link != "" }):
 		// Any such operation may yet give the reason.
-		op.started = clock.Later(op.started, s.resource.date)
+		op.started = clock.Later(op.started, s.resource.Date)
 	case op.shared && (failed || op.reported != nil):
 		set.end(op, s.failureOfShared(op))
 	case failed:
-		set.end(op, cmp.Or(s.failedLaunch(op), azureError{}.failure()))
+		set.end(op, cmp.Or(s.failedLaunch(op), armapi.AzureError{}.Failure()))
 	default:
 		set.end(op, nil)
 	}
@@ -176,7 +177,7 @@ func (s snapshot) failureOfShared(growth *operation) *cloud.Failure {
 	if failure := s.failedLaunch(growth); failure != nil || s.capacity() >= growth.size {
 		return failure
 	}
-	return cmp.Or(growth.reported, azureError{}.failure())
+	return cmp.Or(growth.reported, armapi.AzureError{}.Failure())
 }
 
 // failedLaunch is the failure of the newest VM that never ran, or nil. Where another operation

@@ -10,13 +10,14 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 var _ cloud.Parker = (*backend)(nil)
 
 // Park implements cloud.Parker.
 func (b *backend) Park(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	d := b.newDeletion(deallocateAPI, group, removals)
+	d := b.newDeletion(armapi.DeallocateAPI, group, removals)
 	d.drop(fmt.Errorf("deallocating in scale set %q is %w: it does not park", group.ID, cloud.ErrUnsupported),
 		func(cloud.Removal) bool { return !group.Parks })
 	// Azure would accept the request, and leave the VM running.
@@ -25,12 +26,12 @@ func (b *backend) Park(ctx context.Context, group cloud.Group, removals []cloud.
 	return d.settle(ctx, "deallocating in")
 }
 
-func (d *deletion) deallocate(ctx context.Context, what call, machines []cloud.Machine) error {
+func (d *deletion) deallocate(ctx context.Context, what armapi.Call, machines []cloud.Machine) error {
 	options := armcompute.VirtualMachineScaleSetsClientBeginDeallocateOptions{
 		VMInstanceIDs: &armcompute.VirtualMachineScaleSetVMInstanceIDs{InstanceIDs: instanceIDs(machines)},
 	}
-	header, err := d.client.write(ctx, what, func(ctx context.Context) error {
-		_, err := d.client.sets.BeginDeallocate(ctx, d.config.resourceGroup, d.set.name, &options)
+	header, err := d.client.Write(ctx, what, func(ctx context.Context) error {
+		_, err := d.client.Sets.BeginDeallocate(ctx, d.config.ResourceGroup, d.set.name, &options)
 		return err
 	})
 	if err == nil || errors.Is(err, cloud.ErrAmbiguous) {
@@ -70,20 +71,20 @@ func (b *backend) postStart(ctx context.Context, group cloud.Group, machines []c
 	options := armcompute.VirtualMachineScaleSetsClientBeginStartOptions{
 		VMInstanceIDs: &armcompute.VirtualMachineScaleSetVMInstanceIDs{InstanceIDs: instanceIDs(machines)},
 	}
-	what := call{api: startAPI, set: group.ID}
+	what := armapi.Call{API: armapi.StartAPI, Set: group.ID}
 	for attempt := 1; ; attempt++ {
-		if err := b.client.pacer.admit(ctx, what); err != nil {
+		if err := b.client.Pacer.Admit(ctx, what); err != nil {
 			return nil, err
 		}
-		header, err = b.client.write(ctx, what, func(ctx context.Context) error {
-			_, err := b.client.sets.BeginStart(ctx, b.config.resourceGroup, group.ID, &options)
+		header, err = b.client.Write(ctx, what, func(ctx context.Context) error {
+			_, err := b.client.Sets.BeginStart(ctx, b.config.ResourceGroup, group.ID, &options)
 			return err
 		})
-		if reply, ok := errors.AsType[*replyError](err); ok && reply.conclusive() && reply.namesUnknownVM() {
+		if reply, ok := errors.AsType[*armapi.ReplyError](err); ok && reply.Conclusive() && reply.NamesUnknownVM() {
 			// This is no reason to back off: after a fresh read the others can start.
 			return nil, fmt.Errorf("%w: one of them has left (%s)", cloud.ErrConflict, reply.Error())
 		}
-		if !b.client.brieflyThrottled(what, err) || attempt == attempts {
+		if !b.client.BrieflyThrottled(what, err) || attempt == armapi.Attempts {
 			return header, err
 		}
 	}

@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // withParking adds what the listing alone says about a VM of a set that parks.
-func (vm vmResource) withParking(m cloud.Machine, set *setResource) cloud.Machine {
+func withParking(vm armapi.VM, m cloud.Machine, set *armapi.ScaleSet) cloud.Machine {
 	p := vm.Properties
 	m.Parking = cloud.Parking{
-		Power: vm.power(), Changed: set.date, NodeName: strings.ToLower(p.OSProfile.ComputerName),
-		Outdated: vm.outdated(set), Exempt: p.ProtectionPolicy.ProtectFromScaleSetActions,
+		Power: powerOf(vm), Changed: set.Date, NodeName: strings.ToLower(p.OSProfile.ComputerName),
+		Outdated: outdated(vm, set), Exempt: p.ProtectionPolicy.ProtectFromScaleSetActions,
 	}
-	_, status := p.View.status("ProvisioningState/")
-	if p.ProvisioningState.terminal() {
+	_, status := p.View.Status("ProvisioningState/")
+	if p.ProvisioningState.Terminal() {
 		m.Parking.Changed, _ = time.Parse(time.RFC3339, status.Time) // zero if Azure gives none
 	}
 	if m.Failure != nil && m.Parking.Power == cloud.Deallocated {
@@ -28,14 +29,14 @@ func (vm vmResource) withParking(m cloud.Machine, set *setResource) cloud.Machin
 	return m
 }
 
-func (vm vmResource) power() cloud.Power {
-	provisioning, power := vm.Properties.ProvisioningState, vm.Properties.View.power()
+func powerOf(vm armapi.VM) cloud.Power {
+	provisioning, power := vm.Properties.ProvisioningState, vm.Properties.View.Power()
 	switch {
-	case provisioning.is(stateCreating):
+	case provisioning.Is(armapi.StateCreating):
 		return cloud.Allocated // A new VM shows as starting too.
 	case power == "deallocating":
 		return cloud.Deallocating
-	case power == "deallocated" && (provisioning.terminal() || provisioning.is(stateDeleting)):
+	case power == "deallocated" && (provisioning.Terminal() || provisioning.Is(armapi.StateDeleting)):
 		return cloud.Deallocated
 	case power == "deallocated", power == "starting":
 		return cloud.Starting
@@ -44,7 +45,7 @@ func (vm vmResource) power() cloud.Power {
 }
 
 // outdated does not compare sizes in a set that mixes them.
-func (vm vmResource) outdated(set *setResource) bool {
+func outdated(vm armapi.VM, set *armapi.ScaleSet) bool {
 	if latest := vm.Properties.LatestModelApplied; latest != nil && !*latest {
 		return true
 	}
@@ -52,10 +53,10 @@ func (vm vmResource) outdated(set *setResource) bool {
 	return own != "" && wanted != "" && !strings.EqualFold(wanted, "Mix") && !strings.EqualFold(own, wanted)
 }
 
-func withoutPowerState(vms []vmResource) map[identity]bool {
+func withoutPowerState(vms []armapi.VM) map[identity]bool {
 	found := make(map[identity]bool)
 	for _, vm := range vms {
-		if vm.Properties.View.power() == "" {
+		if vm.Properties.View.Power() == "" {
 			found[identify(cloud.Machine{ProviderID: providerID(vm.ID), UID: vm.Properties.VMID})] = true
 		}
 	}

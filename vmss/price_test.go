@@ -23,11 +23,11 @@ func (w *world) startPriced(edit func(*armsim.Model)) {
 	w.AddGroup(poolOf(0, sim.Launch{}))
 	w.Configure(pool, edit)
 	w.options.Prices = true
-	w.start()
+	w.listed = w.start()[0].Group
 }
 
 func (w *world) price() (float64, error) {
-	price, err := w.backend.(cloud.Pricer).Price(w.t.Context(), cloud.Group{ID: pool})
+	price, err := w.backend.(cloud.Pricer).Price(w.t.Context(), w.listed)
 	return math.Round(price.Next(0)*1e6) / 1e6, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // Read implements cloud.Backend.
@@ -32,14 +33,14 @@ type reader struct {
 	// The sets share one listing, whose outcome is final once listed is closed.
 	listing atomic.Bool
 	listed  chan struct{}
-	all     []setResource
+	all     []armapi.ScaleSet
 	listErr error
 }
 
 // listSets is not a sync.Once, whose waiters would stop the clock of testing/synctest.
-func (r *reader) listSets(ctx context.Context) ([]setResource, error) {
+func (r *reader) listSets(ctx context.Context) ([]armapi.ScaleSet, error) {
 	if r.listing.CompareAndSwap(false, true) {
-		r.all, r.listErr = r.client.listSets(ctx)
+		r.all, r.listErr = r.client.ListSets(ctx)
 		close(r.listed)
 	}
 	<-r.listed
@@ -48,12 +49,12 @@ func (r *reader) listSets(ctx context.Context) ([]setResource, error) {
 
 // awaitBudget lets a reading that precedes a lowering go ahead of the polls, which
 // can afford to wait longer.
-func (b *backend) awaitBudget(ctx context.Context, purpose cloud.Purpose, set *setResource) (err error) {
+func (b *backend) awaitBudget(ctx context.Context, purpose cloud.Purpose, set *armapi.ScaleSet) (err error) {
 	switch purpose {
 	case cloud.Poll:
-		err = b.client.pacer.awaitInTurn(ctx, vmListing(set))
+		err = b.client.Pacer.AwaitInTurn(ctx, armapi.VMListing(set))
 	case cloud.Shrink:
-		err = b.client.pacer.await(ctx, vmListing(set))
+		err = b.client.Pacer.Await(ctx, armapi.VMListing(set))
 	}
 	if err != nil {
 		return fmt.Errorf("waiting to read scale set %q: %w", set.Name, err)
@@ -68,7 +69,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if err != nil {
 		return cloud.Group{}, err
 	}
-	if err := r.awaitBudget(ctx, r.purpose, cmp.Or(set.snapshot().resource, &setResource{Name: id})); err != nil {
+	if err := r.awaitBudget(ctx, r.purpose, cmp.Or(set.snapshot().resource, &armapi.ScaleSet{Name: id})); err != nil {
 		return cloud.Group{}, err
 	}
 	if r.purpose != cloud.Check {
@@ -79,7 +80,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 		return cloud.Group{}, err
 	}
 	bounds, meant, err := r.discovery.match(resource.Name, resource.Tags)
-	if err := cmp.Or(resource.checkCapacity(), err); err != nil {
+	if err := cmp.Or(resource.CheckCapacity(), err); err != nil {
 		return cloud.Group{}, err
 	}
 	if !meant {
@@ -99,15 +100,15 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 
 // fetch takes the set from a listing once its own small limit is used up, as it is
 // by a long scale-up or a run of deletes.
-func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error) {
-	if r.client.pacer.held(call{api: getSetAPI, set: set.name}) <= patience && set.gets.Allow() {
-		return r.client.getSet(ctx, set.name)
+func (r *reader) fetch(ctx context.Context, set *scaleSet) (*armapi.ScaleSet, error) {
+	if r.client.Pacer.Held(armapi.Call{API: armapi.GetSetAPI, Set: set.name}) <= armapi.Patience && set.gets.Allow() {
+		return r.client.GetSet(ctx, set.name)
 	}
 	all, err := r.listSets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(all, func(s setResource) bool { return strings.EqualFold(s.Name, set.name) })
+	i := slices.IndexFunc(all, func(s armapi.ScaleSet) bool { return strings.EqualFold(s.Name, set.name) })
 	if i < 0 {
 		return nil, fmt.Errorf("reading scale set %q: %w", set.name, cloud.ErrNotFound)
 	}
@@ -116,7 +117,7 @@ func (r *reader) fetch(ctx context.Context, set *scaleSet) (*setResource, error)
 
 // complete lists the VMs of a set that has just been read.
 func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (snapshot, error) {
-	vms, err := b.client.listVMs(ctx, next.resource)
+	vms, err := b.client.ListVMs(ctx, next.resource)
 	if err != nil {
 		return next, err
 	}
@@ -127,10 +128,10 @@ func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (s
 
 // stoodStill reads the set again, to see that it did not change while its VMs were
 // being listed.
-func (b *backend) stoodStill(ctx context.Context, set *scaleSet, before *setResource) bool {
+func (b *backend) stoodStill(ctx context.Context, set *scaleSet, before *armapi.ScaleSet) bool {
 	if !set.gets.Allow() {
 		return false
 	}
-	after, err := b.client.getSet(ctx, set.name)
-	return err == nil && after.checkCapacity() == nil && after.revision() == before.revision()
+	after, err := b.client.GetSet(ctx, set.name)
+	return err == nil && after.CheckCapacity() == nil && after.Revision() == before.Revision()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // Resize implements cloud.Backend.
@@ -46,19 +47,19 @@ func (b *backend) patchCapacity(ctx context.Context, group cloud.Group, size int
 	if group.Version != "" {
 		options.IfMatch = &group.Version
 	}
-	what := call{api: updateSetAPI, set: group.ID}
+	what := armapi.Call{API: armapi.UpdateSetAPI, Set: group.ID}
 	for attempt := 1; ; attempt++ {
-		if size < group.Desired && b.client.pacer.held(what) > 0 {
+		if size < group.Desired && b.client.Pacer.Held(what) > 0 {
 			return nil, fmt.Errorf("%w: after the wait that Azure asks for, the reading would be too old to lower it by", cloud.ErrThrottled)
 		}
-		if err := b.client.pacer.admit(ctx, what); err != nil {
+		if err := b.client.Pacer.Admit(ctx, what); err != nil {
 			return nil, err
 		}
-		header, err = b.client.write(ctx, what, func(ctx context.Context) error {
-			_, err := b.client.sets.BeginUpdate(ctx, b.config.resourceGroup, group.ID, update, &options)
+		header, err = b.client.Write(ctx, what, func(ctx context.Context) error {
+			_, err := b.client.Sets.BeginUpdate(ctx, b.config.ResourceGroup, group.ID, update, &options)
 			return err
 		})
-		if !b.client.brieflyThrottled(what, err) || attempt == attempts {
+		if !b.client.BrieflyThrottled(what, err) || attempt == armapi.Attempts {
 			return header, err
 		}
 	}

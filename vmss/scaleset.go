@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
 // scaleSet is what the backend remembers of a group between calls.
@@ -35,12 +36,12 @@ type scaleSet struct {
 }
 
 func newScaleSet(name string) *scaleSet {
-	return &scaleSet{name: name, gets: getSetLimit.half(), updates: updateSetLimit.half(), moves: make(map[identity]move)}
+	return &scaleSet{name: name, gets: armapi.GetSetLimit.Half(), updates: armapi.UpdateSetLimit.Half(), moves: make(map[identity]move)}
 }
 
 // snapshot is a set and its VMs. It is never modified.
 type snapshot struct {
-	resource *setResource
+	resource *armapi.ScaleSet
 	bounds   bounds
 	mode     scaleDownMode
 	machines []cloud.Machine
@@ -54,7 +55,7 @@ type snapshot struct {
 	unexpected []cloud.Finding
 }
 
-func (s snapshot) capacity() int { return s.resource.revision().capacity }
+func (s snapshot) capacity() int { return s.resource.Revision().Capacity }
 
 func (s snapshot) count(match func(cloud.Machine) bool) int {
 	n := 0
@@ -75,25 +76,25 @@ func (set *scaleSet) snapshot() snapshot {
 }
 
 // listing makes the snapshot that follows from a new listing of the VMs.
-func (set *scaleSet) listing(next snapshot, vms []vmResource) snapshot {
-	var parking *setResource
+func (set *scaleSet) listing(next snapshot, vms []armapi.VM) snapshot {
+	var parking *armapi.ScaleSet
 	if next.mode.parks {
 		parking, next.powerUnknown = next.resource, withoutPowerState(vms)
 	}
 	next.machines, next.listed = machinesOf(vms, set.snapshot().machines, parking), time.Now()
 	next.unexpected = unknownStates(next.resource, vms)
-	next.moving = slices.ContainsFunc(vms, func(vm vmResource) bool { return !vm.Properties.ProvisioningState.terminal() }) ||
+	next.moving = slices.ContainsFunc(vms, func(vm armapi.VM) bool { return !vm.Properties.ProvisioningState.Terminal() }) ||
 		next.count(isChangingPower) > 0
 	return next
 }
 
 // unchanged returns the last snapshot if its VMs will do for the set as it is now:
 // nothing is under way, or a poll has just listed them.
-func (set *scaleSet) unchanged(now *setResource, mode scaleDownMode) (last snapshot, ok bool) {
+func (set *scaleSet) unchanged(now *armapi.ScaleSet, mode scaleDownMode) (last snapshot, ok bool) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	last = set.last
-	if last.resource == nil || last.resource.revision() != now.revision() || last.mode != mode || len(set.deletes) > 0 || set.changingPower() {
+	if last.resource == nil || last.resource.Revision() != now.Revision() || last.mode != mode || len(set.deletes) > 0 || set.changingPower() {
 		return last, false
 	}
 	return last, time.Since(last.listed) < listEvery || set.atRest(last) && last.count(isLive) == last.capacity()
@@ -101,7 +102,7 @@ func (set *scaleSet) unchanged(now *setResource, mode scaleDownMode) (last snaps
 
 // atRest reports whether nothing is known to be changing. It needs set.mu.
 func (set *scaleSet) atRest(s snapshot) bool {
-	return set.growth == nil && len(set.deletes) == 0 && !set.changingPower() && !s.resource.busy() && !s.moving
+	return set.growth == nil && len(set.deletes) == 0 && !set.changingPower() && !s.resource.Busy() && !s.moving
 }
 
 // mayLower reports whether a lower capacity would end no VM, and leave room under
@@ -110,7 +111,7 @@ func (set *scaleSet) atRest(s snapshot) bool {
 func (set *scaleSet) mayLower(s snapshot) bool {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	return !s.resource.flexible() && s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
+	return !s.resource.Flexible() && s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
 }
 
 // remember keeps a snapshot, unless a later one has overtaken it.
@@ -121,7 +122,7 @@ func (set *scaleSet) remember(s snapshot) {
 }
 
 func (set *scaleSet) rememberLocked(s snapshot) {
-	if set.last.resource == nil || s.resource.ticket >= set.last.resource.ticket {
+	if set.last.resource == nil || s.resource.Ticket >= set.last.resource.Ticket {
 		set.last = s
 		set.settleMoves(s)
 		set.inferOutcomes(s)
@@ -129,10 +130,10 @@ func (set *scaleSet) rememberLocked(s snapshot) {
 }
 
 // confirm takes in a new reading of the set alone, and keeps the VMs that it has.
-func (set *scaleSet) confirm(resource *setResource, bounds bounds) {
+func (set *scaleSet) confirm(resource *armapi.ScaleSet, bounds bounds) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	if s := set.last; s.resource.revision() == resource.revision() {
+	if s := set.last; s.resource.Revision() == resource.Revision() {
 		s.resource, s.bounds = resource, bounds
 		set.rememberLocked(s)
 	}

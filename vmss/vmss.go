@@ -15,6 +15,10 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
+	"github.com/scaleshim/scaleshim/vmss/internal/azconfig"
+	"github.com/scaleshim/scaleshim/vmss/internal/prices"
+	"github.com/scaleshim/scaleshim/vmss/internal/shape"
 )
 
 const (
@@ -53,12 +57,12 @@ type Options struct {
 }
 
 type backend struct {
-	config    config
+	config    azconfig.Config
 	discovery discovery
-	client    *client
-	catalogue *catalogue
+	client    *armapi.Client
+	catalogue *shape.Catalogue
 	// prices is nil unless Options.Prices is set.
-	prices *retailPrices
+	prices *prices.List
 
 	mu sync.Mutex
 	// sets holds the groups being served, by lower-case name.
@@ -79,29 +83,34 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := loadConfig(options.CloudConfig, options.Getenv)
+	config, err := azconfig.Load(options.CloudConfig, options.Getenv)
 	if err != nil {
 		return nil, fmt.Errorf("configuring Azure: %w", err)
 	}
-	client, err := newClient(ctx, config, options)
+	client, err := armapi.New(ctx, config, armapi.Settings{
+		CallsPerSecond: options.CallsPerSecond, Version: options.Version, Observe: options.Observe, HTTPClient: options.HTTPClient,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("configuring Azure: %w", err)
 	}
-	prices, err := newRetailPrices(config, client, options)
+	b := &backend{
+		config: config, discovery: discovery, client: client,
+		catalogue: shape.NewCatalogue(client, config.Predictions), sets: make(map[string]*scaleSet),
+	}
+	if options.Prices {
+		b.prices, err = prices.New(config, options.Getenv, options.HTTPClient, client, b.catalogue)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("configuring Azure: %w", err)
 	}
-	return &backend{
-		config: config, discovery: discovery, client: client, prices: prices,
-		catalogue: newCatalogue(client), sets: make(map[string]*scaleSet),
-	}, nil
+	return b, nil
 }
 
 // Traits implements cloud.Backend.
 func (*backend) Traits() cloud.Traits {
 	return cloud.Traits{
 		Name:       "azure",
-		GPULabel:   aksPrefix + acceleratorLabel,
+		GPULabel:   shape.GPULabel,
 		GPUTypes:   []string{"nvidia-tesla-a100", "nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-v100"},
 		ListEvery:  listEvery,
 		PollEvery:  pollEvery,

@@ -31,6 +31,8 @@ type world struct {
 	backend cloud.Backend
 	// meddler, if set, serves requests in the simulator's place.
 	meddler atomic.Pointer[http.HandlerFunc]
+	// listed is the group whose price is asked for.
+	listed cloud.Group
 }
 
 // simulate runs a test in virtual time.

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // callTimeout covers a call and its retries, so that a hung API server cannot hold a group's writer.
@@ -58,6 +59,10 @@ func New(kubeconfig, version string) (*Client, error) {
 }
 
 func readKubeconfig(path string) (*rest.Config, error) {
+	// client-go would read a file of any size.
+	if _, err := text.ReadFile(path); err != nil {
+		return nil, err
+	}
 	file, err := clientcmd.LoadFromFile(path)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"os"
 
 	"github.com/scaleshim/scaleshim/internal/text"
 )
@@ -20,7 +19,7 @@ func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := read(keyPath)
+	key, err := text.ReadFile(keyPath)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -52,7 +51,7 @@ func Certificates(path string) ([]*x509.Certificate, error) {
 }
 
 func certificates(path string) (data []byte, certs []*x509.Certificate, err error) {
-	if data, err = read(path); err != nil {
+	if data, err = text.ReadFile(path); err != nil {
 		return nil, nil, err
 	}
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
@@ -72,12 +71,4 @@ func certificates(path string) (data []byte, certs []*x509.Certificate, err erro
 		return nil, nil, fmt.Errorf("%s holds a certificate that is cut short or garbled", path)
 	}
 	return data, certs, nil
-}
-
-func read(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return text.Decode(data)
 }

@@ -3,6 +3,10 @@
 package text
 
 import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,9 +22,41 @@ func Clip(s string, limit int) string {
 	return strings.ToValidUTF8(s, "")
 }
 
+// MaxLine is the most of a cloud's message that is kept, in bytes.
+const MaxLine = 1024
+
+// OneLine returns a short copy of a message that may be long and have line breaks.
+func OneLine(message string) string { return strings.Join(strings.Fields(Clip(message, MaxLine)), " ") }
+
 // Decode returns a file's contents without a byte-order mark, and as UTF-8 if the
 // mark says UTF-16. Windows editors add the mark, and PowerShell writes UTF-16.
 func Decode(file []byte) ([]byte, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	return decoded, err
+}
+
+// MaxFile is the most that a Secret or a ConfigMap can hold.
+const MaxFile = 1 << 20
+
+// ReadFile reads and decodes a file of settings or keys. It stops at MaxFile bytes, so
+// that a wrong path, such as a log's or a device's, gets a quick refusal.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > MaxFile:
+		return nil, fmt.Errorf("%s is larger than 1 MiB: is it the right file?", path)
+	}
+	return Decode(data)
+}
+
+// ContainsAny reports whether any of the parts is in s.
+func ContainsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }

@@ -1,0 +1,128 @@
+package shape
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+)
+
+const (
+	// windowsAddresses is a resource that EKS adds to every Windows pod's requests.
+	windowsAddresses = "vpc.amazonaws.com/PrivateIPv4Address"
+
+	// EKS caps a managed group's pods at smallNodePods, or from largeNodeCPUs at largeNodePods.
+	smallNodePods, largeNodePods, largeNodeCPUs = 110, 250, 30
+)
+
+var windowsRelease = regexp.MustCompile(`(?i)^windows\D*(20\d\d)`)
+
+// kubelet is what can be told of how a group's machines join the cluster.
+type kubelet struct {
+	machine
+	// managed says that the group belongs to EKS.
+	managed bool
+	// amiType and version are empty unless EKS has answered.
+	amiType, version string
+	// taggedPods is the pod limit in the group's tags, or zero.
+	taggedPods int64
+}
+
+func newKubelet(p Blueprint, m machine, ng *ekstypes.Nodegroup) kubelet {
+	k := kubelet{machine: m, managed: p.Nodegroup != "", taggedPods: p.Pods}
+	if ng != nil {
+		k.amiType, k.version = string(ng.AmiType), aws.ToString(ng.Version)
+	}
+	return k
+}
+
+func (k kubelet) windows() bool { return k.image.windows || strings.HasPrefix(k.amiType, "WINDOWS") }
+
+func (k kubelet) custom() bool { return k.amiType == string(ekstypes.AMITypesCustom) }
+
+// stock reports whether the image is one that AWS publishes for EKS.
+func (k kubelet) stock() bool { return k.amiType != "" && !k.custom() || k.image.fromEKS() }
+
+// addressPods is how many pods the VPC CNI has addresses for without prefix
+// delegation, plus the two that use the host's network.
+func (k kubelet) addressPods() int64 { return k.interfaces*max(k.addresses-1, 0) + 2 }
+
+// mostPods holds with prefix delegation too, which only the cluster knows about.
+func (k kubelet) mostPods() int64 {
+	switch {
+	case k.windows() || !k.stock():
+		return smallNodePods
+	case !k.managed || k.custom():
+		return max(smallNodePods, k.addressPods())
+	case k.cpus >= largeNodeCPUs:
+		return largeNodePods
+	}
+	return smallNodePods
+}
+
+// apply adds what the kubelet and EKS's controllers make of the machine.
+func (k kubelet) apply(shape *cloud.Shape) {
+	shape.Pods = k.mostPods()
+	shape.Reserved = nodetemplate.KubeletReserved(shape.EphemeralBytes, nodetemplate.LeastFileSystemOverhead)
+	if k.managed && k.stock() && !k.windows() {
+		k.applyReservations(shape)
+	} else {
+		shape.Guesses = append(shape.Guesses, tagNamer.OwnKubelet())
+	}
+	if k.windows() {
+		k.applyWindows(shape)
+	}
+	if k.labelsItsGPU() {
+		shape.Labels = append(shape.Labels, cloud.Label{Key: "nvidia.com/gpu.present", Value: "true"})
+	}
+}
+
+// applyReservations follows the formulas that EKS's Linux images use.
+func (k kubelet) applyReservations(shape *cloud.Shape) {
+	usualPods := min(k.addressPods(), shape.Pods)
+	// Amazon Linux reserves by the addresses, whatever limit it is given.
+	pods := usualPods
+	if k.image.bottlerocket() || strings.HasPrefix(k.amiType, "BOTTLEROCKET") {
+		pods = cmp.Or(k.taggedPods, pods)
+	}
+	// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
+	shape.Reserved.MilliCPUs += 60*min(k.cpus, 1) + 10*min(max(k.cpus-1, 0), 1) + 5*min(max(k.cpus-2, 0), 2) + 25*max(k.cpus-4, 0)/10
+	shape.Reserved.MemoryBytes += (255 + 11*pods) << 20
+	shape.Reserved.EphemeralBytes += 1 << 30
+	if k.interfaces > 0 && usualPods < shape.Pods {
+		shape.Guesses = append(shape.Guesses, tagNamer.Resource(cloud.Info, corev1.ResourcePods,
+			fmt.Sprintf("the node template allows %d pods, but without prefix delegation a Node allows %d", shape.Pods, usualPods),
+			"a real Node's allocatable pods"))
+	}
+}
+
+func (k kubelet) applyWindows(shape *cloud.Shape) {
+	shape.OS = "windows"
+	if match := windowsRelease.FindStringSubmatch(k.amiType); match != nil {
+		shape.Labels = appendLabel(shape.Labels, corev1.LabelWindowsBuild, nodetemplate.WindowsBuild(match[1]))
+	} else if match := windowsRelease.FindStringSubmatch(k.image.name); match != nil {
+		shape.Labels = appendLabel(shape.Labels, corev1.LabelWindowsBuild, nodetemplate.WindowsBuild(match[1]))
+	}
+	severity, problem := cloud.Warning, "on EKS every Windows pod requests an address, and the node template offers none"
+	if (k.managed || k.stock()) && k.addresses > 1 {
+		// Windows uses one interface, whose first address is the Node's own.
+		shape.Devices = append(shape.Devices, cloud.Device{Resource: windowsAddresses, Count: k.addresses - 1})
+		severity = cloud.Info
+		problem = fmt.Sprintf("the node template has addresses for %d Windows pods, and with prefix delegation a Node has more", k.addresses-1)
+	}
+	shape.Guesses = append(shape.Guesses, tagNamer.Resource(severity, windowsAddresses, problem, "what a real Node offers"))
+}
+
+// labelsItsGPU reports whether the image sets nvidia.com/gpu.present.
+func (k kubelet) labelsItsGPU() bool {
+	release, err := version.ParseGeneric(k.version)
+	return err == nil && release.AtLeast(version.MajorMinor(1, 35)) && strings.HasPrefix(k.amiType, "AL2023") && k.deviceIndex(nvidiaGPU) >= 0
+}

@@ -1,0 +1,76 @@
+package azconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scaleshim/scaleshim/internal/text"
+)
+
+// document is a JSON object of settings, read as people write them. It holds
+// secrets, so its errors give places and keys, and never the text.
+type document struct {
+	path string
+	// values holds every occurrence of a key, by its lower-case spelling.
+	values map[string][]json.RawMessage
+}
+
+func readDocument(path string) (document, error) {
+	data, err := text.ReadFile(path)
+	if err != nil {
+		return document{}, err
+	}
+	return parseDocument(path, data)
+}
+
+func parseDocument(path string, data []byte) (document, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return document{}, fmt.Errorf("%s is empty: want a JSON object", path)
+	}
+	var whole json.RawMessage
+	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &whole)); bad {
+		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
+		return document{}, fmt.Errorf("%s is not valid JSON at line %d: "+
+			"look for a comment, a trailing comma, a missing bracket or a quote other than \"", path, line)
+	}
+	d := document{path: path, values: make(map[string][]json.RawMessage)}
+	decoder := json.NewDecoder(bytes.NewReader(whole))
+	// A map would hide a key that is there twice. The text is valid, so no token can fail.
+	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+		return document{}, fmt.Errorf("%s: want JSON that opens with {", path)
+	}
+	for decoder.More() {
+		name, _ := decoder.Token()
+		var value json.RawMessage
+		_ = decoder.Decode(&value)
+		key := strings.ToLower(strings.TrimSpace(fmt.Sprint(name)))
+		d.values[key] = append(d.values[key], value)
+	}
+	return d, nil
+}
+
+// get returns a string, number or boolean as text, or "" if there is none.
+func (d document) get(key string) (string, error) {
+	var found string
+	for i, raw := range d.values[strings.ToLower(key)] {
+		value := string(raw)
+		switch raw[0] {
+		case '{', '[':
+			return "", fmt.Errorf("%s in %s is a list or an object: want a single value", key, d.path)
+		case '"', 'n':
+			value = ""
+			if err := json.Unmarshal(raw, &value); err != nil {
+				return "", fmt.Errorf("%s in %s: %w", key, d.path, err)
+			}
+		}
+		value = strings.TrimSpace(value)
+		if i > 0 && value != found {
+			return "", fmt.Errorf("%s is in %s twice, with different values: keep one", key, d.path)
+		}
+		found = value
+	}
+	return found, nil
+}
