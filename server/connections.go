@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/peer"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
@@ -23,7 +24,7 @@ type callerListener struct {
 type caller struct {
 	net.Addr
 	connection *fleet.Connection
-	turns      connectionTurns
+	receiving  *semaphore.Weighted
 }
 
 func callerOf(ctx context.Context) *caller {
@@ -38,7 +39,7 @@ func (l callerListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &callerConn{Conn: conn, caller: &caller{conn.RemoteAddr(), l.fleet.Connect(), newConnectionTurns()}}, nil
+	return &callerConn{Conn: conn, caller: &caller{conn.RemoteAddr(), l.fleet.Connect(), semaphore.NewWeighted(1)}}, nil
 }
 
 type callerConn struct {

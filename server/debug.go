@@ -81,7 +81,8 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		FailingSince: timestamp(status.Failing.Since), FailureCount: size(status.Failing.Count), EstimatedBackoffEnd: timestamp(status.BackoffEnd),
 	}
 	share := min(textBytes/(1+2*len(status.Findings)+len(status.FailedWrites)), maxErrorText)
-	if group.LastFailure = describeFailure(status.LastFailure, share); group.LastFailure != nil {
+	group.LastFailure = describeFailure(status.LastFailure, share)
+	if group.LastFailure != nil {
 		group.LastFailure.Age = since(status.LastFailureAt)
 	}
 	for _, write := range status.FailedWrites {

@@ -10,6 +10,8 @@ const (
 	// holds that many of the Nodes that the autoscaler invents.
 	maxNodesPerDelete = 10000
 	maxRequestBytes   = 8 << 20
+	// maxPodBytes is etcd's default limit on an object.
+	maxPodBytes = 1536 << 10
 
 	// maxMessagesPerListing is shared among a listing's errors, so that the reply
 	// stays below the 4 MiB that the autoscaler accepts.
@@ -20,27 +22,18 @@ const (
 	maxEcho = 512
 )
 
-// These bound what callers together can make the process hold, to well below the
-// 256 MiB of the manifests. One autoscaler reaches none of those that refuse a call.
+// The callers are in the same pod or hold a certificate, so these guard against mistakes.
 const (
-	// Further connections wait to be accepted, and further calls of a connection
-	// wait in its client. Calls beyond maxCalls are refused.
+	// Further connections wait to be accepted, and further calls of a connection wait in its client.
 	maxConnections        = 256
 	maxCallsPerConnection = 256
-	maxCalls              = 2 * maxCallsPerConnection
 	maxHeaderBytes        = 16 << 10
 	handshakeWithin       = 10 * time.Second
 
-	// maxReading requests are read at a time, each of which may be of the largest
-	// size, and maxListings of a connection's are answered at a time. A caller that
-	// stalls loses its turn after turnLasts, if another is waiting.
-	maxReading    = 3
-	maxListings   = 2
-	turnLasts     = 5 * time.Second
-	idleStreamFor = time.Second
-	// maxHeldBytes is shared by the running calls whose requests are not small.
-	maxHeldBytes      = 32 << 20
-	smallRequestBytes = 16 << 10
+	// maxReceiving requests are read at a time, and one of each connection.
+	maxReceiving          = 3
+	slowCallerAfter       = 2 * time.Second
+	maxStreamRequestBytes = 16 << 10
 
 	// maxScrapes bounds the replies of /metrics that are held for slow readers.
 	maxScrapes = 8

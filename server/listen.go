@@ -57,7 +57,8 @@ func (o Options) checkExposure(address net.Addr) error {
 
 // socketPath returns the file that an address names, if it names one.
 func socketPath(address string) (path string, isSocket bool) {
-	if path, isSocket = strings.CutPrefix(address, socketScheme); strings.HasPrefix(path, "///") {
+	path, isSocket = strings.CutPrefix(address, socketScheme)
+	if strings.HasPrefix(path, "///") {
 		path = path[2:]
 	}
 	return path, isSocket

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +34,6 @@ const (
 	drainFor = 10 * time.Second
 	// The windows are fixed, since gRPC would otherwise follow each request with a
 	// ping to size them, and the autoscaler makes thousands of small calls in series.
-	// A call that waits for its turn can hold one callWindow of its request.
 	callWindow       = 64 << 10
 	connectionWindow = 1 << 20
 )
@@ -45,7 +43,6 @@ type Server struct {
 	options  Options
 	log      *slog.Logger
 	fleet    *fleet.Fleet
-	gate     *gate
 	wire     []grpc.ServerOption
 	health   *health.Server
 	stopping atomic.Bool
@@ -62,7 +59,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 	}
 	chain := newInterceptors(options.Logger)
 	s := &Server{
-		options: options, log: options.Logger, health: health.NewServer(), gate: newGate(),
+		options: options, log: options.Logger, health: health.NewServer(),
 		fleet: fleet.New(backend, fleet.Options{
 			Logger:              options.Logger,
 			RegistrationTimeout: options.RegistrationTimeout,
@@ -75,7 +72,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 	}
 
 	collectors := []prometheus.Collector{s.fleet, chain.calls, chain.panics}
-	s.wire = append(slices.Concat(s.gate.serverOptions(), chain.serverOptions()),
+	s.wire = append(chain.serverOptions(),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection), grpc.ConnectionTimeout(handshakeWithin),
@@ -131,7 +128,7 @@ func (s *Server) ServeAll(ctx context.Context, listeners ...net.Listener) error 
 	running.Go(func() { s.fleet.Run(background) })
 	running.Go(func() { s.followHealth(background) })
 
-	services := gatedServer{grpc.NewServer(s.wire...), s.gate}
+	services := newLimitedServer(s.wire...)
 	externalgrpc.RegisterCloudProviderServer(services, &provider{fleet: s.fleet})
 	debugger := &debugger{fleet: s.fleet, commandLine: s.options.CommandLine}
 	debug.RegisterDebugServer(services, debugger)

@@ -86,13 +86,15 @@ func mean(took []time.Duration) float64 {
 }
 
 // BenchmarkLoop replays the autoscaler's calls, and reports the median time and the mean cost.
+// Each loop alternates with one on a server that does nothing.
 func BenchmarkLoop(b *testing.B) {
 	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
 			onEachCloud(b, func(b *testing.B, f *fleet) {
 				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})
 				f.start()
-				var perCall []float64
+				var perCall, ratios []float64
+				baseline := startBaseline(b)
 				l, calls := f.loop(), 0
 				before := f.scrape()
 				after := before
@@ -100,6 +102,7 @@ func BenchmarkLoop(b *testing.B) {
 					took := l.play(b, f)
 					calls, perCall = len(took), append(perCall, mean(took))
 					after = f.scrape()
+					ratios = append(ratios, mean(took)/mean(l.play(b, baseline)))
 				}
 				all := float64(calls * size.rounds)
 				b.ReportMetric((after.cpuSeconds-before.cpuSeconds)/all*1e6, "cpu-µs/call")
@@ -107,6 +110,7 @@ func BenchmarkLoop(b *testing.B) {
 				b.ReportMetric((after.allocatedBytes-before.allocatedBytes)/all, "B/call")
 				b.ReportMetric(float64(calls), "calls/loop")
 				b.ReportMetric(quantile(perCall, 0.5)*1e6, "µs/call")
+				b.ReportMetric(quantile(ratios, 0.5), "×baseline")
 				b.ReportMetric(f.shim.PeakMiB(b), "peak-MiB")
 			})
 		})

@@ -50,8 +50,7 @@ var loads = map[string]func(*testing.T, *cluster.Shim){
 				_ = stream.Send(&reflectionpb.ServerReflectionRequest{Host: hugeName()}) // Recv has the error.
 				_, err = stream.Recv()
 			}
-			// On a slow machine, a stream loses its turn before its request has arrived.
-			if code := status.Code(err); code != codes.ResourceExhausted && code != codes.Canceled {
+			if status.Code(err) != codes.ResourceExhausted {
 				t.Errorf("got %.200v, want a refusal", err)
 			}
 		})

@@ -14,6 +14,9 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
+// maxQuantity is far longer than a real quantity. Very long ones are slow to parse.
+const maxQuantity = 64
+
 // longExponent matches quantities such as 1e-999999999, which take minutes to parse.
 var longExponent = regexp.MustCompile(`[eE][-+]?\d{3,}`)
 
@@ -111,12 +114,12 @@ func setResource(node *corev1.Node, name, text string) error {
 
 // ParseQuantity refuses a negative quantity, and one that would take long to parse.
 func ParseQuantity(text string) (resource.Quantity, error) {
-	if !longExponent.MatchString(text) {
+	if len(text) <= maxQuantity && !longExponent.MatchString(text) {
 		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() >= 0 {
 			return quantity, nil
 		}
 	}
-	return resource.Quantity{}, fmt.Errorf("%q is not a quantity such as 4, 500m or 100Gi", text)
+	return resource.Quantity{}, fmt.Errorf("%.80q is not a quantity such as 4, 500m or 100Gi", text)
 }
 
 func checkValue(value string) error {

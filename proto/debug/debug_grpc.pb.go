@@ -137,8 +137,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Records is apart from Debug, so that a program which implements DebugClient still builds.
-// It too changes nothing, and never calls the cloud.
+// Records gives what the server has kept. It too changes nothing, and never calls the cloud.
 type RecordsClient interface {
 	// Gives the server's command line, for scaleshim doctor.
 	Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error)
@@ -178,8 +177,7 @@ func (c *recordsClient) Events(ctx context.Context, in *EventsRequest, opts ...g
 // All implementations must embed UnimplementedRecordsServer
 // for forward compatibility.
 //
-// Records is apart from Debug, so that a program which implements DebugClient still builds.
-// It too changes nothing, and never calls the cloud.
+// Records gives what the server has kept. It too changes nothing, and never calls the cloud.
 type RecordsServer interface {
 	// Gives the server's command line, for scaleshim doctor.
 	Flags(context.Context, *FlagsRequest) (*FlagsResponse, error)

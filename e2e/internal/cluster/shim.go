@@ -38,6 +38,7 @@ type Shim struct {
 func StartShim(t testing.TB, binary string, env []string, args ...string) *Shim {
 	t.Helper()
 	s := &Shim{Address: freeAddress(t), MetricsAddress: freeAddress(t)}
+	env = append([]string{"GOMEMLIMIT=200MiB"}, env...) // As in the manifests.
 	s.Process = start(t, binary, env, slices.Concat([]string{"serve"}, args,
 		[]string{"--address=" + s.Address, "--metrics-address=" + s.MetricsAddress})...)
 	client := &http.Client{Timeout: 10 * time.Second}

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -10,11 +11,13 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
-	"google.golang.org/grpc/status"
 
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/scaleshim/scaleshim/internal/price"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/proto/pod"
 	"github.com/scaleshim/scaleshim/sim"
 )
 
@@ -42,11 +45,10 @@ func TestDeletesThatWaitForTheCloudDelayNoRead(t *testing.T) {
 	})
 }
 
-func TestParallelListingsWaitForNoTimer(t *testing.T) {
+func TestParallelListingsAllGetAnswers(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.cloud.AddGroup(sim.GroupSpec{Name: "large", Max: 100, Running: 100})
 		h.start()
-		start := time.Now()
 		var listings sync.WaitGroup
 		for range 200 {
 			for group, code := range map[string]codes.Code{"a": codes.OK, "large": codes.OK, "absent": codes.NotFound} {
@@ -56,13 +58,11 @@ func TestParallelListingsWaitForNoTimer(t *testing.T) {
 				})
 			}
 		}
-		if listings.Wait(); time.Since(start) > 0 {
-			t.Errorf("they waited %s for their turns", time.Since(start))
-		}
+		listings.Wait()
 	})
 }
 
-func TestCallersThatSendNoRequestGiveWay(t *testing.T) {
+func TestCallersThatSendNoRequestStopNoOther(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.start()
 		stall := func(calls int) {
@@ -76,11 +76,11 @@ func TestCallersThatSendNoRequestGiveWay(t *testing.T) {
 		h.wantAnswerWithin(0)
 		stall(100)
 		stall(100)
-		h.wantAnswerWithin(5 * time.Second)
+		h.wantAnswerWithin(2 * time.Second)
 	})
 }
 
-func TestASlowCallerKeepsItsTurnWhileNobodyWaits(t *testing.T) {
+func TestASlowCallerIsAnswered(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.start()
 		stream := must(h.shim.Dial().GRPC.NewStream(t.Context(), &grpc.StreamDesc{}, pb.CloudProvider_Refresh_FullMethodName))(t)
@@ -91,59 +91,48 @@ func TestASlowCallerKeepsItsTurnWhileNobodyWaits(t *testing.T) {
 	})
 }
 
-func TestIdleReflectionStreamsGiveWay(t *testing.T) {
+func TestIdleReflectionStreamsStopNoOther(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.start()
 		for range 10 {
-			stream := must(reflectionpb.NewServerReflectionClient(h.shim.Dial().GRPC).ServerReflectionInfo(t.Context()))(t)
+			stream := must(reflectionpb.NewServerReflectionClient(h.GRPC).ServerReflectionInfo(t.Context()))(t)
 			start := time.Now()
 			wantStatus(t, stream.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}), codes.OK, "")
-			if must(stream.Recv())(t); time.Since(start) > time.Second {
+			must(stream.Recv())(t)
+			if time.Since(start) > 2*time.Second {
 				t.Errorf("a new stream waited %s", time.Since(start))
 			}
 			synctest.Wait()
+			h.wantAnswerWithin(0)
 		}
 	})
 }
 
-func TestLargeRequestsThatWaitAreBounded(t *testing.T) {
+func TestADeleteOfTooManyNodesIsRefused(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
 		h.start()
-		h.cloud.SetFaults(sim.Faults{Latency: time.Second})
-		node := h.node("a", 0)
-		node.Name = strings.Repeat("x", 7<<20)
-		ended := make(chan error)
-		for range 6 {
-			go func() { ended <- h.delete("a", node) }()
+		for nodes, want := range map[int]string{10_000: "has no providerID", 10_001: "more than 10000 nodes", 1_000_000: "more than 10000 nodes"} {
+			wantStatus(t, h.delete("a", slices.Repeat([]*pb.ExternalGrpcNode{{}}, nodes)...), codes.InvalidArgument, want)
 		}
-		refused := 0
-		for range 6 {
-			if status.Code(<-ended) == codes.ResourceExhausted {
-				refused++
-			}
-		}
-		if refused != 2 {
-			t.Errorf("%d of six 7 MiB requests are refused, want the two beyond 32 MiB", refused)
-		}
-		_, err := h.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: node.Name})
-		wantStatus(t, err, codes.NotFound, "")
 	})
 }
 
-func TestOpenCallsAreBounded(t *testing.T) {
+func TestAPodThatWouldBeCostlyToReadIsRefused(t *testing.T) {
 	on(t, "aws", func(t *testing.T, h *harness) {
+		h.cloud.SetTag("a", price.TagName, "1")
 		h.start()
-		first, second := h.shim.Dial(), h.shim.Dial()
-		for _, conn := range []*grpc.ClientConn{first.GRPC, second.GRPC} {
-			for range 256 {
-				must(healthpb.NewHealthClient(conn).Watch(t.Context(), &healthpb.HealthCheckRequest{}))(t)
-			}
+		asking := func(cpu string) []*pod.Container {
+			return []*pod.Container{{Resources: &pod.Resources{Requests: map[string]*pod.Quantity{"cpu": {Text: cpu}}}}}
 		}
-		synctest.Wait()
-		wantStatus(t, h.refresh(), codes.ResourceExhausted, "too many calls")
-		first.Close()
-		synctest.Wait()
-		wantStatus(t, h.refresh(), codes.OK, "")
+		for want, containers := range map[string][]*pod.Container{
+			"more than Kubernetes stores":  slices.Repeat([]*pod.Container{{}}, 1_000_000),
+			`999999999" is not a quantity`: asking("1e-999999999"),
+			`1111" is not a quantity`:      asking(strings.Repeat("1", 1<<20)),
+		} {
+			encoded := must(proto.Marshal(&pod.Pod{Spec: &pod.Spec{Containers: containers}}))(t)
+			_, err := h.PricingPodPrice(t.Context(), &pb.PricingPodPriceRequest{PodBytes: encoded})
+			wantStatus(t, err, codes.InvalidArgument, want)
+		}
 	})
 }
 
