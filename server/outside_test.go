@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -63,16 +66,19 @@ func (*rack) Shape(context.Context, cloud.Group) (cloud.Shape, error) {
 
 func (*rack) Examine(context.Context) []cloud.Finding { return nil }
 
-func TestAnOutsideBackendIsServed(t *testing.T) {
+func TestAnOutsideBackendIsServed(t *testing.T) { synctest.Test(t, serveRack) }
+
+func serveRack(t *testing.T) {
 	backend := &rack{}
 	backend.size.Store(2)
 	shim := must(server.New(backend, server.Options{}))(t)
-	listener := must(server.Options{}.Listen("127.0.0.1:0"))(t)
+	listener := bufconn.Listen(1 << 16)
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error)
 	go func() { served <- shim.Serve(ctx, listener) }()
 	<-shim.Ready()
-	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
+	conn := must(grpc.NewClient("passthrough:///rack", grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
 	defer conn.Close()
 	client := pb.NewCloudProviderClient(conn)
 

@@ -37,7 +37,7 @@ func TestAFileThatIsFarTooLargeGetsAShortRefusal(t *testing.T) {
 				root.SetOut(io.Discard)
 				root.SetArgs(strings.Fields("doctor " + strings.ReplaceAll(tc.args, "FILE", path)))
 				err := root.ExecuteContext(t.Context())
-				if err == nil || !strings.Contains(err.Error(), path+" is larger than 1 MiB") || len(err.Error()) > 1000 {
+				if err == nil || !strings.Contains(err.Error(), path+" is larger than") || len(err.Error()) > 1000 {
 					t.Errorf("got %.1000v", err)
 				}
 			})

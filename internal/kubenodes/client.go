@@ -59,13 +59,20 @@ func New(kubeconfig, version string) (*Client, error) {
 }
 
 func readKubeconfig(path string) (*rest.Config, error) {
-	// client-go would read a file of any size.
-	if _, err := text.ReadFile(path); err != nil {
-		return nil, err
-	}
-	file, err := clientcmd.LoadFromFile(path)
+	data, err := text.ReadFile(path, text.MaxFile)
 	if err != nil {
 		return nil, err
+	}
+	file, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, errors.New(text.OneLine(err.Error()))
+	}
+	// The paths in the file are relative to it.
+	for _, cluster := range file.Clusters {
+		cluster.LocationOfOrigin = path
+	}
+	for _, user := range file.AuthInfos {
+		user.LocationOfOrigin = path
 	}
 	if err := clientcmd.ResolveLocalPaths(file); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := text.ReadFile(keyPath)
+	key, err := text.ReadFile(keyPath, text.MaxFile)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -51,7 +51,7 @@ func Certificates(path string) ([]*x509.Certificate, error) {
 }
 
 func certificates(path string) (data []byte, certs []*x509.Certificate, err error) {
-	if data, err = text.ReadFile(path); err != nil {
+	if data, err = text.ReadFile(path, text.MaxFile); err != nil {
 		return nil, nil, err
 	}
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {

@@ -38,20 +38,20 @@ func Decode(file []byte) ([]byte, error) {
 // MaxFile is the most that a Secret or a ConfigMap can hold.
 const MaxFile = 1 << 20
 
-// ReadFile reads and decodes a file of settings or keys. It stops at MaxFile bytes, so
+// ReadFile reads and decodes a file of settings or keys. It stops at limit bytes, so
 // that a wrong path, such as a log's or a device's, gets a quick refusal.
-func ReadFile(path string) ([]byte, error) {
+func ReadFile(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFile+1))
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > MaxFile:
-		return nil, fmt.Errorf("%s is larger than 1 MiB: is it the right file?", path)
+	case len(data) > limit:
+		return nil, fmt.Errorf("%s is larger than %d KiB: is it the right file?", path, limit>>10)
 	}
 	return Decode(data)
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
+// maxFile holds hundreds of sections. The parser would take minutes over some files of 1 MiB.
+const maxFile = 64 << 10
+
 // Override is a ServiceOverride section: another endpoint for a service in a region.
 type Override struct {
 	section                    string
@@ -39,13 +42,13 @@ func Read(path string) (Overrides, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := text.ReadFile(path)
+	data, err := text.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config: %w", err)
 	}
 	all, err := parseCloudConfig(data)
 	if err != nil {
-		return nil, fmt.Errorf("--cloud-config=%s: %w", path, err)
+		return nil, fmt.Errorf("--cloud-config=%s: %s", path, text.Clip(err.Error(), text.MaxLine))
 	}
 	return all, nil
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
+// maxValue is the longest path that Linux takes. Errors quote some values.
+const maxValue = 4096
+
 // document is a JSON object of settings, read as people write them. It holds
 // secrets, so its errors give places and keys, and never the text.
 type document struct {
@@ -19,7 +22,7 @@ type document struct {
 }
 
 func readDocument(path string) (document, error) {
-	data, err := text.ReadFile(path)
+	data, err := text.ReadFile(path, text.MaxFile)
 	if err != nil {
 		return document{}, err
 	}
@@ -67,6 +70,9 @@ func (d document) get(key string) (string, error) {
 			}
 		}
 		value = strings.TrimSpace(value)
+		if len(value) > maxValue {
+			return "", fmt.Errorf("%s in %s is longer than %d bytes", key, d.path, maxValue)
+		}
 		if i > 0 && value != found {
 			return "", fmt.Errorf("%s is in %s twice, with different values: keep one", key, d.path)
 		}

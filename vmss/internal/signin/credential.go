@@ -101,7 +101,7 @@ func application(c azconfig.Config, options azcore.ClientOptions) (cred *Credent
 }
 
 func certificate(c azconfig.Config, options azcore.ClientOptions) (azcore.TokenCredential, error) {
-	data, err := text.ReadFile(c.CertPath) // PKCS #12 has no byte-order mark, and passes unchanged.
+	data, err := text.ReadFile(c.CertPath, text.MaxFile) // PKCS #12 has no byte-order mark, and passes unchanged.
 	if err != nil {
 		return nil, fmt.Errorf("aadClientCertPath: %w", err)
 	}
