@@ -29,7 +29,7 @@ It calls neither Kubernetes nor the cloud, and on an error it prints no manifest
 			return options.Validate()
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			input, err := io.ReadAll(cmd.InOrStdin())
+			input, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), inject.MaxInput+1))
 			if err != nil {
 				return err
 			}

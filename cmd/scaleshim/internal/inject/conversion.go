@@ -63,14 +63,14 @@ func (c *conversion) run() error {
 
 func (c *conversion) ensureSidecar() (err error) {
 	c.env = readEnvironment(c.autoscaler, c.stores)
-	if c.line, err = parseCommandLine(c.autoscaler, c.env); err != nil {
+	c.line, err = parseCommandLine(c.autoscaler, c.env)
+	if err != nil {
 		return err
 	}
-	if c.root, err = c.object.Edit(); err != nil {
-		return err
-	}
+	c.root = c.object.Tree
 	c.podNode = field(c.root, c.podPath...)
-	if c.autoscalerNode = c.container(c.autoscaler.Name); c.autoscalerNode == nil {
+	c.autoscalerNode = c.container(c.autoscaler.Name)
+	if c.autoscalerNode == nil {
 		return errors.New("the autoscaler's container has no name")
 	}
 	if c.name == "" {

@@ -1,12 +1,8 @@
 package inject
 
 import (
-	"encoding/base64"
-	"maps"
 	"regexp"
 	"slices"
-
-	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/manifest"
 )
 
 type (
@@ -24,45 +20,6 @@ type (
 	}
 	reference struct{ Name, Key string }
 )
-
-// stores are the data of the input's Secrets and ConfigMaps, in one namespace.
-type stores map[storeName]map[string]string
-
-type storeName struct{ kind, name string }
-
-func readStores(objects []manifest.Object, namespace string) stores {
-	all := stores{}
-	for _, object := range objects {
-		var store struct {
-			Metadata   metadata
-			Data       map[string]string
-			StringData map[string]string `yaml:"stringData"`
-		}
-		// One that cannot be read, such as an encrypted one, counts as outside the input.
-		if (object.Kind != "Secret" && object.Kind != "ConfigMap") || object.Decode(&store) != nil || store.Metadata.Namespace != namespace {
-			continue
-		}
-		data := map[string]string{}
-		for key, value := range store.Data {
-			if decoded, err := base64.StdEncoding.DecodeString(value); object.Kind == "Secret" && err == nil {
-				value = string(decoded)
-			}
-			data[key] = value
-		}
-		maps.Copy(data, store.StringData)
-		all[storeName{object.Kind, store.Metadata.Name}] = data
-	}
-	return all
-}
-
-func (s stores) find(secret, configMap reference) (data map[string]string, found bool) {
-	if secret.Name != "" {
-		data, found = s[storeName{"Secret", secret.Name}]
-	} else {
-		data, found = s[storeName{"ConfigMap", configMap.Name}]
-	}
-	return data, found
-}
 
 // environment is what the input tells of a container's variables.
 type environment struct {
@@ -96,12 +53,18 @@ func readEnvironment(c container, s stores) environment {
 // variableUse is the kubelet's $(NAME), or the $$ that escapes one.
 var variableUse = regexp.MustCompile(`\$\$|\$\(([^)]+)\)`)
 
+// maxExpansion is more than any flag needs. Variables that use each other could otherwise double without end.
+const maxExpansion = 4096
+
 func (e environment) expand(text string) string {
+	room := maxExpansion
 	return variableUse.ReplaceAllStringFunc(text, func(use string) string {
-		if value, known := e.values[variableUse.FindStringSubmatch(use)[1]]; known {
-			return value
+		value, known := e.values[variableUse.FindStringSubmatch(use)[1]]
+		if !known || len(value) > room {
+			return use
 		}
-		return use
+		room -= len(value)
+		return value
 	})
 }
 

@@ -55,37 +55,64 @@ func (o Options) Validate() error {
 	return nil
 }
 
+// MaxInput is the most bytes that Convert takes.
+const MaxInput = manifest.MaxBytes
+
+// maxMessage keeps a refusal to a few lines, although it may quote the input.
+const maxMessage = 1000
+
 // Convert converts every autoscaler in the input, or none.
-func Convert(manifests []byte, options Options) (Result, error) {
-	if err := options.Validate(); err != nil {
-		return Result{}, err
+func Convert(input []byte, options Options) (Result, error) {
+	result, err := convert(input, options)
+	if err == nil {
+		return result, nil
 	}
-	stream, err := manifest.Parse(manifests)
+	message := err.Error()
+	if len(message) > maxMessage {
+		// The remedy comes last.
+		message = strings.ToValidUTF8(message[:maxMessage/2]+" ... "+message[len(message)-maxMessage/2:], "")
+	}
+	return Result{}, errors.New(message)
+}
+
+func convert(input []byte, options Options) (result Result, err error) {
+	if err := options.Validate(); err != nil {
+		return result, err
+	}
+	stream, err := manifest.Parse(input)
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
 	objects, err := stream.Objects()
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
 	if len(objects) == 0 {
-		return Result{}, errors.New("the input is empty: pipe the autoscaler's manifests to standard input")
+		return result, errors.New("the input is empty: pipe the autoscaler's manifests to standard input")
 	}
+	notes, changed, err := convertManifests(objects, options)
+	result = Result{[]byte(stream.Source), notes}
+	if err == nil && changed {
+		result.Manifests, err = stream.Bytes()
+	}
+	return result, err
+}
+
+func convertManifests(objects []manifest.Object, options Options) (notes []string, changed bool, err error) {
 	workloads, err := findAutoscalers(objects)
 	if err != nil {
-		return Result{}, err
+		return nil, false, err
 	}
-	var result Result
-	all := input{objects, map[storeName]bool{}}
+	in := readInput(objects)
 	for _, w := range workloads {
-		c := conversion{workload: w, options: options, input: all, stores: readStores(objects, w.namespace)}
+		c := conversion{workload: w, options: options, input: in, stores: in.stores[w.namespace]}
 		if err := c.run(); err != nil {
-			return Result{}, fmt.Errorf("%s: %w", w, err)
+			return nil, false, fmt.Errorf("%s: %w", w, err)
 		}
 		for _, note := range c.notes {
-			result.Notes = append(result.Notes, fmt.Sprintf("%s: %s", w, note))
+			notes = append(notes, fmt.Sprintf("%s: %s", w, note))
 		}
+		changed = changed || c.changed
 	}
-	result.Manifests, err = stream.Bytes()
-	return result, err
+	return notes, changed, nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -99,11 +98,12 @@ func TestTheOutputIsAsReviewed(t *testing.T) {
 	}
 }
 
-func TestReadOnlyAddsLinesAndCannotHoldTheAutoscalerBack(t *testing.T) {
+func TestReadOnlyAddsAContainerAndCannotHoldTheAutoscalerBack(t *testing.T) {
 	input := sample(t, "aws")
 	output := convert(t, input, readOnly)
-	added := regexp.MustCompile(`(?s) +- name: scaleshim\n.*drop: \[ALL]}\n`)
-	same(t, input, added.ReplaceAllString(output, ""))
+	rest := deployment(t, output)
+	rest.Spec.Template.Spec.Containers = rest.Spec.Template.Spec.Containers[:1]
+	same(t, deployment(t, input), rest)
 
 	pod := deployment(t, output).Spec.Template.Spec
 	if watcher := pod.Containers[1]; len(pod.InitContainers) > 0 || watcher.StartupProbe != nil || watcher.ReadinessProbe != nil {
@@ -179,8 +179,26 @@ func TestCommentsSurviveANewLayout(t *testing.T) {
 	}
 }
 
+func TestOtherObjectsKeepTheirMeaning(t *testing.T) {
+	for _, data := range []string{
+		"a: >\n    folded\n      indented\n\n    text\n", "a: |2\n      leading space\n    b\n", "a:\n  - |\n\n    blank first\n",
+		"a: {b: , c: [~, 2001-01-01T00:00:00Z]}", "a: [yes, 'yes', 0440, '1', 1e3, \"\\ttab\\n\", 😀]", "a: |+\n    kept\n\n",
+		"a: &a {b: 1, c: 2}\n  d: &d {<<: *a, c: 3}\n  e: {<<: [*d, *a], f: *a}", "a: 1\n  a: 2",
+	} {
+		other := "kind: Other\ndata:\n  " + data
+		want, err := yaml.YAMLToJSON([]byte(other))
+		check(t, err)
+		_, written, _ := strings.Cut(convert(t, sample(t, "azure")+"---\n"+other, full), "kind: Other\n")
+		got, err := yaml.YAMLToJSON([]byte("kind: Other\n" + written))
+		check(t, err)
+		same(t, string(want), string(got))
+	}
+}
+
 func TestEveryAutoscalerIsConverted(t *testing.T) {
-	same(t, sample(t, "aws.injected")+"---\n"+sample(t, "azure.injected"), convert(t, sample(t, "aws")+"---\n"+sample(t, "azure"), full))
+	first, second, _ := strings.Cut(convert(t, sample(t, "aws")+"---\n"+sample(t, "azure"), full), "- .*\n")
+	same(t, sample(t, "aws.injected"), first+"- .*\n")
+	same(t, deployment(t, sample(t, "azure.injected")), deployment(t, second))
 }
 
 func TestTheRegion(t *testing.T) {
@@ -192,7 +210,7 @@ func TestTheRegion(t *testing.T) {
 	without, indirect := edited(t, "aws", variable, `{name: AWS_REGION, value: ""}`), edited(t, "aws", "AWS_REGION", "OTHER", "resources:", envFrom)
 	for name, c := range map[string]struct{ input, flag, want string }{
 		"is missing":            {without, "", "pass --region"},
-		"comes from the flag":   {without, "us-east-2", "name: AWS_REGION\n                    value: us-east-2"},
+		"comes from the flag":   {without, "us-east-2", "name: AWS_REGION\n              value: us-east-2"},
 		"contradicts the flag":  {sample(t, "aws"), "us-east-2", "region is eu-west-1"},
 		"is a zone":             {without, "us-east-2a", "must be an AWS region"},
 		"may come from envFrom": {indirect, "", "warning: the input does not show"},

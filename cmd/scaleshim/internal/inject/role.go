@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/manifest"
 )
 
 // roleTemplates are the objects of deploy/parking.yaml, whose comments give the reasons.
@@ -93,8 +95,11 @@ func (c *conversion) addRole() (added bool, err error) {
 	}
 	fill := strings.NewReplacer("$NAMESPACE", c.accountNamespace(), "$NAME", c.roleName(), "$ACCOUNT", c.account())
 	for _, template := range roleTemplates {
-		if object := parse("%s", fill.Replace(template)); c.input.claim(object.GetKind(), c.roleName()) {
+		object := parse("%s", fill.Replace(template))
+		name := objectName{kind: object.GetKind(), name: c.roleName()}
+		if _, present := c.input.objects[name]; !present {
 			c.object.AddBeside(object)
+			c.input.objects[name] = manifest.Object{Tree: object}
 			added = true
 		}
 	}

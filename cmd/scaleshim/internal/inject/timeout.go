@@ -46,14 +46,12 @@ func (c *conversion) raiseTimeout() error {
 	if err := parsed.PipeE(yaml.SetField("grpc_timeout", yaml.NewStringRNode(seconds(parkingTimeout)))); err != nil {
 		return fmt.Errorf("%s in the ConfigMap %s cannot be read: %w", clientKey, name, err)
 	}
-	if file, err = parsed.String(); err != nil {
-		return err
-	}
-	object, _ := c.input.find("ConfigMap", c.namespace, name) // Its data is in the stores.
-	configMap, err := object.Edit()
+	file, err = parsed.String()
 	if err != nil {
 		return err
 	}
+	object, _ := c.input.find("ConfigMap", c.namespace, name) // Its data is in the stores.
+	configMap := object.Tree
 	if err := configMap.PipeE(yaml.LookupCreate(yaml.MappingNode, "data"), yaml.SetField(clientKey, yaml.NewStringRNode(file))); err != nil {
 		return err
 	}

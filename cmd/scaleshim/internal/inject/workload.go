@@ -24,8 +24,7 @@ type workload struct {
 // These types hold only the fields that a conversion reads.
 type (
 	metadata struct {
-		Name, Namespace string
-		Owners          []struct{} `yaml:"ownerReferences"`
+		Owners []struct{} `yaml:"ownerReferences"`
 	}
 	podSpec struct {
 		Containers     []container
@@ -95,7 +94,7 @@ func readWorkload(object manifest.Object) (workload, error) {
 		}
 	}
 	err := object.Decode(&read)
-	w.name, w.namespace = read.Metadata.Name, read.Metadata.Namespace
+	w.name, w.namespace = object.Name, object.Namespace
 	switch {
 	case len(read.Metadata.Owners) > 0 && (object.Kind == "Pod" || object.Kind == "ReplicaSet"):
 		// kubectl get lists these beside their owner, which replaces them.

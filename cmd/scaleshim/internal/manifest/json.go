@@ -2,11 +2,9 @@ package manifest
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -15,7 +13,7 @@ import (
 
 // parseJSON reads one value or several in a row. A YAML parser would refuse some
 // valid JSON, such as an escaped emoji, and kyaml's own converter sorts the keys.
-func parseJSON(source string) (roots []*yaml.Node, ok bool) {
+func parseJSON(source string) (documents []*yaml.Node, ok bool) {
 	values := json.NewDecoder(strings.NewReader(source))
 	var err error
 	for err == nil {
@@ -27,9 +25,9 @@ func parseJSON(source string) (roots []*yaml.Node, ok bool) {
 	reader := jsonReader{source: source, tokens: json.NewDecoder(strings.NewReader(source)), line: 1}
 	reader.tokens.UseNumber()
 	for reader.tokens.More() {
-		roots = append(roots, reader.value())
+		documents = append(documents, &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{reader.value()}})
 	}
-	return roots, len(roots) > 0
+	return documents, len(documents) > 0
 }
 
 // jsonReader reads JSON that is known to be valid.
@@ -48,7 +46,8 @@ func (r *jsonReader) value() *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
 	switch token := token.(type) {
 	case json.Delim:
-		if node.Kind = yaml.MappingNode; token == '[' {
+		node.Kind = yaml.MappingNode
+		if token == '[' {
 			node.Kind = yaml.SequenceNode
 		}
 		for r.tokens.More() {
@@ -71,7 +70,7 @@ func (r *jsonReader) value() *yaml.Node {
 func (s *Stream) json() ([]byte, error) {
 	var roots []*yaml.Node
 	for _, d := range s.documents {
-		roots = append(append(roots, cmp.Or(d.edited, d.original)), d.added...)
+		roots = append(roots, d.Content...)
 	}
 	root := roots[0]
 	if len(roots) > 1 {
@@ -81,20 +80,10 @@ func (s *Stream) json() ([]byte, error) {
 	}
 	var compact, indented bytes.Buffer
 	writeJSON(&compact, root)
-	if err := json.Indent(&indented, compact.Bytes(), "", jsonIndent(s.source)); err != nil {
+	if err := json.Indent(&indented, compact.Bytes(), "", "    "); err != nil {
 		return nil, err
 	}
 	return append(indented.Bytes(), '\n'), nil
-}
-
-var indentedKey = regexp.MustCompile(`\n([ \t]+)"`)
-
-// jsonIndent is that of the source's first indented key, or else kubectl's.
-func jsonIndent(source string) string {
-	if match := indentedKey.FindStringSubmatch(source); match != nil {
-		return match[1]
-	}
-	return "    "
 }
 
 func writeJSON(out *bytes.Buffer, node *yaml.Node) {

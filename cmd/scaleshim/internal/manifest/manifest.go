@@ -1,5 +1,5 @@
-// Package manifest reads a stream of Kubernetes objects, as YAML or JSON, and
-// writes it back with no change but the caller's edits.
+// Package manifest reads a stream of Kubernetes objects, as YAML or JSON, and writes it
+// back with the caller's edits. Comments and the order of keys stay; the layout may not.
 package manifest
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -15,165 +14,134 @@ import (
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
+// MaxBytes is the largest input. A tree takes about 50 times the memory of its text.
+const MaxBytes = 4 << 20
+
 // Stream is a parsed input.
 type Stream struct {
-	source    string
-	isJSON    bool
-	documents []*document
-}
-
-// document is one top-level object, which may be a list of others.
-type document struct {
-	original *yaml.Node
-	// edited is nil until Edit copies the original. Its aliases are expanded, so
-	// that an edit changes one place alone.
-	edited *yaml.Node
-	// added are new documents that follow this one.
-	added []*yaml.Node
-}
-
-// Object is a document, or an item of a list.
-type Object struct {
-	Kind     string
-	document *document
-	node     *yaml.Node
-	// path is the object's index in each of the lists around it.
-	path []int
+	// Source is the input as UTF-8, with Unix line endings.
+	Source string
+	isJSON bool
+	// Each document's Content is its own root, and then those that were added after it.
+	documents []*yaml.Node
 }
 
 // Parse takes any line endings, and whatever encodings text.Decode does.
 func Parse(input []byte) (*Stream, error) {
+	if len(input) > MaxBytes {
+		return nil, fmt.Errorf("the input is over %d MiB: pass only the autoscaler's own manifests or values", MaxBytes>>20)
+	}
 	decoded, err := text.Decode(input)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{source: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))}
-	roots, isJSON := parseJSON(s.source)
-	if s.isJSON = isJSON; !isJSON {
-		if roots, err = parseYAML(s.source); err != nil {
-			return nil, fmt.Errorf("the input is neither YAML nor JSON: %w (text that was pasted may hold tabs, non-breaking spaces or ``` lines)", err)
-		}
+	s := &Stream{Source: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))}
+	s.documents, s.isJSON = parseJSON(s.Source)
+	if !s.isJSON {
+		s.documents, err = parseYAML(s.Source)
 	}
-	for _, root := range roots {
-		s.documents = append(s.documents, &document{original: root})
+	if err != nil {
+		return nil, fmt.Errorf("the input is neither YAML nor JSON: %w (text that was pasted may hold tabs, non-breaking spaces or ``` lines)", err)
+	}
+	e := expander{room: maxExpanded}
+	for _, document := range s.documents {
+		if err := e.expand(document, 0, false); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
 
-// parseYAML leaves out empty documents. Lines count from the start of the stream.
-func parseYAML(source string) (roots []*yaml.Node, err error) {
+func parseYAML(source string) (documents []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
+		document := new(yaml.Node)
+		switch err := decoder.Decode(document); {
 		case errors.Is(err, io.EOF):
-			return roots, nil
+			return documents, nil
 		case err != nil:
 			return nil, err
-		case !yaml.IsYNodeEmptyDoc(&document):
-			roots = append(roots, document.Content[0])
+		case !yaml.IsYNodeEmptyDoc(document):
+			documents = append(documents, document)
 		}
 	}
 }
 
 // Objects returns every object, with each list replaced by its items.
-func (s *Stream) Objects() (objects []Object, err error) {
-	for _, d := range s.documents {
-		found, err := d.objects(d.original, nil)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
-	}
-	return objects, nil
-}
+func (s *Stream) Objects() ([]Object, error) { return ObjectsIn(s.documents...) }
 
-func (d *document) objects(node *yaml.Node, path []int) ([]Object, error) {
-	if node.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("line %d: this is not a Kubernetes object, which has an apiVersion and a kind", node.Line)
-	}
-	var head struct {
-		Kind  string
-		Items yaml.Node
-	}
-	if err := node.Decode(&head); err != nil {
-		return nil, fmt.Errorf("%w\nis a --- missing between two objects?", err)
-	}
-	if !strings.HasSuffix(head.Kind, "List") || head.Items.Kind != yaml.SequenceNode {
-		return []Object{{head.Kind, d, node, path}}, nil
-	}
-	var objects []Object
-	for i, item := range head.Items.Content {
-		found, err := d.objects(item, append(slices.Clip(path), i))
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
-	}
-	return objects, nil
-}
-
-// Decode fills a struct from the object as it was read.
-func (o Object) Decode(into any) error { return o.node.Decode(into) }
-
-// Edit returns the object's tree, for the caller to change.
-func (o Object) Edit() (*yaml.RNode, error) {
-	if o.document.edited == nil {
-		// Decoding refuses repeated keys, and aliases that would expand without end.
-		if _, err := valueOf(o.document.original); err != nil {
-			return nil, err
-		}
-		o.document.edited = detach(o.document.original)
-	}
-	return yaml.NewRNode(o.document.find(o.path)), nil
-}
-
-func (d *document) find(path []int) *yaml.Node {
-	node := d.edited
-	for _, i := range path {
-		node = yaml.NewRNode(node).Field("items").Value.Content()[i]
-	}
-	return node
-}
-
-// AddBeside adds an object to the list that holds o, or else as the next
-// document. Edit must have been called.
-func (o Object) AddBeside(object *yaml.RNode) {
-	if len(o.path) == 0 {
-		o.document.added = append(o.document.added, object.YNode())
-		return
-	}
-	items := yaml.NewRNode(o.document.find(o.path[:len(o.path)-1])).Field("items").Value.YNode()
-	items.Content = append(items.Content, object.YNode())
-}
-
-// Bytes returns the stream in the format that it came in, as UTF-8 with Unix line
-// endings.
+// Bytes returns the stream in the format that it came in.
 func (s *Stream) Bytes() ([]byte, error) {
-	if !slices.ContainsFunc(s.documents, (*document).changed) {
-		return []byte(s.source), nil
-	}
 	if s.isJSON {
 		return s.json()
 	}
-	lines := splitLines(s.source)
 	var out bytes.Buffer
-	done := 0
-	for _, d := range s.documents {
-		if !d.changed() {
-			continue
+	options := &yaml.EncoderOptions{SeqIndent: yaml.SequenceIndentStyle(yaml.DeriveSeqIndentStyle(s.Source))}
+	for _, document := range s.documents {
+		comments := *document
+		for _, root := range document.Content {
+			comments.Content = []*yaml.Node{root}
+			encoded, err := yaml.MarshalWithOptions(&comments, options)
+			if err != nil {
+				return nil, err
+			}
+			// The encoder has faults, and none of them may reach a cluster.
+			if again, err := parseYAML(string(encoded)); err != nil || len(again) != 1 || !same(again[0].Content[0], root) {
+				return nil, fmt.Errorf("line %d: this object cannot be written as YAML without changing its meaning: pass it as JSON", root.Line)
+			}
+			if out.Len() > 0 {
+				out.WriteString("---\n")
+			}
+			out.Write(encoded)
+			comments = yaml.Node{Kind: yaml.DocumentNode}
 		}
-		start, end := lines.extent(d.original)
-		rewritten, err := lines.rewrite(d, start, end)
-		if err != nil {
-			return nil, err
-		}
-		out.WriteString(lines.text(done, start) + rewritten)
-		done = end
 	}
-	out.WriteString(lines.text(done, len(lines)))
 	return out.Bytes(), nil
 }
 
-func (d *document) changed() bool {
-	return d.edited != nil && (len(d.added) > 0 || !sameValue(d.original, d.edited))
+// Object is a document, or an item of a list. An edit of its tree changes the stream.
+type Object struct {
+	Kind, Name, Namespace string
+	Tree                  *yaml.RNode
+	holder                *yaml.Node
+}
+
+// ObjectsIn returns the objects of documents or sequences.
+func ObjectsIn(holders ...*yaml.Node) (objects []Object, err error) {
+	for _, holder := range holders {
+		for _, node := range holder.Content {
+			if node.Kind != yaml.MappingNode {
+				return nil, fmt.Errorf("line %d: this is not a Kubernetes object, which has an apiVersion and a kind", node.Line)
+			}
+			if err := repeatedKey(node); err != nil {
+				return nil, fmt.Errorf("%w: is a --- missing between two objects?", err)
+			}
+			tree := yaml.NewRNode(node)
+			found := []Object{{tree.GetKind(), tree.GetName(), tree.GetNamespace(), tree, holder}}
+			if items := tree.Field("items"); strings.HasSuffix(found[0].Kind, "List") && items != nil && items.Value.YNode().Kind == yaml.SequenceNode {
+				found, err = ObjectsIn(items.Value.YNode())
+			}
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, found...)
+		}
+	}
+	return objects, nil
+}
+
+// Decode fills a struct from the object. An error names only the first fault.
+func (o Object) Decode(into any) error {
+	if err := checkKeys(o.Tree.YNode()); err != nil {
+		return err
+	}
+	if err := o.Tree.YNode().Decode(into); err != nil {
+		first, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:\n  "), "\n")
+		return errors.New(first)
+	}
+	return nil
+}
+
+// AddBeside adds an object to the list that holds o, or else as the next document.
+func (o Object) AddBeside(object *yaml.RNode) {
+	o.holder.Content = append(o.holder.Content, object.YNode())
 }

@@ -1,82 +1,119 @@
 package manifest
 
 import (
-	"reflect"
+	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// detach copies a tree with its aliases expanded. kyaml's DeAnchor would change
-// the original, and forget where each alias stood.
-func detach(node *yaml.Node) *yaml.Node {
+const (
+	// maxExpanded is about the most bytes that aliases and indentation may make of an input.
+	maxExpanded = 8 * MaxBytes
+	nodeBytes   = 32
+	maxDepth    = 200
+	// The decoder compares each key of a mapping with every other.
+	maxKeys = 2000
+)
+
+// expander replaces aliases by copies, so that an edit changes one place alone. kyaml's
+// DeAnchor has no limit, and does not end on an alias that contains itself.
+type expander struct{ room int }
+
+func (e *expander) expand(node *yaml.Node, depth int, inFlow bool) error {
 	if node.Kind == yaml.AliasNode {
-		expanded := detach(node.Alias)
-		expanded.Line, expanded.Column = node.Line, node.Column
-		return expanded
-	}
-	copied := *node
-	copied.Content = nil
-	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag == yaml.MergeTag {
-			return detachMerged(node)
+		// An anchor is cleared once all below it is expanded.
+		if node.Alias.Anchor != "" {
+			return fmt.Errorf("line %d: the anchor %s contains itself", node.Line, node.Value)
 		}
-		copied.Content = append(copied.Content, detach(child))
+		*node = *yaml.CopyYNode(node.Alias)
 	}
-	copied.Anchor = ""
-	return &copied
+	e.room -= nodeBytes + 4*depth + len(node.Value) + len(node.HeadComment) + len(node.LineComment) + len(node.FootComment)
+	if depth > maxDepth || e.room < 0 {
+		return fmt.Errorf("line %d: the input has too many values or levels: pass only the autoscaler's own manifests or values", node.Line)
+	}
+	restyle(node, inFlow)
+	for _, child := range node.Content {
+		if err := e.expand(child, depth+1, inFlow || node.Style&yaml.FlowStyle != 0); err != nil {
+			return err
+		}
+	}
+	if node.Kind == yaml.MappingNode {
+		merge(node)
+	}
+	node.Anchor = ""
+	return nil
 }
 
-// detachMerged is detach for a mapping with a << key. Its own keys win, and then
-// those of the earlier source.
-func detachMerged(node *yaml.Node) *yaml.Node {
-	own := *node
-	own.Content = nil
-	var sources []*yaml.Node
-	for pair := range slices.Chunk(node.Content, 2) {
-		if pair[0].Tag != yaml.MergeTag {
-			own.Content = append(own.Content, pair...)
-		} else if source := detach(pair[1]); source.Kind == yaml.SequenceNode {
-			sources = source.Content
-		} else {
-			sources = []*yaml.Node{source}
+// restyle avoids the forms of a scalar that the encoder gets wrong.
+func restyle(node *yaml.Node, inFlow bool) {
+	switch {
+	case inFlow && node.Tag == yaml.NodeTagNull:
+		node.Value = "null"
+	case strings.Contains(node.Value, "\n") && strings.TrimLeft(node.Value, " \t\n") != node.Value:
+		node.Style = yaml.DoubleQuotedStyle
+	case node.Style == yaml.FoldedStyle:
+		node.Style = yaml.LiteralStyle
+	}
+}
+
+// merge resolves << keys. The mapping's own keys win, and then those of the earlier source.
+func merge(mapping *yaml.Node) {
+	var own, sources []*yaml.Node
+	taken := map[string]bool{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		switch {
+		case pair[0].Tag != yaml.MergeTag:
+			own, taken[pair[0].Value] = append(own, pair...), true
+		case pair[1].Kind == yaml.SequenceNode:
+			sources = append(sources, pair[1].Content...)
+		default:
+			sources = append(sources, pair[1])
 		}
 	}
-	merged := detach(&own)
+	if slices.ContainsFunc(sources, func(source *yaml.Node) bool { return source.Kind != yaml.MappingNode }) {
+		return // Decoding refuses it.
+	}
 	for _, source := range sources {
 		for pair := range slices.Chunk(source.Content, 2) {
-			if yaml.NewRNode(merged).Field(pair[0].Value) == nil {
-				merged.Content = append(merged.Content, pair...)
+			if !taken[pair[0].Value] {
+				own, taken[pair[0].Value] = append(own, pair...), true
 			}
 		}
 	}
-	return merged
+	mapping.Content = own
 }
 
-// valueOf is what a tree means, without its layout.
-func valueOf(node *yaml.Node) (value any, err error) {
-	err = node.Decode(&value)
-	return value, err
-}
-
-func sameValue(a, b *yaml.Node) bool {
-	first, firstErr := valueOf(a)
-	second, secondErr := valueOf(b)
-	return firstErr == nil && secondErr == nil && reflect.DeepEqual(first, second)
-}
-
-// sequenceStyle tells whether the tree's first block sequence is indented under its key.
-func sequenceStyle(node *yaml.Node) yaml.SequenceIndentStyle {
-	for _, e := range entriesOf(node) {
-		if e.key != nil && e.value.Kind == yaml.SequenceNode && isBlock(e.value) {
-			if e.value.Column > e.key.Column {
-				return yaml.WideSequenceStyle
-			}
-			return yaml.CompactSequenceStyle
+// repeatedKey stops at the first, where the decoder would list every pair.
+func repeatedKey(mapping *yaml.Node) error {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if line, seen := lines[pair[0].Value]; seen {
+			return fmt.Errorf("line %d: the key %q is already defined at line %d", pair[0].Line, pair[0].Value, line)
 		}
-		if style := sequenceStyle(e.value); style != "" {
-			return style
+		lines[pair[0].Value] = pair[0].Line
+	}
+	return nil
+}
+
+func checkKeys(node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode {
+		if err := repeatedKey(node); err != nil {
+			return err
+		}
+		if len(node.Content) > 2*maxKeys {
+			return fmt.Errorf("line %d: this mapping has over %d keys", node.Line, maxKeys)
 		}
 	}
-	return ""
+	for _, child := range node.Content {
+		if err := checkKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func same(a, b *yaml.Node) bool {
+	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, same)
 }

@@ -1,93 +1,89 @@
 # Production's autoscaler.
 apiVersion: v1
 kind: ServiceAccount
-metadata:   {name: autoscaler,   namespace: ops}   # odd spacing stays
-
+metadata: {name: autoscaler, namespace: ops} # odd spacing stays
 ---
 # The workload.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-    name: autoscaler
-    namespace: ops
-
+  name: autoscaler
+  namespace: ops
 spec:
-    selector:
-        matchLabels: {app: autoscaler}
-    template:
-        metadata:
-            labels: {app: autoscaler}
-            annotations:
-                note: >
-                    Folded text
-                    keeps its lines.
-        spec:
-            terminationGracePeriodSeconds: 10 # was enough
-            containers:
-                - name: autoscaler
-                  image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
-                  command:
-                      - ./cluster-autoscaler
-                      - --cloud-provider=aws   # the cloud
-                      # The GPU pool.
-                      - --nodes=0:4:gpu # costly
+  selector:
+    matchLabels: {app: autoscaler}
+  template:
+    metadata:
+      labels: {app: autoscaler}
+      annotations:
+        note: |
+          Folded text keeps its lines.
+    spec:
+      terminationGracePeriodSeconds: 10 # was enough
+      containers:
+        - name: autoscaler
+          image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
+          command:
+            - ./cluster-autoscaler
+            - --cloud-provider=aws # the cloud
+            # The GPU pool.
+            - --nodes=0:4:gpu # costly
+            - --node-group-auto-discovery
+            - asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
+            - '--balance-similar-node-groups=false'
+            - --balancing-ignore-label=lifecycle
+            # - --v=4
+          env:
+            - {name: STAGE, value: prod}
+            - {name: CLUSTER, value: $(STAGE)-1}
+            - {name: GOMEMLIMIT, value: 2GiB}
+            - {name: AWS_REGION, value: eu-west-1} # Ireland
+            - {name: https_proxy, value: "http://proxy.example:3128"}
+          resources:
+            limits: {cpu: 1, memory: 3Gi}
+          volumeMounts:
+            - name: keys
+              mountPath: /home/nonroot/.aws
+        - name: scaleshim
+          image: registry.example/scaleshim:v1
+          args:
+            - serve
+            - --read-only
+            - --cloud-provider=aws
+            - --nodes=0:4:gpu
+            - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
+            - --address=127.0.0.1:8086
+            - --metrics-address=:8087
+          env:
+            - {name: GOMEMLIMIT, value: 200MiB}
+            - {name: STAGE, value: prod}
+            - {name: CLUSTER, value: $(STAGE)-1}
+            - {name: AWS_REGION, value: eu-west-1}
+            - {name: https_proxy, value: "http://proxy.example:3128"}
+            - name: HOME
+              value: /home/nonroot
+          volumeMounts:
+            - name: keys
+              mountPath: /home/nonroot/.aws
+              readOnly: true
+          ports:
+            - {name: shim-metrics, containerPort: 8087}
+          livenessProbe:
+            httpGet: {path: /healthz, port: shim-metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 50m, memory: 80Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      # Static keys.
+      volumes:
+        - name: keys
+          secret: {secretName: aws, defaultMode: 0440}
 
-                      - --node-group-auto-discovery
-                      - asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
-                      - '--balance-similar-node-groups=false'
-                      - --balancing-ignore-label=lifecycle
-                      # - --v=4
-                  env:
-                      - {name: STAGE, value: prod}
-                      - {name: CLUSTER, value: $(STAGE)-1}
-                      - {name: GOMEMLIMIT, value: 2GiB}
-                      - {name: AWS_REGION, value: eu-west-1} # Ireland
-                      - {name: https_proxy, value: "http://proxy.example:3128"}
-                  resources:
-                      limits: {cpu: 1, memory: 3Gi}
-                  volumeMounts:
-                      - name: keys
-                        mountPath: /home/nonroot/.aws
-                - name: scaleshim
-                  image: registry.example/scaleshim:v1
-                  args:
-                    - serve
-                    - --read-only
-                    - --cloud-provider=aws
-                    - --nodes=0:4:gpu
-                    - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
-                    - --address=127.0.0.1:8086
-                    - --metrics-address=:8087
-                  env:
-                    - {name: GOMEMLIMIT, value: 200MiB}
-                    - {name: STAGE, value: prod}
-                    - {name: CLUSTER, value: $(STAGE)-1}
-                    - {name: AWS_REGION, value: eu-west-1}
-                    - {name: https_proxy, value: "http://proxy.example:3128"}
-                    - name: HOME
-                      value: /home/nonroot
-                  volumeMounts:
-                    - name: keys
-                      mountPath: /home/nonroot/.aws
-                      readOnly: true
-                  ports:
-                    - {name: shim-metrics, containerPort: 8087}
-                  livenessProbe:
-                    httpGet: {path: /healthz, port: shim-metrics}
-                    timeoutSeconds: 5
-                    failureThreshold: 6
-                  resources:
-                    requests: {cpu: 50m, memory: 80Mi}
-                    limits: {memory: 256Mi}
-                  securityContext:
-                    allowPrivilegeEscalation: false
-                    readOnlyRootFilesystem: true
-                    capabilities: {drop: [ALL]}
-
-            # Static keys.
-            volumes:
-                - name: keys
-                  secret: {secretName: aws, defaultMode: 0440}
 # The end of the workload.
 ---
 apiVersion: v1
