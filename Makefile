@@ -6,12 +6,18 @@ FUZZTIME ?= 30s
 # Clients of the RPCs that this commit served must keep working.
 RELEASED ?= ee35ea4
 
-.PHONY: build test race lint generate verify compatible e2e soak fuzz bench
+.PHONY: build dist test race lint generate verify compatible e2e soak fuzz bench
 
 # docs/performance.md has the reason for the tag. -buildvcs overrides GOFLAGS, so
 # that scaleshim version names the commit.
 build:
 	CGO_ENABLED=0 go build -tags grpcnotrace -buildvcs=auto -trimpath -o bin/scaleshim ./cmd/scaleshim
+
+# It needs goreleaser, syft, buildah and jq. With no flags, it signs and publishes the tag.
+GORELEASER_FLAGS ?= --snapshot --skip=sign
+dist:
+	goreleaser release --clean --timeout 2h $(GORELEASER_FLAGS)
+	.ci/image
 
 test:
 	go test ./...

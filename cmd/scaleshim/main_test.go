@@ -91,8 +91,8 @@ func TestFlagValuesAreCompleted(t *testing.T) {
 func TestTheVersionNamesTheCommit(t *testing.T) {
 	const commit = "0123456789abcdef0123456789abcdef01234567"
 	for _, c := range []struct{ module, modified, want string }{
-		{"(devel)", "false", "devel-0123456789ab"},
-		{"(devel)", "true", "devel-0123456789ab+dirty"},
+		{"(devel)", "false", upcoming + "-0123456789ab"},
+		{"(devel)", "true", upcoming + "-0123456789ab+dirty"},
 		{"v1.2.0", "false", "v1.2.0-0123456789ab"},
 		{"v0.0.0-20260101000000-0123456789ab+dirty", "true", "v0.0.0-20260101000000-0123456789ab+dirty"},
 	} {
@@ -106,6 +106,14 @@ func TestTheVersionNamesTheCommit(t *testing.T) {
 	}
 }
 
+func TestABuildWithoutGitNamesTheUpcomingVersion(t *testing.T) {
+	log, err := os.ReadFile("../../CHANGELOG.md")
+	_, newest, _ := strings.Cut(string(log), "\n## ")
+	if got := versionOf(&debug.BuildInfo{}); err != nil || !strings.HasPrefix(newest, strings.TrimSuffix(got, "-devel")) {
+		t.Errorf("the version is %s, and the changelog starts with %.20q (%v)", got, newest, err)
+	}
+}
+
 func TestEveryFlagIsInTheManual(t *testing.T) {
 	page, err := os.ReadFile("../../docs/flags.md")
 	if err != nil {
@@ -113,7 +121,7 @@ func TestEveryFlagIsInTheManual(t *testing.T) {
 	}
 	for _, command := range newRoot().Commands() {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !bytes.Contains(page, []byte("`--"+flag.Name)) {
+			if !flag.Hidden && !bytes.Contains(page, []byte("`--"+flag.Name)) {
 				t.Errorf("%s --%s is not", command.Name(), flag.Name)
 			}
 		})

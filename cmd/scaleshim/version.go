@@ -12,6 +12,10 @@ import (
 // version is stamped in by -ldflags "-X main.version=...".
 var version string
 
+// upcoming names a build that the go command gave no version, as with -buildvcs=false.
+// It follows the first heading of CHANGELOG.md.
+const upcoming = "v0.1.0-devel"
+
 // currentVersion falls back on what the go command knew of the checkout.
 func currentVersion() string {
 	if version != "" {
@@ -20,14 +24,14 @@ func currentVersion() string {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		return versionOf(build)
 	}
-	return "devel"
+	return upcoming
 }
 
 // versionOf adds the commit, unless the module's version already names it.
 func versionOf(build *debug.BuildInfo) string {
 	name, dirty := strings.CutSuffix(build.Main.Version, "+dirty")
 	if name == "" || name == "(devel)" {
-		name = "devel"
+		name = upcoming
 	}
 	for _, setting := range build.Settings {
 		// A pseudo-version has twelve characters of the commit.
