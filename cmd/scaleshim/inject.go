@@ -1,28 +1,37 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/inject"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/vmss"
 )
 
 func newInject() *cobra.Command {
-	var options inject.Options
+	options := inject.Options{Serve: inject.Serve{Flags: newServe().Flags(), Check: checkServeFlags}}
 	cmd := &cobra.Command{
-		Use:   "inject --image=IMAGE",
-		Short: "Add scaleshim to Cluster Autoscaler's manifests",
-		Long: `Read Kubernetes manifests on standard input, move the autoscaler's AWS or Azure
-provider to a scaleshim sidecar, and print them. Everything else stays as it was.
-It calls neither Kubernetes nor the cloud, and on an error it prints no manifest.`,
-		Example: `  scaleshim inject --image=registry.example/scaleshim:v1 < autoscaler.yaml > with-scaleshim.yaml
+		Use:   "inject --image=IMAGE [-- SERVE FLAGS]",
+		Short: "Add scaleshim to Cluster Autoscaler's manifests or Helm values",
+		Long: `Read Kubernetes manifests or Helm values on standard input, move the autoscaler's
+AWS or Azure provider to a scaleshim sidecar, and print them. What follows -- goes
+to the sidecar. It calls neither Kubernetes nor the cloud, and on an error it
+prints no manifest.`,
+		Example: `  scaleshim inject --values --image=registry.example/scaleshim:v1 < values.yaml > with-scaleshim.yaml
+
+  scaleshim inject --image=registry.example/scaleshim:v1 -- --log-format=json < autoscaler.yaml
 
   kubectl -n kube-system get deploy cluster-autoscaler -o yaml |
     scaleshim inject --image=registry.example/scaleshim:v1 --read-only | kubectl apply -f -`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, options.Flags = args[:dash], args[dash:]
+			}
 			if len(args) > 0 && (len(args) > 1 || args[0] != "-") {
 				return fmt.Errorf("inject reads standard input: use < %s", args[0])
 			}
@@ -47,10 +56,37 @@ It calls neither Kubernetes nor the cloud, and on an error it prints no manifest
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.Image, "image", "", "scaleshim's `IMAGE` (required)")
+	flags.BoolVar(&options.Values, "values", false, "standard input is a values file of the autoscaler's official Helm chart")
 	flags.BoolVar(&options.ReadOnly, "read-only", false, "leave the autoscaler as it is, and add a scaleshim that only watches")
 	flags.StringVar(&options.Region, "region", "", "the AWS `REGION`, if the manifests do not set AWS_REGION")
-	flags.BoolVar(&options.AllowHostNetwork, "allow-host-network", false, "convert a pod with hostNetwork, where the node's processes can call scaleshim")
 	flags.BoolVar(&options.Parking, "parking", false, "for Azure sets that park: let scaleshim delete Nodes that have the autoscaler's taint")
 	flags.StringVar(&options.Namespace, "namespace", "", "the autoscaler's `NAMESPACE`, for --parking, if the manifests name none")
+	// Scripts may still pass it.
+	flags.Bool("allow-host-network", false, "does nothing: a pod with hostNetwork needs no flag")
+	flags.Lookup("allow-host-network").Hidden = true
 	return cmd
+}
+
+// checkServeFlags is for a pod's flags, of which those with unknown variables are left out.
+func checkServeFlags(args []string) error {
+	var (
+		flags serveFlags
+		cmd   cobra.Command
+	)
+	flags.addTo(&cmd)
+	if err := cmd.ParseFlags(args); err != nil {
+		return err
+	}
+	if len(flags.nodes)+len(flags.discovery) == 0 {
+		flags.nodes = []string{"0:1:unknown"}
+	}
+	checkGroups := asg.CheckGroups
+	if flags.provider == "azure" {
+		checkGroups = vmss.CheckGroups
+	}
+	invalid := cmp.Or(flags.validate(), checkGroups(flags.nodes, flags.discovery))
+	for _, address := range flags.addresses() {
+		invalid = cmp.Or(invalid, flags.server.CheckAddress(address))
+	}
+	return invalid
 }

@@ -5,11 +5,8 @@ metadata:
   name: scaleshim
   namespace: kube-system
 spec:
-  selector:
-    matchExpressions:
-      - key: app.kubernetes.io/name
-        operator: In
-        values: [cluster-autoscaler, aws-cluster-autoscaler, azure-cluster-autoscaler]
+  # The chart's labels follow nameOverride, so the name of the port is what finds the pod.
+  selector: {}
   podMetricsEndpoints:
     - port: shim-metrics
       interval: 30s

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/sim/armsim"
@@ -52,13 +53,12 @@ func requireChart(t *testing.T) string {
 
 func chartArgs(t *testing.T, values string) []string {
 	t.Helper()
-	file := write(t, filepath.Join(t.TempDir(), "values.yaml"), ownValues+chartValues[values])
-	return []string{release, requireChart(t), "--namespace=" + namespace, "--values=" + file}
+	return valuesArgs(t, ownValues+chartValues[values])
 }
 
 func renderChart(t *testing.T, values string) string {
 	t.Helper()
-	return run(t, "", "helm", append([]string{"template"}, chartArgs(t, values)...)...)
+	return renderValues(t, ownValues+chartValues[values])
 }
 
 func chartInstall(t *testing.T, cloud string) install {
@@ -74,13 +74,13 @@ func TestTheAutoscalerChartsOutputIsInjected(t *testing.T) {
 			inTree := renderChart(t, values)
 			in := parseInstall(t, strings.Fields(values)[0], run(t, inTree, binary, "inject", imageFlag))
 			in.checkWiring(t)
-			// The chart's first two variables are the pod's namespace and account.
-			if diff := cmp.Diff(in.autoscaler.Env[2:], in.sidecar.Env); diff != "" {
+			// The chart's first two variables are the pod's namespace and account, and the sidecar's first is its memory limit.
+			if diff := cmp.Diff(in.autoscaler.Env[2:], in.sidecar.Env[1:]); diff != "" {
 				t.Errorf("the variables (-autoscaler +sidecar):\n%s", diff)
 			}
-			for line := range strings.Lines(inTree) {
-				if !strings.Contains(in.documents, line) {
-					t.Errorf("the line %q is lost", line)
+			for document := range strings.SplitSeq(inTree, "\n---\n") {
+				if !strings.Contains(document, "\nkind: Deployment") && !slices.Contains(asJSON(t, in.documents), asJSON(t, document)[0]) {
+					t.Errorf("this is lost or changed:\n%s", document)
 				}
 			}
 			server.apply(t, in.documents)
@@ -88,9 +88,21 @@ func TestTheAutoscalerChartsOutputIsInjected(t *testing.T) {
 	}
 }
 
+func asJSON(t *testing.T, documents string) (objects []string) {
+	t.Helper()
+	for document := range strings.SplitSeq(documents, "\n---\n") {
+		object, err := yaml.YAMLToJSON([]byte(document))
+		check(t, err)
+		objects = append(objects, string(object))
+	}
+	return objects
+}
+
 // adoption is the path of docs/migrating.md, with one tool: watch, convert, go back.
 type adoption struct {
 	watch, convert, goBack func()
+	// movesVariables says that the autoscaler loses the cloud's, which the chart derives from the provider.
+	movesVariables bool
 }
 
 func (a adoption) check(t *testing.T, server apiServer, cloud string) {
@@ -100,14 +112,28 @@ func (a adoption) check(t *testing.T, server apiServer, cloud string) {
 		check(t, server.Do(http.MethodGet, "/apis/apps/v1/namespaces/"+namespace+"/deployments/"+chartName(cloud), nil, &d))
 		return d.Spec.Template
 	}
+	checkReferences := func(sidecar corev1.Container, volumes []corev1.Volume) {
+		for _, v := range sidecar.Env {
+			if v.ValueFrom != nil {
+				server.kubectl(t, "", "--namespace="+namespace, "get", "secret", v.ValueFrom.SecretKeyRef.Name)
+			}
+		}
+		for _, v := range volumes {
+			if v.ConfigMap != nil {
+				server.kubectl(t, "", "--namespace="+namespace, "get", "configmap", v.ConfigMap.Name)
+			}
+		}
+	}
 	before := deployed()
 
 	a.watch()
 	watched := deployed()
-	if containers := watched.Spec.Containers; len(containers) != 2 || !slices.Contains(containers[1].Args, "--read-only") {
-		t.Fatalf("there is no watcher in %v", containers)
+	all := slices.Concat(watched.Spec.Containers, watched.Spec.InitContainers)
+	if len(all) != 2 || !slices.Contains(all[1].Args, "--read-only") || all[1].StartupProbe != nil {
+		t.Fatalf("there is no watcher in %v", all)
 	}
-	watched.Spec.Containers = watched.Spec.Containers[:1]
+	checkReferences(all[1], nil)
+	watched.Spec.Containers, watched.Spec.InitContainers = all[:1], nil
 	if diff := cmp.Diff(before, watched); diff != "" {
 		t.Errorf("--read-only changed the pod:\n%s", diff)
 	}
@@ -118,14 +144,14 @@ func (a adoption) check(t *testing.T, server apiServer, cloud string) {
 	if len(pod.InitContainers) != 1 || len(pod.Containers) != 1 || !slices.Contains(pod.Containers[0].Command, "--balance-similar-node-groups=false") {
 		t.Fatalf("the converted pod is %v", pod)
 	}
+	checkReferences(pod.InitContainers[0], pod.Volumes)
+	if a.movesVariables {
+		pod.Containers[0].Env = before.Spec.Containers[0].Env
+	}
 	pod.InitContainers, pod.Volumes, pod.TerminationGracePeriodSeconds = nil, nil, before.Spec.TerminationGracePeriodSeconds
 	pod.Containers[0].Command, pod.Containers[0].VolumeMounts = before.Spec.Containers[0].Command, nil
 	if diff := cmp.Diff(before, converted); diff != "" {
 		t.Errorf("the conversion changed more than its own fields:\n%s", diff)
-	}
-	server.kubectl(t, "", "--namespace="+namespace, "get", "configmap", chartName(cloud)+"-externalgrpc")
-	if cloud == "azure" {
-		server.kubectl(t, "", "--namespace="+namespace, "get", "secret", chartName(cloud))
 	}
 
 	a.goBack()

@@ -24,6 +24,8 @@ type install struct {
 	cloud, documents    string
 	deployment          appsv1.Deployment
 	sidecar, autoscaler corev1.Container
+	// byValues says that the chart alone made it, which has no setting for the grace period.
+	byValues bool
 }
 
 func plainInstall(t *testing.T, cloud string) install {
@@ -38,7 +40,7 @@ func parseInstall(t *testing.T, cloud, documents string) install {
 	if len(pod.InitContainers) != 1 || len(pod.Containers) != 1 {
 		t.Fatalf("the pod has %d init containers and %d others, want one of each", len(pod.InitContainers), len(pod.Containers))
 	}
-	return install{cloud, documents, deployment, pod.InitContainers[0], pod.Containers[0]}
+	return install{cloud: cloud, documents: documents, deployment: deployment, sidecar: pod.InitContainers[0], autoscaler: pod.Containers[0]}
 }
 
 // flagValues returns what follows each "--name=".

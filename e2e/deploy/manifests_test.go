@@ -109,7 +109,9 @@ func (in install) checkWiring(t *testing.T) {
 	if timeout := in.client(t).Timeout; timeout != "30s" {
 		t.Errorf("grpc_timeout is %q, and a write may take 30s", timeout)
 	}
-	checkGracePeriod(t, in.deployment)
+	if !in.byValues {
+		checkGracePeriod(t, in.deployment)
+	}
 
 	host, number, err := net.SplitHostPort(flagValue(t, in.sidecar.Args, "metrics-address"))
 	check(t, err)

@@ -58,7 +58,7 @@ func TestTheInjectedWatcherRunsOnReadPermissionsAlone(t *testing.T) {
 				env = append(env, variable.Name+"="+variable.Value)
 			}
 			// Without every variable, it might look for a real cloud.
-			if !slices.Equal(env, endpoint.Env) || watcher.Args[0] != "serve" {
+			if !slices.Equal(env, append([]string{"GOMEMLIMIT=200MiB"}, endpoint.Env...)) || watcher.Args[0] != "serve" {
 				t.Fatalf("the watcher runs %q with %q", watcher.Args, env)
 			}
 			shim := sidecar{cluster.StartShim(t, binary, env, watcher.Args[1:]...), cloud}

@@ -31,7 +31,31 @@ func (c *conversion) check() error {
 	default:
 		return fmt.Errorf("--cloud-provider is %q, and scaleshim serves only aws and azure", provider)
 	}
-	return errors.Join(cloudErr, c.checkGroups(), c.checkFile("cloud-config"), c.checkNetwork(), c.checkClientFile())
+	c.checkVariableFiles()
+	return errors.Join(cloudErr, c.checkVersion(), c.checkClientFile())
+}
+
+// The minor versions of the first autoscaler that has externalgrpc, and of the oldest that we test.
+const firstMinor, testedMinor = 25, 30
+
+var imageVersion = regexp.MustCompile(`([^/:]*):v?([01])\.(\d{1,3})\.\d[^/]*$`)
+
+func (c *conversion) checkVersion() error {
+	match := imageVersion.FindStringSubmatch(c.autoscaler.Image)
+	if match == nil {
+		return nil
+	}
+	minor, _ := strconv.Atoi(match[3]) // It is a few digits.
+	has := fmt.Sprintf("the autoscaler's image is version %s.%d", match[2], minor)
+	switch lacks := match[2] == "0" || minor < firstMinor; {
+	// An image of another name may have its own numbers.
+	case lacks && !c.options.ReadOnly && strings.Contains(match[1], "cluster-autoscaler"):
+		return fmt.Errorf("%s, and externalgrpc came with 1.%d: use the release that matches your cluster, 1.%d or later", has, firstMinor, testedMinor)
+	case lacks || minor < testedMinor:
+		c.note(fmt.Sprintf("warning: %s. scaleshim is tested with 1.%d and later, and scales only with 1.%d or later on Kubernetes 1.29 or later",
+			has, testedMinor, firstMinor))
+	}
+	return nil
 }
 
 func (c *conversion) region() string {
@@ -63,50 +87,42 @@ func (c *conversion) checkScaleSets() error {
 	return nil
 }
 
-func (c *conversion) checkGroups() error {
-	if len(c.line.values("nodes"))+len(c.line.values("node-group-auto-discovery")) == 0 {
-		return errors.New("the autoscaler has neither --nodes nor --node-group-auto-discovery, so there is no group to serve")
+func (c container) mounts(file string) bool {
+	holdsFile := func(m mount) bool { return within(path.Join("/", file), m.Path) }
+	return file == "" || variableUse.MatchString(file) || slices.ContainsFunc(c.Mounts, holdsFile)
+}
+
+func (c container) checkFile(line commandLine, flag string) error {
+	if file := line.value(flag); !c.mounts(file) {
+		return fmt.Errorf("--%s names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: mount it", flag, file)
 	}
 	return nil
 }
 
-// checkFile takes the name of a flag that the sidecar is given too.
-func (c *conversion) checkFile(flag string) error {
-	file := c.line.value(flag)
-	holdsFile := func(m mount) bool { return within(path.Join("/", file), m.Path) }
-	if file == "" || variableUse.MatchString(file) || slices.ContainsFunc(c.autoscaler.Mounts, holdsFile) {
-		return nil
+// checkVariableFiles only warns, since a webhook may mount such a file later.
+func (c *conversion) checkVariableFiles() {
+	for _, name := range []string{"AWS_CA_BUNDLE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "ARM_CLIENT_CERT_PATH", "AZURE_ENVIRONMENT_FILEPATH"} {
+		if !c.autoscaler.mounts(c.env.values[name]) {
+			c.note("warning: " + name + " names a file that is on none of the autoscaler's volumes. If it is part of that image, mount it instead, or scaleshim will not start")
+		}
 	}
-	return fmt.Errorf("--%s names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: mount it", flag, file)
 }
 
 func within(file, dir string) bool { return strings.HasPrefix(file+"/", path.Clean(dir)+"/") }
 
-func (c *conversion) checkNetwork() error {
-	if c.pod.HostNetwork && !c.options.ReadOnly && !c.options.AllowHostNetwork {
-		return errors.New("the pod has hostNetwork, so any process on its node could call scaleshim and delete machines: " +
-			"turn hostNetwork off, or pass --allow-host-network and then remove --extra-address from the output")
-	}
-	for _, number := range []int{grpcPort, metricsPort} {
-		for _, other := range slices.Concat(c.pod.InitContainers, c.pod.Containers) {
-			listens := other.Name == c.autoscaler.Name && strings.HasSuffix(c.line.value("address"), ":"+strconv.Itoa(number))
-			if other.Name != sidecarName && (listens || slices.Contains(other.Ports, port{number})) {
-				return fmt.Errorf("container %s uses port %d, which scaleshim needs: move it to another port", other.Name, number)
-			}
-		}
-	}
-	return nil
+func (c *conversion) hasVolume(name string) bool {
+	return slices.ContainsFunc(c.pod.Volumes, func(v volume) bool { return v.Name == name })
 }
 
 func (c *conversion) checkClientFile() error {
 	existing, exists := c.stores[storeName{"ConfigMap", c.clientConfigMap()}]
 	switch {
 	case c.options.ReadOnly:
-	case slices.Contains(c.pod.Volumes, struct{ Name string }{clientVolume}):
+	case c.hasVolume(clientVolume):
 		return fmt.Errorf("the pod has a volume named %s, which the client's file needs: rename it", clientVolume)
 	case slices.ContainsFunc(c.autoscaler.Mounts, func(m mount) bool { return within(m.Path, clientDir) }):
 		return fmt.Errorf("the autoscaler has a mount at %s, which the client's file needs: move it", clientDir)
-	case slices.Contains(c.pod.Volumes, struct{ Name string }{socketVolume}):
+	case c.hasVolume(socketVolume):
 		return fmt.Errorf("the pod has a volume named %s, which the socket needs: rename it", socketVolume)
 	case slices.ContainsFunc(c.autoscaler.Mounts, func(m mount) bool { return within(m.Path, socketDir) }):
 		return fmt.Errorf("the autoscaler has a mount at %s, which the socket needs: move it", socketDir)

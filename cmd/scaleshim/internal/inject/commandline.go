@@ -5,12 +5,18 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
-// providerFlags belong to the in-tree provider, and scaleshim takes them over.
-var providerFlags = []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery"}
+var (
+	// providerFlags belong to the in-tree provider, and scaleshim takes them over.
+	providerFlags = []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery"}
+	// autoscalerFlags are the others that a conversion reads. scaleshim has the first two as well.
+	autoscalerFlags = []string{"address", "kubeconfig", "balancing-label", "kubernetes", ignoreLabelFlag}
+)
 
-// flag is one use of a flag that has a value.
+// flag is one use of a flag.
 type flag struct {
 	// value has its variables expanded, where the manifests give them.
 	name, value string
@@ -23,9 +29,8 @@ type flag struct {
 
 type commandLine []flag
 
-// parseCommandLine finds the flags that a conversion depends on.
-func parseCommandLine(c container, env environment) (commandLine, error) {
-	read := append([]string{"address", "balancing-label", "kubeconfig", "kubernetes", ignoreLabelFlag}, providerFlags...)
+// parseCommandLine finds the flags that a conversion depends on, and all of serve's.
+func parseCommandLine(c container, env environment, serve *pflag.FlagSet) (commandLine, error) {
 	words := c.words()
 	if len(words) > 0 && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
 		return nil, fmt.Errorf("container %s starts through a shell, so its flags cannot be read: list each as an item of command or args", c.Name)
@@ -35,18 +40,23 @@ func parseCommandLine(c container, env environment) (commandLine, error) {
 		word := env.expand(words[i])
 		name, value, joined := strings.Cut(word, "=")
 		name, isFlag := strings.CutPrefix(strings.ReplaceAll(name, "_", "-"), "--")
+		ours := serve.Lookup(name)
+		firstWord, _, spaced := strings.Cut(name, " ")
 		switch {
 		case word == "--":
 			return nil, fmt.Errorf("container %s has -- among its arguments, which ends the flags: remove it", c.Name)
-		case slices.ContainsFunc(providerFlags, func(f string) bool { return strings.Contains(word, " --"+f) || strings.HasPrefix(word, "--"+f+" ") }):
-			return nil, fmt.Errorf("the argument %q holds several words: make each flag one item, as --NAME=VALUE", word)
-		case !isFlag || !slices.Contains(read, name):
+		case isFlag && spaced && serve.Lookup(firstWord) != nil,
+			slices.ContainsFunc(providerFlags, func(f string) bool { return strings.Contains(word, " --"+f) }):
+			return nil, fmt.Errorf("the argument %q holds several words: make each flag one item, as --NAME=VALUE", words[i])
+		case !isFlag || (ours == nil && !slices.Contains(autoscalerFlags, name)):
 		case joined:
 			written := words[i]
 			if _, value, joined := strings.Cut(written, "="); joined {
 				written = "--" + name + "=" + value
 			}
 			line = append(line, flag{name, value, written, i, i})
+		case ours != nil && ours.NoOptDefVal != "":
+			line = append(line, flag{name, ours.NoOptDefVal, "--" + name, i, i})
 		case i+1 == len(words) || strings.HasPrefix(words[i+1], "--"):
 			return nil, fmt.Errorf("--%s has no value", name)
 		default:

@@ -3,7 +3,7 @@ package inject
 import (
 	"errors"
 	"slices"
-	"strconv"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -28,12 +28,15 @@ type conversion struct {
 	input   input
 	stores  stores
 
-	env  environment
-	line commandLine
+	env environment
+	// line is the autoscaler's as it was read, and passed what follows inject's --.
+	line, passed commandLine
+	words        []*yaml.Node
 	// The trees that are edited: the object, its pod's spec and the autoscaler's container.
 	root, podNode, autoscalerNode *yaml.RNode
 	notes                         []string
-	changed, addedClientFile      bool
+	changed, flagsChanged         bool
+	addedSidecar, addedClientFile bool
 }
 
 func (c *conversion) note(text string) { c.notes = append(c.notes, text) }
@@ -47,6 +50,17 @@ func (c *conversion) change(text string) {
 func (c *conversion) run() error {
 	if err := c.ensureSidecar(); err != nil {
 		return err
+	}
+	if err := c.passFlags(); err != nil {
+		return err
+	}
+	if c.addedSidecar || c.flagsChanged {
+		if err := c.checkSidecar(); err != nil {
+			return err
+		}
+	}
+	if c.flagsChanged && len(c.options.Flags) > 0 {
+		c.note("gave scaleshim the flags after --")
 	}
 	if !c.options.ReadOnly {
 		if err := c.setUpParking(); err != nil {
@@ -63,7 +77,11 @@ func (c *conversion) run() error {
 
 func (c *conversion) ensureSidecar() (err error) {
 	c.env = readEnvironment(c.autoscaler, c.stores)
-	c.line, err = parseCommandLine(c.autoscaler, c.env)
+	c.line, err = parseCommandLine(c.autoscaler, c.env, c.options.Serve.Flags)
+	if err != nil {
+		return err
+	}
+	c.passed, err = c.options.passedFlags(c.env)
 	if err != nil {
 		return err
 	}
@@ -73,6 +91,7 @@ func (c *conversion) ensureSidecar() (err error) {
 	if c.autoscalerNode == nil {
 		return errors.New("the autoscaler's container has no name")
 	}
+	c.words = wordsOf(c.autoscalerNode)
 	if c.name == "" {
 		return errors.New("metadata.name is missing")
 	}
@@ -94,6 +113,9 @@ func (c *conversion) ensureSidecar() (err error) {
 		return err
 	}
 	if present {
+		if err := c.keepFlags(); err != nil {
+			return err
+		}
 		c.removeSidecar()
 		c.note("removed the read-only scaleshim")
 	}
@@ -139,33 +161,46 @@ func (c *conversion) removeSidecar() {
 }
 
 func (c *conversion) addSidecar() {
-	sidecar := c.sidecar().YNode()
-	if c.options.ReadOnly {
-		// A native sidecar whose image cannot be pulled, or that exits, would keep
-		// the autoscaler from starting. An ordinary container cannot.
-		appendItems(c.podNode, "containers", sidecar)
-		c.change("added a read-only scaleshim; the autoscaler is unchanged")
-		return
+	// A native sidecar whose image cannot be pulled keeps the autoscaler from starting, which a
+	// watcher should not. But the chart has no place for an ordinary container.
+	list := "initContainers"
+	if c.options.ReadOnly && !c.options.Values {
+		list = "containers"
 	}
 	// It goes last, since other init containers may prepare its credentials.
-	appendItems(c.podNode, "initContainers", sidecar)
+	appendItems(c.podNode, list, c.sidecar().YNode())
+	c.addedSidecar = true
+	if c.options.ReadOnly {
+		c.change("added a read-only scaleshim; the autoscaler keeps its provider")
+		return
+	}
 	c.redirectAutoscaler()
 	c.addClientFile()
 	appendItems(c.autoscalerNode, "volumeMounts", socketMount())
 	appendItems(c.podNode, "volumes", parse("name: %s\nemptyDir: {}", socketVolume).YNode())
 	if c.pod.GraceSeconds < graceSeconds {
-		setScalar(c.podNode, "terminationGracePeriodSeconds", &yaml.Node{Kind: yaml.ScalarNode, Tag: yaml.NodeTagInt, Value: strconv.Itoa(graceSeconds)})
+		setScalar(c.podNode, "terminationGracePeriodSeconds", number(graceSeconds))
 	}
 	c.change("moved the " + c.line.value("cloud-provider") + " provider to a scaleshim sidecar")
 }
 
-func (c *conversion) wordNodes() []*yaml.Node {
-	return slices.Concat(items(c.autoscalerNode, "command"), items(c.autoscalerNode, "args"))
+func (c *conversion) removeFromAutoscaler(f flag) {
+	removeWords(c.autoscalerNode, c.words[f.first:f.last+1])
+}
+
+// argument returns one of the autoscaler's flags as one word, with its comments.
+func (c *conversion) argument(f flag) *yaml.Node {
+	arg := text(f.written)
+	for _, word := range c.words[f.first : f.last+1] {
+		arg.HeadComment = strings.TrimSpace(arg.HeadComment + "\n" + word.HeadComment)
+		arg.LineComment = strings.TrimSpace(arg.LineComment + " " + word.LineComment)
+	}
+	return arg
 }
 
 func (c *conversion) redirectAutoscaler() {
-	words, last := c.wordNodes(), "command"
-	if len(c.autoscaler.Args) > 0 {
+	words, last := c.words, "command"
+	if len(c.autoscaler.Args) > 0 || c.options.Values {
 		last = "args"
 	}
 	for _, f := range c.line {
@@ -175,10 +210,7 @@ func (c *conversion) redirectAutoscaler() {
 		case f.name == "cloud-provider":
 			words[f.last].Value = "externalgrpc"
 		case slices.Contains(providerFlags, f.name):
-			for _, word := range words[f.first : f.last+1] {
-				removeItem(c.autoscalerNode, "command", word)
-				removeItem(c.autoscalerNode, "args", word)
-			}
+			c.removeFromAutoscaler(f)
 		}
 	}
 	appendItems(c.autoscalerNode, last, text("--cloud-config="+clientDir+"/"+clientKey))
@@ -188,7 +220,14 @@ func (c *conversion) redirectAutoscaler() {
 }
 
 // clientConfigMap is named after the workload, so that two in a namespace share nothing.
-func (c *conversion) clientConfigMap() string { return c.name + "-externalgrpc" }
+func (c *conversion) clientConfigMap() string {
+	for _, v := range c.pod.Volumes {
+		if v.Name == clientVolume && v.ConfigMap.Name != "" {
+			return v.ConfigMap.Name
+		}
+	}
+	return c.name + "-externalgrpc"
+}
 
 func (c *conversion) addClientFile() {
 	name := c.clientConfigMap()

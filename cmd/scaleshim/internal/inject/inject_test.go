@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
@@ -18,9 +19,23 @@ import (
 
 var (
 	update   = flag.Bool("update", false, "rewrite the expected outputs")
-	full     = inject.Options{Image: "registry.example/scaleshim:v1"}
-	readOnly = inject.Options{Image: full.Image, ReadOnly: true}
+	full     = inject.Options{Image: "registry.example/scaleshim:v1", Serve: serve()}
+	readOnly = with(full, func(o *inject.Options) { o.ReadOnly = true })
 )
+
+// serve stands in for the command, whose own tests cover the passing of flags.
+func serve() inject.Serve {
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	for _, name := range []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "address", "extra-address", "metrics-address", "log-format"} {
+		flags.String(name, "", "")
+	}
+	return inject.Serve{Flags: flags, Check: flags.Parse}
+}
+
+func with(options inject.Options, change func(*inject.Options)) inject.Options {
+	change(&options)
+	return options
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -119,7 +134,7 @@ func TestReadOnlyLeadsToTheSameConversion(t *testing.T) {
 
 func TestANewImageIsTheOnlyChange(t *testing.T) {
 	tuned := edited(t, "aws.injected", "memory: 80Mi", "memory: 96Mi")
-	same(t, strings.Replace(tuned, "scaleshim:v1", "scaleshim:v2", 1), convert(t, tuned, inject.Options{Image: "registry.example/scaleshim:v2"}))
+	same(t, strings.Replace(tuned, "scaleshim:v1", "scaleshim:v2", 1), convert(t, tuned, inject.Options{Serve: full.Serve, Image: "registry.example/scaleshim:v2"}))
 }
 
 func TestEncodingsGiveTheSameBytes(t *testing.T) {
@@ -217,7 +232,7 @@ func TestTheRegion(t *testing.T) {
 		"is not in envFrom":     {indirect + strings.Replace(settings, "%", "OTHER", 1), "", "region is not set"},
 		"is in envFrom":         {indirect + strings.Replace(settings, "%", "AWS_REGION", 1), "", "[Deployment autoscaler: moved"},
 	} {
-		result, err := inject.Convert([]byte(c.input), inject.Options{Image: full.Image, Region: c.flag})
+		result, err := inject.Convert([]byte(c.input), inject.Options{Serve: full.Serve, Image: full.Image, Region: c.flag})
 		got := "[" + strings.Join(result.Notes, "") + string(result.Manifests)
 		if err != nil {
 			got = err.Error()
@@ -251,7 +266,6 @@ func TestWhatCannotBeConvertedGetsItsCause(t *testing.T) {
 		"no group to serve":             edited(t, "azure", `--nodes, "1:10:pool", `, "", "name: main", "name: autoscaler"),
 		"none of the autoscaler's":      edited(t, "azure", "mountPath: /etc/kubernetes/azure.json", "mountPath: /etc/kube"),
 		"only scale sets":               edited(t, "azure", "ARM_CLIENT_SECRET", "ARM_VM_TYPE") + standard,
-		"--allow-host-network":          edited(t, "azure", "initContainers: []", "hostNetwork: true"),
 		"uses port 8086":                edited(t, "aws", "--balancing-ignore-label=lifecycle", "--address=:8086"),
 		"proxy uses port 8087":          edited(t, "azure", "initContainers: []", "initContainers: [{name: proxy, ports: [{containerPort: 8087}]}]"),
 		"volume named externalgrpc":     edited(t, "azure", "\n        name: azure-json", "\n        name: externalgrpc"),
@@ -276,7 +290,7 @@ func FuzzASecondRunChangesNothing(f *testing.F) {
 	f.Add(sample(f, "azure.read-only"), false)
 	f.Add(strings.Replace(sample(f, "azure"), "initContainers: []", "serviceAccountName: a", 1), false)
 	f.Fuzz(func(t *testing.T, input string, watch bool) {
-		for _, options := range []inject.Options{{Image: full.Image, ReadOnly: watch}, {Image: full.Image, Parking: true, Namespace: "ops"}} {
+		for _, options := range []inject.Options{{Serve: full.Serve, Image: full.Image, ReadOnly: watch}, {Serve: full.Serve, Image: full.Image, Parking: true, Namespace: "ops"}} {
 			if _, err := inject.Convert([]byte(input), options); err == nil {
 				convert(t, input, options)
 			}

@@ -33,6 +33,17 @@ func text(value string) *yaml.Node {
 	return node
 }
 
+// mapping takes keys and their texts in turn.
+func mapping(pairs ...string) *yaml.RNode {
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	for _, word := range pairs {
+		node.Content = append(node.Content, text(word))
+	}
+	return yaml.NewRNode(node)
+}
+
+func number(n int) *yaml.Node { return parse("%d", n).YNode() }
+
 func yes() *yaml.Node { return parse("true").YNode() }
 
 // field returns nil if any key on the way is missing.
@@ -91,5 +102,17 @@ func appendItems(parent *yaml.RNode, key string, added ...*yaml.Node) {
 func removeItem(parent *yaml.RNode, key string, item *yaml.Node) {
 	if list := field(parent, key); list != nil {
 		list.YNode().Content = slices.DeleteFunc(list.YNode().Content, func(other *yaml.Node) bool { return other == item })
+	}
+}
+
+// wordsOf returns a container's command and arguments.
+func wordsOf(container *yaml.RNode) []*yaml.Node {
+	return slices.Concat(items(container, "command"), items(container, "args"))
+}
+
+func removeWords(container *yaml.RNode, words []*yaml.Node) {
+	for _, word := range words {
+		removeItem(container, "command", word)
+		removeItem(container, "args", word)
 	}
 }

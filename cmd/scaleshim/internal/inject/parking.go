@@ -12,11 +12,7 @@ const tokenDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 // setUpParking runs once the pod has its sidecar, from this run or from an earlier one.
 func (c *conversion) setUpParking() error {
-	var sidecar container
-	if err := c.container(sidecarName).YNode().Decode(&sidecar); err != nil {
-		return err
-	}
-	line, err := parseCommandLine(sidecar, readEnvironment(sidecar, c.stores))
+	sidecar, line, err := c.readSidecar()
 	if err != nil {
 		return err
 	}
@@ -58,7 +54,7 @@ func (c *conversion) shareCluster(sidecar container, line commandLine) error {
 		}
 		return err
 	case line.value("kubeconfig") == "":
-		if err := c.checkFile("kubeconfig"); err != nil {
+		if err := c.autoscaler.checkFile(c.line, "kubeconfig"); err != nil {
 			return err
 		}
 		var written string

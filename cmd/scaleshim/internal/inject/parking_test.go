@@ -13,7 +13,7 @@ const (
 	roleUses = 5
 )
 
-var parking = inject.Options{Image: full.Image, Parking: true}
+var parking = inject.Options{Serve: full.Serve, Image: full.Image, Parking: true}
 
 // parker is the Azure sample with a namespace, an account and a set that parks.
 func parker(t *testing.T, pairs ...string) string {
@@ -134,10 +134,10 @@ func TestParkingThatCannotWorkGetsItsCause(t *testing.T) {
 		"has --kubernetes":      {parker(t, "--balancing-label=pool", "--kubernetes=https://other"), parking},
 		"--kubeconfig names /k": {parker(t, "--balancing-label=pool", "--kubeconfig=/k"), parking},
 		"cannot be read":        {strings.Replace(converted, "grpc_timeout: 30s", "grpc_timeout: soon", 1), parking},
-		"drop one or the other": {parker(t), inject.Options{Image: full.Image, Parking: true, ReadOnly: true}},
-		"only with --parking":   {parker(t), inject.Options{Image: full.Image, Namespace: "ops"}},
-		"namespace is ops":      {parker(t), inject.Options{Image: full.Image, Parking: true, Namespace: "other"}},
-		`--namespace is "a.b"`:  {parker(t), inject.Options{Image: full.Image, Parking: true, Namespace: "a.b"}},
+		"drop one or the other": {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, ReadOnly: true}},
+		"only with --parking":   {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Namespace: "ops"}},
+		"namespace is ops":      {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, Namespace: "other"}},
+		`--namespace is "a.b"`:  {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, Namespace: "a.b"}},
 	} {
 		if result, err := inject.Convert([]byte(c.input), c.options); err == nil || !strings.Contains(err.Error(), cause) || result.Manifests != nil {
 			t.Errorf("got %v and %d bytes, want %q and none", err, len(result.Manifests), cause)

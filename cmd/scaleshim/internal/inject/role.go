@@ -82,7 +82,7 @@ func (c *conversion) checkAccount() error {
 		return fmt.Errorf("--namespace is %s, and the autoscaler's namespace is %s: drop the flag", given, c.namespace)
 	case c.account() == "default":
 		return errors.New("the pod has the default service account, so other pods could delete Nodes too: give it a serviceAccountName of its own")
-	case len(validation.IsDNS1123Subdomain(c.roleName())) > 0:
+	case !c.options.Values && len(validation.IsDNS1123Subdomain(c.roleName())) > 0:
 		return fmt.Errorf("%q is not a valid name for the role: check the namespace and serviceAccountName", c.roleName())
 	}
 	return nil

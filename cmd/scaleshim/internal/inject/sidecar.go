@@ -2,6 +2,7 @@ package inject
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +12,7 @@ import (
 const (
 	sidecarName  = "scaleshim"
 	readOnlyFlag = "--read-only"
-	grpcPort     = 8086
-	metricsPort  = 8087
+	binaryPath   = "/usr/local/bin/scaleshim"
 )
 
 // sidecarTemplate is the container of deploy/, whose comments give the reasons.
@@ -68,13 +68,44 @@ func (c *conversion) sidecar() *yaml.RNode {
 			addField(field(sidecar, "securityContext"), key, duplicate(value.YNode()))
 		}
 	}
-	if c.options.ReadOnly {
+	switch {
+	case c.options.ReadOnly:
 		// A watcher that cannot read the cloud must not make the pod unready.
-		for _, key := range []string{"restartPolicy", "startupProbe", "readinessProbe"} {
-			removeField(sidecar, key)
+		removeField(sidecar, "startupProbe")
+		removeField(sidecar, "readinessProbe")
+		if !c.options.Values {
+			removeField(sidecar, "restartPolicy")
 		}
+	case c.mayNeedNeighbour():
+		removeField(sidecar, "startupProbe")
+		c.note("scaleshim has no start-up probe, since another container may serve its credentials or its proxy. " +
+			"The autoscaler logs errors until scaleshim has read the cloud")
 	}
 	return sidecar
+}
+
+var (
+	loopback = regexp.MustCompile(`(?i)(^|[/@])(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])([:/]|$)`)
+	// injector matches the keys by which service meshes and Vault are asked for a container.
+	injector = regexp.MustCompile(`[/-](inject|injection)$`)
+)
+
+// mayNeedNeighbour says that reading the cloud may take an ordinary container of the pod, of
+// which none starts before the sidecar's start-up probe has passed. A webhook may add it later.
+func (c *conversion) mayNeedNeighbour() bool {
+	for name, value := range c.env.values {
+		if cloudVariable.MatchString(name) && !strings.EqualFold(name, "NO_PROXY") && loopback.MatchString(value) {
+			return true
+		}
+	}
+	for _, keys := range []map[string]string{c.podMetadata.Annotations, c.podMetadata.Labels} {
+		for key, value := range keys {
+			if injector.MatchString(key) && value != "false" && value != "disabled" {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(c.pod.Containers, func(other container) bool { return other.Name != c.autoscaler.Name && other.Name != sidecarName })
 }
 
 func (c *conversion) sidecarArgs() []*yaml.Node {
@@ -83,17 +114,13 @@ func (c *conversion) sidecarArgs() []*yaml.Node {
 		args = append(args, text(readOnlyFlag))
 	}
 	args = append(args, text("--cloud-provider="+c.line.value("cloud-provider")))
-	words := c.wordNodes()
 	for _, f := range c.line {
 		if f.name == "cloud-provider" || !slices.Contains(providerFlags, f.name) {
 			continue
 		}
-		arg := text(f.written)
-		if !c.options.ReadOnly {
-			for _, word := range words[f.first : f.last+1] {
-				arg.HeadComment = strings.TrimSpace(arg.HeadComment + "\n" + word.HeadComment)
-				arg.LineComment = strings.TrimSpace(arg.LineComment + " " + word.LineComment)
-			}
+		arg := c.argument(f)
+		if c.options.ReadOnly {
+			arg = text(f.written)
 		}
 		args = append(args, arg)
 	}
@@ -118,9 +145,7 @@ func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node
 		}
 	}
 	set := func(name, value string) {
-		variable := parse("name: %s", name)
-		addField(variable, "value", text(value))
-		variables = append(variables, variable.YNode())
+		variables = append(variables, mapping("name", name, "value", value).YNode())
 	}
 	if setsRegion {
 		set("AWS_REGION", c.options.Region)
@@ -135,11 +160,12 @@ func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node
 	return variables
 }
 
-// sidecarMounts shares all but the Kubernetes token. Which files hold credentials
+// sidecarMounts shares all but the Kubernetes token, and one that would hide our binary.
+// Which files hold credentials
 // cannot be told from here: azure.json, for one, may name a certificate.
 func (c *conversion) sidecarMounts() (mounts []*yaml.Node) {
 	for i, m := range c.autoscaler.Mounts {
-		if !within(m.Path, "/var/run/secrets/kubernetes.io") {
+		if !within(m.Path, "/var/run/secrets/kubernetes.io") && !within(binaryPath, m.Path) {
 			mounts = append(mounts, c.readOnlyMount(i))
 		}
 	}

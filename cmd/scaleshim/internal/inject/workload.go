@@ -16,6 +16,7 @@ type workload struct {
 	object          manifest.Object
 	name, namespace string
 	pod             podSpec
+	podMetadata     metadata
 	// podPath leads from the object to the pod's spec.
 	podPath    []string
 	autoscaler container
@@ -24,13 +25,13 @@ type workload struct {
 // These types hold only the fields that a conversion reads.
 type (
 	metadata struct {
-		Owners []struct{} `yaml:"ownerReferences"`
+		Annotations, Labels map[string]string
+		Owners              []struct{} `yaml:"ownerReferences"`
 	}
 	podSpec struct {
 		Containers     []container
 		InitContainers []container `yaml:"initContainers"`
-		Volumes        []struct{ Name string }
-		HostNetwork    bool   `yaml:"hostNetwork"`
+		Volumes        []volume
 		GraceSeconds   int    `yaml:"terminationGracePeriodSeconds"`
 		Account        string `yaml:"serviceAccountName"`
 		OldAccount     string `yaml:"serviceAccount"`
@@ -43,6 +44,10 @@ type (
 		EnvFrom       []variableSource `yaml:"envFrom"`
 		Mounts        []mount          `yaml:"volumeMounts"`
 		Ports         []port
+	}
+	volume struct {
+		Name      string
+		ConfigMap reference `yaml:"configMap"`
 	}
 	mount struct {
 		Path string `yaml:"mountPath"`
@@ -75,7 +80,7 @@ func findAutoscalers(objects []manifest.Object) (found []workload, err error) {
 	}
 	if len(found) == 0 {
 		return nil, errors.New("no Deployment, StatefulSet, DaemonSet or standalone Pod in the input runs Cluster Autoscaler " +
-			"(its Helm chart renders none without autoDiscovery.clusterName or autoscalingGroups; a HelmRelease or an Application must be rendered first)")
+			"(for Helm values, pass --values; its chart renders none without autoDiscovery.clusterName or autoscalingGroups; a HelmRelease or an Application must be rendered first)")
 	}
 	return found, nil
 }
@@ -90,7 +95,10 @@ func readWorkload(object manifest.Object) (workload, error) {
 		Metadata metadata
 		Spec     struct {
 			Pod      podSpec `yaml:",inline"`
-			Template struct{ Spec podSpec }
+			Template struct {
+				Metadata metadata
+				Spec     podSpec
+			}
 		}
 	}
 	err := object.Decode(&read)
@@ -99,9 +107,9 @@ func readWorkload(object manifest.Object) (workload, error) {
 	case len(read.Metadata.Owners) > 0 && (object.Kind == "Pod" || object.Kind == "ReplicaSet"):
 		// kubectl get lists these beside their owner, which replaces them.
 	case object.Kind == "Pod":
-		w.pod, w.podPath = read.Spec.Pod, []string{"spec"}
+		w.pod, w.podMetadata, w.podPath = read.Spec.Pod, read.Metadata, []string{"spec"}
 	default:
-		w.pod = read.Spec.Template.Spec
+		w.pod, w.podMetadata = read.Spec.Template.Spec, read.Spec.Template.Metadata
 	}
 	return w, err
 }

@@ -1,0 +1,115 @@
+# Values for Cluster Autoscaler's official chart, with scaleshim for Azure scale sets.
+# Fill in each YOUR_ value: see docs/deployment.md.
+# To convert a release that you already run, use scaleshim inject --values instead.
+cloudProvider: externalgrpc
+nameOverride: cluster-autoscaler
+fullnameOverride: cluster-autoscaler
+autoDiscovery:
+  # The chart renders nothing without it. The sidecar's own flags choose the groups.
+  clusterName: unused
+
+rbac:
+  serviceAccount:
+    annotations:
+      # The identity needs a federated credential for this service account.
+      azure.workload.identity/client-id: YOUR_CLIENT_ID
+additionalLabels:
+  azure.workload.identity/use: "true"
+podAnnotations:
+  # Only scaleshim calls the cloud.
+  azure.workload.identity/skip-containers: cluster-autoscaler
+nodeSelector: {kubernetes.io/os: linux}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+
+initContainers:
+  - name: scaleshim
+    # A native sidecar: it starts before the autoscaler and stops after it.
+    restartPolicy: Always
+    image: YOUR_IMAGE
+    args:
+      - serve
+      - --cloud-provider=azure
+      - --node-group-auto-discovery=label:cluster-autoscaler-enabled=true,cluster-autoscaler-name=YOUR_CLUSTER
+      - --address=unix:///var/run/scaleshim/grpc.sock
+      # For scaleshim status, and grpcurl through a port-forward.
+      - --extra-address=127.0.0.1:8086
+      - --metrics-address=:8087
+    env:
+      # Has Go collect garbage before the memory limit is reached. Raise both together.
+      - {name: GOMEMLIMIT, value: 200MiB}
+      - {name: ARM_SUBSCRIPTION_ID, value: YOUR_SUBSCRIPTION_ID}
+      - {name: ARM_RESOURCE_GROUP, value: YOUR_RESOURCE_GROUP}
+      - {name: ARM_USE_WORKLOAD_IDENTITY_EXTENSION, value: "true"}
+    volumeMounts:
+      - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
+    ports:
+      - {name: shim-metrics, containerPort: 8087}
+    # Holds the autoscaler back until the cloud has been read, which can take
+    # minutes for a large fleet.
+    startupProbe:
+      httpGet: {path: /readyz, port: shim-metrics}
+      periodSeconds: 2
+      failureThreshold: 150
+    readinessProbe:
+      httpGet: {path: /readyz, port: shim-metrics}
+      timeoutSeconds: 5
+    livenessProbe:
+      httpGet: {path: /healthz, port: shim-metrics}
+      timeoutSeconds: 5
+      failureThreshold: 6
+    resources:
+      requests: {cpu: 50m, memory: 80Mi}
+      limits: {memory: 256Mi}
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+
+extraArgs:
+  balance-similar-node-groups: true
+customArgs:
+  - --cloud-config=/etc/externalgrpc/client.yaml
+  # These differ between groups that should be balanced.
+  - --balancing-ignore-label=agentpool
+  - --balancing-ignore-label=aks-managed-consolidated-additional-properties
+  - --balancing-ignore-label=aks-managed-createOperationID
+  - --balancing-ignore-label=aks-managed-creationSource
+  - --balancing-ignore-label=aks-managed-operationID
+  - --balancing-ignore-label=aks-managed-poolName
+  - --balancing-ignore-label=aks-managed-resourceNameSuffix
+  - --balancing-ignore-label=aksEngineVersion
+  - --balancing-ignore-label=creationSource
+  - --balancing-ignore-label=kubernetes.azure.com/agentpool
+  - --balancing-ignore-label=kubernetes.azure.com/consolidated-additional-properties
+  - --balancing-ignore-label=kubernetes.azure.com/node-image-version
+  - --balancing-ignore-label=max
+  - --balancing-ignore-label=min
+  - --balancing-ignore-label=poolName
+  - --balancing-ignore-label=resourceNameSuffix
+  - --balancing-ignore-label=topology.disk.csi.azure.com/zone
+extraVolumeMounts:
+  - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
+  - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
+extraVolumes:
+  - name: externalgrpc
+    configMap: {name: cluster-autoscaler-externalgrpc}
+  - name: scaleshim-socket
+    emptyDir: {}
+extraObjects:
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: cluster-autoscaler-externalgrpc
+      namespace: "{{ .Release.Namespace }}"
+    data:
+      client.yaml: |
+        address: unix:///var/run/scaleshim/grpc.sock
+        # The default, 5 s, is shorter than a write to the cloud may take.
+        grpc_timeout: 30s
