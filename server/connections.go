@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 
@@ -15,8 +16,17 @@ import (
 // to tell a restarted autoscaler from the one before it.
 type callerListener struct {
 	net.Listener
-	fleet *fleet.Fleet
+	fleet     *fleet.Fleet
+	readsOnly bool
 }
+
+type readingListener struct{ net.Listener }
+
+// ReadsOnly marks a listener of ServeAll as one for tools. Its callers can change no group,
+// and are never taken for the autoscaler.
+func ReadsOnly(listener net.Listener) net.Listener { return readingListener{listener} }
+
+var errReadsOnly = errors.New("this address only reads: call scaleshim's --address, or start it with --extra-address-writes")
 
 // caller is a connection's state. It travels as the peer's address, which gRPC gives to
 // every call. A stats handler could carry it too, but with one gRPC copies the headers
@@ -25,6 +35,7 @@ type caller struct {
 	net.Addr
 	connection *fleet.Connection
 	receiving  *semaphore.Weighted
+	readsOnly  bool
 }
 
 func callerOf(ctx context.Context) *caller {
@@ -39,7 +50,7 @@ func (l callerListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &callerConn{Conn: conn, caller: &caller{conn.RemoteAddr(), l.fleet.Connect(), semaphore.NewWeighted(1)}}, nil
+	return &callerConn{Conn: conn, caller: &caller{conn.RemoteAddr(), l.fleet.Connect(), semaphore.NewWeighted(1), l.readsOnly}}, nil
 }
 
 type callerConn struct {

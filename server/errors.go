@@ -25,6 +25,7 @@ var errorCodes = []struct {
 }{
 	{errInvalid, codes.InvalidArgument},
 	{errReadOnly, codes.FailedPrecondition},
+	{errReadsOnly, codes.PermissionDenied},
 	{fleet.ErrWrongGroup, codes.InvalidArgument},
 	{fleet.ErrUnknownGroup, codes.NotFound},
 	{fleet.ErrNotReady, codes.Unavailable},

@@ -18,7 +18,12 @@ type provider struct {
 }
 
 func (p *provider) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.RefreshResponse, error) {
-	if err := connection(ctx).Refresh(ctx); err != nil {
+	refresh := connection(ctx).Refresh
+	// A caller that loops is taken for the autoscaler, and sizes are lowered on its word.
+	if callerOf(ctx).readsOnly {
+		refresh = func(context.Context) error { return p.fleet.Readiness() }
+	}
+	if err := refresh(ctx); err != nil {
 		return nil, statusOf(err)
 	}
 	return &pb.RefreshResponse{}, nil

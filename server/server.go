@@ -137,8 +137,9 @@ func (s *Server) ServeAll(ctx context.Context, listeners ...net.Listener) error 
 	reflection.Register(services)
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {
+		_, readsOnly := listener.(readingListener)
 		running.Go(func() {
-			failed <- services.Serve(callerListener{netutil.LimitListener(listener, maxConnections), s.fleet})
+			failed <- services.Serve(callerListener{netutil.LimitListener(listener, maxConnections), s.fleet, readsOnly})
 		})
 	}
 	defer s.drain(services.Server)

@@ -50,6 +50,9 @@ func (p *provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGro
 // change is the one way in for a request that writes. A read-only server refuses it here,
 // since a release of placeholders would change the target without any write.
 func (p *provider) change(ctx context.Context, id string, ask fleet.Ask, do func() error) error {
+	if callerOf(ctx).readsOnly {
+		return errReadsOnly
+	}
 	if p.fleet.Overview().ReadOnly {
 		do = func() error { return errReadOnly }
 	}

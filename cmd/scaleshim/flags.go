@@ -26,6 +26,7 @@ type serveFlags struct {
 	callBudget                            float64
 	scaleInProtection, prices             bool
 	address, extraAddress, metricsAddress string
+	extraAddressWrites                    bool
 	logLevel, logFormat                   string
 	kubeconfig                            string
 	parking                               server.Parking
@@ -58,7 +59,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 
 	flags.StringVar(&f.address, "address", defaultAddress, "the `ADDRESS` for gRPC: HOST:PORT or unix:PATH; any host but loopback needs TLS or --insecure")
-	flags.StringVar(&f.extraAddress, "extra-address", "", "a second `ADDRESS` for gRPC, such as a port for tools beside a socket")
+	flags.StringVar(&f.extraAddress, "extra-address", "", "a second `ADDRESS` for gRPC that only reads, such as a port for tools beside a socket")
+	flags.BoolVar(&f.extraAddressWrites, "extra-address-writes", false, "let callers of --extra-address change groups too")
 	flags.StringVar(&f.server.TLS.Cert, "tls-cert", "", "the server's certificate `FILE`, for mutual TLS")
 	flags.StringVar(&f.server.TLS.Key, "tls-key", "", "the server's key `FILE`")
 	flags.StringVar(&f.server.TLS.ClientCA, "tls-client-ca", "", "the `FILE` of authorities whose certificates may call")

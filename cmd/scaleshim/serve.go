@@ -50,12 +50,15 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 		return err
 	}
 	var listeners []net.Listener
-	for _, address := range flags.addresses() {
+	for i, address := range flags.addresses() {
 		listener, err := flags.server.Listen(address)
 		if err != nil {
 			return err
 		}
 		defer listener.Close()
+		if i > 0 && !flags.extraAddressWrites {
+			listener = server.ReadsOnly(listener)
+		}
 		listeners = append(listeners, listener)
 	}
 

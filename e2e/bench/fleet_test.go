@@ -68,7 +68,7 @@ func (f *fleet) start() time.Duration {
 	f.b.Cleanup(endpoint.Close)
 	f.endpoint, f.socket = endpoint, newSocket(f.b)
 	started := time.Now()
-	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, append(endpoint.Args, "--extra-address="+f.socket)...)
+	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, append(endpoint.Args, "--extra-address="+f.socket, "--extra-address-writes")...)
 	f.CloudProviderClient = dial(f.b, f.socket)
 	for _, group := range f.groups {
 		f.shim.Await(f.b, func() error {

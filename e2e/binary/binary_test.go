@@ -29,6 +29,7 @@ func TestBinary(t *testing.T) {
 		"demo":             testDemo,
 		"serve and status": testServeAndStatus,
 		"mutual TLS":       testMutualTLS,
+		"extra address":    testExtraAddress,
 		"doctor":           testDoctor,
 		"parking":          testParking,
 		"limits":           testLimits,
