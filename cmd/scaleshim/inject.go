@@ -77,16 +77,22 @@ func checkServeFlags(args []string) error {
 	if err := cmd.ParseFlags(args); err != nil {
 		return err
 	}
-	if len(flags.nodes)+len(flags.discovery) == 0 {
-		flags.nodes = []string{"0:1:unknown"}
-	}
 	checkGroups := asg.CheckGroups
 	if flags.provider == "azure" {
 		checkGroups = vmss.CheckGroups
 	}
-	invalid := cmp.Or(flags.validate(), checkGroups(flags.nodes, flags.discovery))
+	invalid := flags.validateForAnyGroups()
+	if len(flags.nodes)+len(flags.discovery) > 0 {
+		invalid = cmp.Or(invalid, checkGroups(flags.nodes, flags.discovery))
+	}
 	for _, address := range flags.addresses() {
 		invalid = cmp.Or(invalid, flags.server.CheckAddress(address))
 	}
 	return invalid
+}
+
+// validateForAnyGroups is validate for a command line that need not name a group.
+func (f serveFlags) validateForAnyGroups() error {
+	f.nodes = []string{"0:1:any"}
+	return f.validate()
 }

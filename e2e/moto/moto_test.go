@@ -32,6 +32,7 @@ func TestMoto(t *testing.T) {
 	t.Run("happy path", a.testHappyPath)
 	t.Run("templates", a.testTemplates)
 	t.Run("doctor", a.testDoctor)
+	t.Run("verify", a.testVerify)
 }
 
 // eventually waits for something that the shim does in the background.

@@ -98,6 +98,7 @@ type Sim struct {
 	overLimit      int
 	throttled      map[string]time.Time // by operation
 	denied         map[string]bool      // by action
+	granted        []string             // nil grants all
 	signIns        []SignIn
 	prices         priceBook
 }

@@ -154,6 +154,13 @@ func (s *Sim) Deny(actions ...string) {
 	}
 }
 
+// GrantOnly withholds all permissions but these.
+func (s *Sim) GrantOnly(actions ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.granted = actions
+}
+
 // Throttle empties the subscription's buckets for some of the operations that
 // Calls names, for a time.
 func (s *Sim) Throttle(lasts time.Duration, operations ...string) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,6 +71,7 @@ func (s *Sim) routes() *http.ServeMux {
 		{"StartInstances", "POST " + set + "/start", "virtualMachineScaleSets/start/action", startLimits, (*Sim).startInstances},
 		{"ListScaleSetVMs", "GET " + set + "/virtualMachines", "virtualMachineScaleSets/virtualMachines/read", highCostLimits, (*Sim).listSetVMs},
 		{"ListVMs", "GET " + group + "/virtualMachines", "virtualMachines/read", listVMLimits, (*Sim).listVMs},
+		{"DeleteVM", "DELETE " + group + "/virtualMachines/{vm}", "virtualMachines/delete", limits{}, (*Sim).deleteVM},
 		{"GetOperation", "GET " + subscription + "/locations/{location}/operations/{operation}", "locations/operations/read", pollLimits, (*Sim).getOperation},
 		{"ListSKUs", "GET " + subscription + "/skus", "skus/read", limits{}, (*Sim).listSKUs},
 		activityLog,
@@ -165,7 +167,7 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 		return refuse(http.StatusBadRequest, "MissingApiVersionParameter", "Every request needs an api-version.")
 	case !strings.EqualFold(r.PathValue("subscription"), SubscriptionID):
 		return refuse(http.StatusNotFound, "SubscriptionNotFound", "There is no subscription '%s'.", r.PathValue("subscription"))
-	case s.denied[action]:
+	case s.denied[action], s.granted != nil && !slices.Contains(s.granted, action):
 		return refuse(http.StatusForbidden, "AuthorizationFailed", "Client '%s' may not perform action '%s' here.", ClientID, action)
 	case group != "" && !strings.EqualFold(group, ResourceGroup):
 		return refuse(http.StatusNotFound, "ResourceGroupNotFound", "There is no resource group '%s'.", group)

@@ -6,32 +6,43 @@ import (
 	"context"
 
 	"github.com/scaleshim/scaleshim/internal/backend/budget"
+	"github.com/scaleshim/scaleshim/internal/backend/permit"
 )
 
 // Action is an API operation, under the name that IAM has for it.
 type Action struct {
 	Service, name string
+	Use           permit.Use
 	write         bool
+}
+
+// Actions has each Action, for the policy.
+var Actions []Action
+
+func action(service, name string, use permit.Use) Action {
+	a := Action{Service: service, name: name, Use: use, write: use&permit.Writes != 0}
+	Actions = append(Actions, a)
+	return a
 }
 
 func (a Action) String() string { return a.Service + ":" + a.name }
 
 // These are all the operations that scaleshim calls.
 var (
-	DescribeGroups         = Action{Service: "autoscaling", name: "DescribeAutoScalingGroups"}
-	DescribeActivities     = Action{Service: "autoscaling", name: "DescribeScalingActivities"}
-	DescribeConfigurations = Action{Service: "autoscaling", name: "DescribeLaunchConfigurations"}
-	SetDesiredCapacity     = Action{Service: "autoscaling", name: "SetDesiredCapacity", write: true}
-	TerminateInstance      = Action{Service: "autoscaling", name: "TerminateInstanceInAutoScalingGroup", write: true}
-	SetProtection          = Action{Service: "autoscaling", name: "SetInstanceProtection", write: true}
-	DescribeTemplates      = Action{Service: "ec2", name: "DescribeLaunchTemplateVersions"}
-	DescribeImages         = Action{Service: "ec2", name: "DescribeImages"}
-	DescribeTypes          = Action{Service: "ec2", name: "DescribeInstanceTypes"}
-	MatchTypes             = Action{Service: "ec2", name: "GetInstanceTypesFromInstanceRequirements"}
-	DescribeSpotPrices     = Action{Service: "ec2", name: "DescribeSpotPriceHistory"}
-	GetProducts            = Action{Service: "pricing", name: "GetProducts"}
-	DescribeNodegroup      = Action{Service: "eks", name: "DescribeNodegroup"}
-	GetCallerIdentity      = Action{Service: "sts", name: "GetCallerIdentity"}
+	DescribeGroups         = action("autoscaling", "DescribeAutoScalingGroups", permit.Read)
+	DescribeActivities     = action("autoscaling", "DescribeScalingActivities", permit.Read)
+	DescribeConfigurations = action("autoscaling", "DescribeLaunchConfigurations", permit.Read)
+	SetDesiredCapacity     = action("autoscaling", "SetDesiredCapacity", permit.Scale)
+	TerminateInstance      = action("autoscaling", "TerminateInstanceInAutoScalingGroup", permit.Scale)
+	SetProtection          = action("autoscaling", "SetInstanceProtection", permit.Protect)
+	DescribeTemplates      = action("ec2", "DescribeLaunchTemplateVersions", permit.Read)
+	DescribeImages         = action("ec2", "DescribeImages", permit.Read)
+	DescribeTypes          = action("ec2", "DescribeInstanceTypes", permit.Read)
+	MatchTypes             = action("ec2", "GetInstanceTypesFromInstanceRequirements", permit.Read)
+	DescribeSpotPrices     = action("ec2", "DescribeSpotPriceHistory", permit.Price)
+	GetProducts            = action("pricing", "GetProducts", permit.Price)
+	DescribeNodegroup      = action("eks", "DescribeNodegroup", permit.Read)
+	GetCallerIdentity      = action("sts", "GetCallerIdentity", permit.None)
 )
 
 type callKey struct{}

@@ -9,12 +9,17 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/scaleshim/scaleshim/internal/backend/permit"
 )
 
 // API is one operation of Resource Manager.
 type API struct {
 	name       string
 	Permission string
+	Use        permit.Use
+	// Wide says that only a role on the whole subscription grants it.
+	Wide bool
 	// limit is the subscription's bucket that polling has to keep within, if any.
 	limit limit
 	write bool
@@ -25,20 +30,30 @@ const (
 	skusVersion = "2021-07-01"
 )
 
+// APIs has each API, for the roles.
+var APIs []API
+
+func api(use permit.Use, a API) API {
+	a.Use, a.write = use, a.write || use&permit.Writes != 0
+	APIs = append(APIs, a)
+	return a
+}
+
 // These are all the operations that scaleshim calls.
 var (
-	ListSetsAPI     = API{name: "ListScaleSets", Permission: provider + "virtualMachineScaleSets/read", limit: ListSetsLimit}
-	GetSetAPI       = API{name: "GetScaleSet", Permission: provider + "virtualMachineScaleSets/read"}
-	listSetVMsAPI   = API{name: "ListScaleSetVMs", Permission: provider + "virtualMachineScaleSets/virtualMachines/read", limit: ListSetsLimit}
-	listVMsAPI      = API{name: "ListVMs", Permission: provider + "virtualMachines/read", limit: listVMsLimit}
-	GetOperationAPI = API{name: "GetOperation", Permission: provider + "locations/operations/read"}
-	ListSKUsAPI     = API{name: "ListSKUs", Permission: provider + "skus/read"}
-	ListPricesAPI   = API{name: "ListRetailPrices"}
-	ListActivityAPI = API{name: "ListActivityLog", Permission: "Microsoft.Insights/eventtypes/values/read"}
-	UpdateSetAPI    = API{name: "UpdateScaleSet", Permission: provider + "virtualMachineScaleSets/write", write: true}
-	DeleteVMsAPI    = API{name: "DeleteInstances", Permission: provider + "virtualMachineScaleSets/delete/action", write: true}
-	DeallocateAPI   = API{name: "DeallocateInstances", Permission: provider + "virtualMachineScaleSets/deallocate/action", write: true}
-	StartAPI        = API{name: "StartInstances", Permission: provider + "virtualMachineScaleSets/start/action", write: true}
+	ListSetsAPI     = api(permit.Read, API{name: "ListScaleSets", Permission: provider + "virtualMachineScaleSets/read", limit: ListSetsLimit})
+	GetSetAPI       = api(permit.Read, API{name: "GetScaleSet", Permission: provider + "virtualMachineScaleSets/read"})
+	listSetVMsAPI   = api(permit.Read, API{name: "ListScaleSetVMs", Permission: provider + "virtualMachineScaleSets/virtualMachines/read", limit: ListSetsLimit})
+	listVMsAPI      = api(permit.Read, API{name: "ListVMs", Permission: provider + "virtualMachines/read", limit: listVMsLimit})
+	GetOperationAPI = api(permit.Read, API{name: "GetOperation", Permission: provider + "locations/operations/read", Wide: true})
+	ListSKUsAPI     = api(permit.Read, API{name: "ListSKUs", Permission: provider + "skus/read", Wide: true})
+	ListPricesAPI   = api(permit.None, API{name: "ListRetailPrices"})
+	ListActivityAPI = api(permit.Read, API{name: "ListActivityLog", Permission: "Microsoft.Insights/eventtypes/values/read", Wide: true})
+	UpdateSetAPI    = api(permit.Scale, API{name: "UpdateScaleSet", Permission: provider + "virtualMachineScaleSets/write"})
+	DeleteVMsAPI    = api(permit.Scale, API{name: "DeleteInstances", Permission: provider + "virtualMachineScaleSets/delete/action"})
+	DeallocateAPI   = api(permit.Park, API{name: "DeallocateInstances", Permission: provider + "virtualMachineScaleSets/deallocate/action"})
+	StartAPI        = api(permit.Park, API{name: "StartInstances", Permission: provider + "virtualMachineScaleSets/start/action"})
+	deleteVMAPI     = api(permit.None, API{name: "DeleteVM", Permission: provider + "virtualMachines/delete", write: true})
 )
 
 // URL is that of a path within the subscription.

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/backend/sandbox"
+	"github.com/scaleshim/scaleshim/internal/verify"
+)
+
+func newVerify() *cobra.Command {
+	var (
+		flags        = serveFlags{prices: true}
+		parking, yes bool
+		output       = "text"
+	)
+	cmd := &cobra.Command{
+		Use:   "verify GROUP",
+		Short: "Try every write on an empty sandbox group",
+		Long: `Launch two machines in a group, use each kind of write that serve would, and
+measure what scaleshim assumes of the cloud. The group must be empty and have the
+tag ` + sandbox.Tag + `. It says what that costs, and asks first. It empties the
+group again, also after an error or Ctrl-C. The JSON names nothing in your account.`,
+		Example: `  scaleshim verify --cloud-provider=aws sandbox
+  scaleshim verify --cloud-provider=azure --cloud-config=azure.json --parking -o json sandbox > report.json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags.nodes = []string{"0:2:" + args[0]}
+			switch {
+			case flags.provider == "":
+				return errors.New("--cloud-provider is required: aws or azure")
+			case parking && flags.provider != "azure":
+				return errors.New("--parking is only for --cloud-provider=azure: drop the flag")
+			case parking:
+				flags.nodes = []string{"0:2:Deallocate:" + args[0]}
+			}
+			// The group must be emptied even if the terminal or a pipe closes.
+			signal.Ignore(syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			backend, err := flags.backend(context.WithoutCancel(ctx), nil)
+			if err != nil {
+				return err
+			}
+			report, err := verify.Run(ctx, backend.(sandbox.Backend), verify.Options{
+				Group: args[0], Timing: verify.TimingOf(flags.provider),
+				Confirm: func(ctx context.Context, cost string) error { return confirm(ctx, cmd, cost, yes) },
+				Progress: func(step string) {
+					fmt.Fprintln(cmd.ErrOrStderr(), time.Now().Format(time.TimeOnly), terminal.Line(step))
+				},
+			})
+			if report == nil {
+				return err
+			}
+			report.Version = currentVersion()
+			if output == "json" {
+				err = errors.Join(err, printJSON(cmd.OutOrStdout(), report))
+			} else {
+				fmt.Fprint(cmd.OutOrStdout(), report)
+			}
+			if !report.Passed() {
+				return cmp.Or(err, errors.New("a write was denied, or the cloud broke an assumption"))
+			}
+			return err
+		},
+	}
+	cmd.Flags().SortFlags = false
+	addChoice(cmd, &flags.provider, "cloud-provider", "", "the group's cloud (required)", providers...)
+	cmd.Flags().StringVar(&flags.cloudConfig, "cloud-config", "", "the `FILE` that serve would be given")
+	cmd.Flags().BoolVar(&parking, "parking", false, "on Azure, also park a machine and start it")
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	addChoice(cmd, &output, "output", "o", "the form of the report", "text", "json")
+	return cmd
+}
+
+func confirm(ctx context.Context, cmd *cobra.Command, cost string, yes bool) error {
+	fmt.Fprintln(cmd.ErrOrStderr(), terminal.Line(cost))
+	if yes {
+		return nil
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), "Go on? [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is a no.
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was changed: answer y, or pass --yes")
+}
