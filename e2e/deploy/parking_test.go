@@ -134,8 +134,16 @@ func TestParkingMayDeleteOnlyTaintedNodes(t *testing.T) {
 }
 
 func TestTheAzureRoleForParkingHasWhatDoctorNames(t *testing.T) {
-	var role struct{ Actions []string }
-	check(t, json.Unmarshal([]byte(filledIn(t, "azure-parking-role.json")), &role))
+	t.Setenv("ARM_SUBSCRIPTION_ID", "sub")
+	t.Setenv("ARM_RESOURCE_GROUP", "nodes")
+	binary := cluster.BuildShim(t)
+	actions := func(flags ...string) []string {
+		var role struct{ Actions []string }
+		check(t, json.Unmarshal([]byte(run(t, "", binary, append([]string{"policy", "--cloud-provider=azure"}, flags...)...)), &role))
+		return role.Actions
+	}
+	without := actions()
+	added := slices.DeleteFunc(actions("--parking"), func(action string) bool { return slices.Contains(without, action) })
 	named := func(parks bool) []string {
 		azure := rig.NewAzure()
 		azure.AddGroup(sim.GroupSpec{Name: workers, Max: 5, Parks: parks})
@@ -145,8 +153,8 @@ func TestTheAzureRoleForParkingHasWhatDoctorNames(t *testing.T) {
 	}
 	usual := named(false)
 	extra := slices.DeleteFunc(named(true), func(action string) bool { return slices.Contains(usual, action) })
-	if diff := cmp.Diff(extra, role.Actions); diff != "" || len(extra) == 0 {
-		t.Errorf("-doctor +deploy/azure-parking-role.json:\n%s", diff)
+	if diff := cmp.Diff(extra, added); diff != "" || len(extra) == 0 {
+		t.Errorf("-doctor +policy:\n%s", diff)
 	}
 }
 
