@@ -83,7 +83,7 @@ func TestValuesThatCannotBeConvertedGetTheirCause(t *testing.T) {
 		"externalgrpc came with":   edited(t, "aws.values", "v1.35.2", "v1.21.1"),
 		"only aws and azure":       edited(t, "azure.values", "Provider: azure", "Provider: gce"),
 		"only scale sets":          sample(t, "azure.values") + "azureVMType: standard",
-		"line 14: cannot":          edited(t, "azure.values", "initContainers: []", "initContainers: none"),
+		"`none` into a list":       edited(t, "azure.values", "initContainers: []", "initContainers: none"),
 		"extraObjects is not":      sample(t, "azure.values") + "extraObjects: {a: b}",
 		"none of the autoscaler's": sample(t, "aws.values") + "cloudConfigPath: /etc/aws.conf",
 	} {

@@ -13,8 +13,8 @@ const (
 	maxExpanded = 8 * MaxBytes
 	nodeBytes   = 32
 	maxDepth    = 200
-	// The decoder compares each key of a mapping with every other.
-	maxKeys = 2000
+	// maxEntries is for a list or a mapping that is decoded, since the work grows with its square.
+	maxEntries = 2000
 )
 
 // expander replaces aliases by copies, so that an edit changes one place alone. kyaml's
@@ -97,17 +97,19 @@ func repeatedKey(mapping *yaml.Node) error {
 	return nil
 }
 
-func checkKeys(node *yaml.Node) error {
+func checkEntries(node *yaml.Node) error {
+	entries := len(node.Content)
 	if node.Kind == yaml.MappingNode {
 		if err := repeatedKey(node); err != nil {
 			return err
 		}
-		if len(node.Content) > 2*maxKeys {
-			return fmt.Errorf("line %d: this mapping has over %d keys", node.Line, maxKeys)
-		}
+		entries /= 2
+	}
+	if entries > maxEntries {
+		return fmt.Errorf("line %d: this has over %d keys or items", node.Line, maxEntries)
 	}
 	for _, child := range node.Content {
-		if err := checkKeys(child); err != nil {
+		if err := checkEntries(child); err != nil {
 			return err
 		}
 	}
