@@ -138,10 +138,7 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 			trial(b, awsapi.DescribeSpotPrices, b.api.EC2.DescribeSpotPrices, &ec2.DescribeSpotPriceHistoryInput{DryRun: dryRun})})
 	}
 	if b.allowsPrices && b.api.Pricing != nil {
-		probes = append(probes, probe{awsapi.GetProducts, cloud.Warning, "the prices of on-demand groups are estimates", func(ctx context.Context) error {
-			_, err := b.prices.OnDemand(ctx, shape.Offer{InstanceType: "m5.large"}, nil)
-			return err
-		}})
+		probes = append(probes, probe{awsapi.GetProducts, cloud.Warning, "the prices of on-demand groups are estimates", b.prices.Examine})
 	}
 	for _, g := range groups {
 		if p, ok := g.Blueprint.(shape.Blueprint); ok && p.Nodegroup != "" {

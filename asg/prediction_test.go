@@ -108,7 +108,15 @@ func TestAMixedPolicyGivesTheLeastOfAllItsTypes(t *testing.T) {
 	}{
 		"the larger comes first": {
 			[]override{{InstanceType: "m5.xlarge"}, {InstanceType: "m5.large"}},
-			facts{typeLabel: "m5.large", "cpu": "2", "memory": "8Gi"}, cloud.Info, "m5.xlarge, m5.large",
+			facts{typeLabel: "m5.xlarge", "cpu": "2", "memory": "8Gi"}, cloud.Info, "m5.xlarge, m5.large",
+		},
+		"the first has more memory": {
+			[]override{{InstanceType: "m5.xlarge"}, {InstanceType: "c5.xlarge"}},
+			facts{typeLabel: "m5.xlarge", "cpu": "4", "memory": "8Gi"}, cloud.Info, "m5.xlarge, c5.xlarge",
+		},
+		"the first is larger, and of another architecture": {
+			[]override{{InstanceType: "m5.xlarge"}, {InstanceType: "m6g.large", Image: awssim.ArmImage}},
+			facts{typeLabel: "m5.xlarge", archLabel: "amd64", "cpu": "2"}, cloud.Warning, "architecture",
 		},
 		"only one has a GPU": {
 			[]override{{InstanceType: "g4dn.xlarge"}, {InstanceType: "m5.xlarge"}}, facts{"nvidia.com/gpu": "0"}, cloud.Info, "g4dn.xlarge, m5.xlarge",

@@ -83,7 +83,7 @@ func TestPrices(t *testing.T) {
 			mixOf(100, "m5.large")(s)
 			s.Distribution.OnDemandBase = 1
 		}, 0.10, ""},
-		"requirements": {awssim.Machine{Image: awssim.LinuxImage, Requirements: &awssim.Requirements{MinCPUs: 2, Allowed: []string{"m5.*", "c5.*"}}}, nil, 0.20, "c5.xlarge"},
+		"requirements": {awssim.Machine{Image: awssim.LinuxImage, Requirements: &awssim.Requirements{MinCPUs: 2, Allowed: []string{"m5.*", "c5.*"}}}, nil, 0.10, "c5.xlarge"},
 		"Windows by its tag": {awssim.Machine{InstanceType: "m5.large", Image: "ami-gone"}, func(s *awssim.Settings) {
 			s.Tags[awssim.TemplatePrefix+"label/kubernetes.io/os"] = "windows"
 		}, 0.19, ""},
@@ -108,13 +108,53 @@ func TestPrices(t *testing.T) {
 	}
 }
 
+func TestPriceProtectionLimitsTheTypesThatRequirementsChoose(t *testing.T) {
+	type needs = awssim.Requirements
+	onDemand := map[string]float64{"r3.large": 0.05, "g6f.large": 0.06, "m5.large": 0.10, "c5.xlarge": 0.12, "m5.xlarge": 0.20, "inf2.24xlarge": 54.6}
+	spot := map[string]float64{"m5.large": 0.03, "c5.xlarge": 0.05, "m5.xlarge": 0.08, "inf2.24xlarge": 20}
+	for name, c := range map[string]struct {
+		needs       needs
+		spotPercent int
+		want        float64
+	}{
+		"20% over the cheapest current C, M or R": {needs: needs{}, want: 0.12},
+		"the group's own threshold":               {needs: needs{OnDemandOverLowest: 100}, want: 0.20},
+		"turned off":                              {needs: needs{OnDemandOverLowest: 999999}, want: 54.6},
+		"no C, M or R is current":                 {needs: needs{Allowed: []string{"r3.*", "g6f.*", "inf2.*"}}, want: 0.06},
+		"none is current":                         {needs: needs{Allowed: []string{"r3.*"}}, want: 0.05},
+		"spot":                                    {needs: needs{}, spotPercent: 100, want: 0.05},
+		"spot over the lowest":                    {needs: needs{SpotOverLowest: 10}, spotPercent: 100, want: 0.03},
+		"spot as a share of on demand":            {needs: needs{SpotOfOnDemand: 80}, spotPercent: 100, want: 0.08},
+		"a share that nothing meets":              {needs: needs{SpotOfOnDemand: 1}, spotPercent: 100, want: 0.03},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				c.needs.MinCPUs, c.needs.MinMemoryMiB = 2, 4096
+				w.addPricedPool(linux(""), func(s *awssim.Settings) {
+					s.Overrides, s.Distribution.SpotPercent = []awssim.Override{{Requirements: &c.needs}}, c.spotPercent
+				})
+				for name, hourly := range onDemand {
+					w.SetPrice(awssim.Price{InstanceType: name}, hourly)
+				}
+				for name, hourly := range spot {
+					w.SetPrice(awssim.Price{InstanceType: name, SpotZone: zoneA}, hourly)
+				}
+				if got, err := w.price(); err != nil || math.Abs(got.Next(0)-c.want) > 1e-9 {
+					t.Errorf("got %v (%v), want %v", got.Next(0), err, c.want)
+				}
+			})
+		})
+	}
+}
+
 func TestPriceLookupsKeepToTheLimitAndAreShared(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.addPricedPool(awssim.Machine{Image: awssim.LinuxImage, Requirements: &awssim.Requirements{MinCPUs: 1}}, nil)
-		for _, name := range []string{"c5.xlarge", "g4ad.xlarge", "g4dn.xlarge", "g4dn.12xlarge", "g6f.large", "inf2.24xlarge", "r5.2xlarge"} {
+		for _, name := range []string{"c5.xlarge", "g4ad.xlarge", "g4dn.xlarge", "g4dn.12xlarge", "g6f.large", "inf2.24xlarge", "r5.2xlarge",
+			"m5.24xlarge", "r5.12xlarge", "r3.large", "trn2.48xlarge"} {
 			w.SetPrice(awssim.Price{InstanceType: name}, 1)
 		}
-		for _, want := range []int{18, 0} {
+		for _, want := range []int{26, 0} {
 			calls := w.callsDuring(func() {
 				if _, err := w.price(); err != nil {
 					t.Fatal(err)
@@ -143,6 +183,9 @@ func TestThePriceListIsAskedInTheSamePartition(t *testing.T) {
 	for region, want := range map[string]string{
 		"us-west-2": "api.pricing.us-east-1.amazonaws.com", "eu-west-1": "api.pricing.eu-central-1.amazonaws.com",
 		"cn-north-1": "api.pricing.cn-northwest-1.amazonaws.com.cn", "us-gov-west-1": "",
+		"eusc-de-east-1": "api.pricing.eusc-de-east-1.amazonaws.eu", "us-iso-west-1": "api.pricing.us-iso-east-1.c2s.ic.gov",
+		"us-isob-east-1": "api.pricing.us-isob-east-1.sc2s.sgov.gov", "eu-isoe-west-1": "api.pricing.eu-isoe-west-1.cloud.adc-e.uk",
+		"us-isof-east-1": "api.pricing.us-isof-south-1.csp.hci.ic.gov",
 	} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.addPricedPool(awssim.Machine{InstanceType: "m5.large", Image: awssim.LinuxImage}, nil)

@@ -20,6 +20,9 @@ type Shape struct {
 	Reserved Reserved
 	// Devices are extended resources. nvidia.com/gpu defaults to zero.
 	Devices []Device
+	// GPULabel is that of the Traits. LabelsGPUs says that the cloud itself puts it on the real Node.
+	GPULabel   string
+	LabelsGPUs bool
 
 	// Labels are what the cloud adds to the well-known ones. The group's tags
 	// override them.
@@ -31,6 +34,8 @@ type Shape struct {
 	Findings []Finding
 	// Guesses are findings that a tag can settle.
 	Guesses []Guess
+	// TagName spells a tag as the cloud's user has to write it, for findings. It may be nil.
+	TagName func(kind TagKind, key string) string
 }
 
 // Zone is one more place in which a group's next machine may start.

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"cmp"
+
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
 	"github.com/scaleshim/scaleshim/sim"
@@ -71,13 +73,56 @@ func TestGrowthFromZero(t *testing.T) {
 			}
 		})
 	}
+
+	const efa = "vpc.amazonaws.com/efa"
+	for name, c := range map[string]struct {
+		machine awssim.Machine
+		taints  []awssim.Taint
+		edit    func(*awssim.Settings)
+		pod     corev1.PodSpec
+		needs   corev1.ResourceList
+		want    int
+	}{
+		"a start-up taint": {taints: []awssim.Taint{{Key: "ebs.csi.aws.com/agent-not-ready", Effect: "NO_EXECUTE"}}, want: 1},
+		"another taint":    {taints: []awssim.Taint{{Key: "example.com/own", Effect: "NO_EXECUTE"}}},
+		"the first override's type": {
+			edit: func(s *awssim.Settings) {
+				s.Overrides = []awssim.Override{{InstanceType: "m5.xlarge"}, {InstanceType: "c5.xlarge"}}
+			},
+			pod: corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelInstanceTypeStable: "m5.xlarge"}}, want: 1,
+		},
+		"EFA": {
+			machine: awssim.Machine{InstanceType: "g4dn.12xlarge", Interfaces: []string{"efa", "efa", "efa", "efa"}},
+			needs:   corev1.ResourceList{efa: resource.MustParse("4")}, want: 1,
+		},
+		"memory that Amazon Linux reserves": {
+			machine: awssim.Machine{InstanceType: "m5.24xlarge"}, needs: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("378Gi")},
+		},
+	} {
+		clusters.run(name, func(t *testing.T, k *cluster.Cluster) {
+			cloud := rig.NewAWS()
+			c.machine.InstanceType, c.machine.Image = cmp.Or(c.machine.InstanceType, "m5.large"), awssim.LinuxImage
+			cloud.AddTemplateVersion("own", c.machine)
+			cloud.PutNodegroup(awssim.Nodegroup{Cluster: "prod", Name: "workers", Taints: c.taints})
+			cloud.AddGroupWith(sim.GroupSpec{Name: scenario.First, Max: 10}, func(group *awssim.Settings) {
+				group.Template.Name, group.Tags["eks:cluster-name"], group.Tags["eks:nodegroup-name"] = "own", "prod", "workers"
+				if c.edit != nil {
+					c.edit(group)
+				}
+			})
+			newWorld(t, k, shim, cloud, patient, false).watchPod(c.pod, c.needs)
+			if got := cloud.State(scenario.First).Desired; got != c.want {
+				t.Errorf("%d machines were bought, want %d", got, c.want)
+			}
+		})
+	}
 }
 
 // watchPod starts the autoscaler, and gives it watchedLoops with one pending pod.
 func (w *world) watchPod(spec corev1.PodSpec, requests corev1.ResourceList) {
 	w.Start()
 	w.leader.autoscaler.AwaitLog(w.t, cluster.LoopStart)
-	spec.Containers = []corev1.Container{{Name: "work", Image: "never-pulled", Resources: corev1.ResourceRequirements{Requests: requests}}}
+	spec.Containers = []corev1.Container{{Name: "work", Image: "never-pulled", Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}}
 	w.create("/api/v1/namespaces/default/pods", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "work-"}, Spec: spec})
 	w.awaitEvents(camodel.LoopStarted, count(w.Events(), camodel.LoopStarted)+watchedLoops)
 }

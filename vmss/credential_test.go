@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"math/big"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -159,4 +161,21 @@ func TestAWriteWithoutATokenCertainlyHadNoEffect(t *testing.T) {
 		wantError(t, err, nil, "has expired")
 		equal(t, "ambiguous", errors.Is(err, cloud.ErrAmbiguous), false)
 	})
+}
+
+func TestAnIdentityBindingSignsInThroughTheClustersProxy(t *testing.T) {
+	w := newWorld(t, armsim.Options{})
+	var proxied atomic.Bool
+	proxy := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		proxied.Store(proxied.Load() || strings.HasSuffix(r.URL.Path, "/token"))
+		r.Host = "login.invalid"
+		w.ServeHTTP(out, r)
+	}))
+	defer proxy.Close()
+	// The SDK reads these itself.
+	t.Setenv("AZURE_KUBERNETES_TOKEN_PROXY", proxy.URL)
+	t.Setenv("AZURE_KUBERNETES_CA_DATA", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw})))
+	w.setenv("AZURE_FEDERATED_TOKEN_FILE", w.file(federatedToken))
+	equal(t, "assertion", w.signIn().Assertion, federatedToken)
+	equal(t, "the proxy was asked", proxied.Load(), true)
 }

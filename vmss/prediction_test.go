@@ -152,3 +152,31 @@ func TestEachZoneIsOfferedInTurn(t *testing.T) {
 		wantFinding(t, findings, cloud.Info, "one scale set for each zone")
 	})
 }
+
+func TestTheTagsOfKOpsGiveItsLabels(t *testing.T) {
+	others := []edit{
+		tagged("KubernetesCluster", "prod.k8s.local"), tagged("k8s.io_role_node", "1"),
+		tagged("k8s.io_cluster_node-template_label_0", "example.com/tier=gold"), tagged("k8s.io_cluster_node-template_label_1", "no key=x"),
+	}
+	kops, _ := predict(t, append(others, tagged("kops.k8s.io_instancegroup", "nodes"))...)
+	plain, _ := predict(t, others...)
+	for key, want := range map[string]string{
+		"kops.k8s.io/instancegroup": "nodes", "kops.k8s.io/cluster": "prod.k8s.local", "node-role.kubernetes.io/node": "", "example.com/tier": "gold",
+	} {
+		got, found := kops.Labels[key]
+		equal(t, key, found && got == want, true)
+		_, found = plain.Labels[key]
+		equal(t, key+" without kOps", found, false)
+	}
+	equal(t, "a label that no Node can have", kops.Labels["no key"], "")
+}
+
+func TestAnAKSPoolThatOffersOnlySlicesOfGPUsIsReported(t *testing.T) {
+	gpu, sliced := sized("Standard_NC80adis_H100_v5"), tagged(tagPrefix+"resources_nvidia.com_mig-1g.12gb", "14")
+	node, findings := predict(t, aks, gpu, sliced)
+	equal(t, "resources", resources(node), "cpu=80 memory=640Gi nvidia.com/mig-1g.12gb=14")
+	wantFinding(t, findings, cloud.Warning, "unready")
+	// Outside AKS, no real Node has the label unless its owner says so.
+	_, findings = predict(t, gpu, sliced)
+	equal(t, "warnings", len(warnings(findings)), 0)
+}

@@ -52,7 +52,8 @@ func allocatable(capacity corev1.ResourceList, reserved cloud.Reserved, set sett
 		if !offered || set[setting{cloud.ResourceTag, string(name)}] {
 			continue
 		}
-		if left.Sub(*kept); left.Sign() < 0 {
+		left.Sub(*kept)
+		if left.Sign() < 0 {
 			left.Set(0)
 		}
 		free[name] = left

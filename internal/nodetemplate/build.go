@@ -35,8 +35,10 @@ func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding,
 	if capacity := node.Status.Capacity; capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
 		return nil, findings, ErrNoSize
 	}
+	aboutTaints := leaveOffStartupTaints(node, group.Tags, shape.Overrides)
+	aboutDevices := followDevicePlugins(node, shape, set)
 	node.Status.Allocatable = allocatable(node.Status.Capacity, shape.Reserved, set)
-	return node, append(findings, openGuesses(node, shape.Guesses, set)...), nil
+	return node, slices.Concat(findings, aboutTaints, aboutDevices, openGuesses(node, shape.Guesses, set)), nil
 }
 
 // Name is the name and the hostname of a group's Node.

@@ -70,7 +70,8 @@ func TestUntidyTagsGiveTheCleanNode(t *testing.T) {
 	want, _ := build(t, small, tag(cloud.LabelTag, "team", "a"), tag(cloud.TaintTag, "gpu", ":NoExecute"), tag(cloud.ResourceTag, "pods", "58"))
 	got, findings := build(t, small,
 		tag(cloud.LabelTag, " team", "a "), tag(cloud.TaintTag, "gpu ", " : noexecute\r"), tag(cloud.ResourceTag, "pods", "\u00a058"))
-	if diff := cmp.Diff(want, got); diff != "" || len(findings) > 0 {
+	// The in-tree providers drop a taint that is spelt so, which is worth a note.
+	if diff := cmp.Diff(want, got); diff != "" || len(findings) != 1 || !strings.Contains(findings[0].Remedy, "--startup-taint=gpu") {
 		t.Error(diff, findings)
 	}
 }

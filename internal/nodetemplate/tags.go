@@ -83,7 +83,8 @@ func setTaint(node *corev1.Node, key, text string) error {
 	if err := checkValue(taint.Value); err != nil {
 		return err
 	}
-	if taint.Effect, ok = parseEffect(effectName); !ok {
+	taint.Effect, ok = parseEffect(effectName)
+	if !ok {
 		return fmt.Errorf("the effect %q is not NoSchedule, PreferNoSchedule or NoExecute", effectName)
 	}
 	sameTaint := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }

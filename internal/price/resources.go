@@ -50,6 +50,8 @@ func gpuShare(name string) float64 {
 		return 1.0 / 2
 	case strings.HasPrefix(name, "nvidia.com/mig-"), name == "nvidia.com/gpu.shared":
 		return 1.0 / 7 // The smallest slice of a GPU.
+	case strings.HasPrefix(name, "amd.com/") && strings.Contains(name, "px_nps"):
+		return map[byte]float64{'s': 1, 'd': 1.0 / 2, 't': 1.0 / 3, 'q': 1.0 / 4, 'c': 1.0 / 8}[name[len("amd.com/")]]
 	}
 	return 0
 }

@@ -187,6 +187,7 @@ func (o Override) write(d *document) {
 			d.element("VCpuCount", func() { d.number("Min", q.MinCPUs) })
 			d.element("MemoryMiB", func() { d.number("Min", q.MinMemoryMiB) })
 			d.texts("AllowedInstanceTypes", "member", q.Allowed)
+			q.writeProtection(d, strings.ToUpper)
 			if q.MinGPUs > 0 {
 				d.element("AcceleratorCount", func() { d.number("Min", q.MinGPUs) })
 				d.texts("AcceleratorManufacturers", "member", []string{"nvidia"})

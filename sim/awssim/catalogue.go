@@ -40,6 +40,7 @@ type instanceType struct {
 	// gpus is zero for a type that has a fraction of one.
 	gpus                 int
 	neurons, neuronCores int
+	previousGeneration   bool
 }
 
 // instanceTypes has one type of each kind that needs its own handling.
@@ -52,9 +53,13 @@ var instanceTypes = []instanceType{
 	{name: "inf2.24xlarge", arch: "x86_64", cpus: 96, memoryMiB: 393216, interfaces: 15, addresses: 50, neurons: 6, neuronCores: 2},
 	{name: "m5.large", arch: "x86_64", cpus: 2, memoryMiB: 8192, interfaces: 3, addresses: 10},
 	{name: "m5.xlarge", arch: "x86_64", cpus: 4, memoryMiB: 16384, interfaces: 4, addresses: 15},
+	{name: "m5.24xlarge", arch: "x86_64", cpus: 96, memoryMiB: 393216, interfaces: 15, addresses: 50},
 	{name: "m6g.large", arch: "arm64", cpus: 2, memoryMiB: 8192, interfaces: 3, addresses: 10},
 	{name: "mac2.metal", arch: "arm64_mac", cpus: 8, memoryMiB: 16384, interfaces: 8, addresses: 30},
 	{name: "r5.2xlarge", arch: "x86_64", cpus: 8, memoryMiB: 65536, interfaces: 4, addresses: 15},
+	{name: "r5.12xlarge", arch: "x86_64", cpus: 48, memoryMiB: 393216, interfaces: 8, addresses: 30},
+	{name: "r3.large", arch: "x86_64", cpus: 2, memoryMiB: 15616, interfaces: 3, addresses: 10, previousGeneration: true},
+	{name: "trn2.48xlarge", arch: "x86_64", cpus: 192, memoryMiB: 2097152, interfaces: 2, addresses: 50, neurons: 16, neuronCores: 8},
 }
 
 func (*Cloud) describeImages(r *request) *apiError {
@@ -98,6 +103,7 @@ func (t instanceType) write(d *document) {
 	d.element("processorInfo", func() { d.texts("supportedArchitectures", "item", []string{t.arch}) })
 	d.element("vCpuInfo", func() { d.number("defaultVCpus", t.cpus) })
 	d.element("memoryInfo", func() { d.number("sizeInMiB", t.memoryMiB) })
+	d.text("currentGeneration", strconv.FormatBool(!t.previousGeneration))
 	d.text("instanceStorageSupported", strconv.FormatBool(t.localDisks))
 	d.element("networkInfo", func() {
 		d.number("maximumNetworkInterfaces", t.interfaces)
@@ -124,6 +130,11 @@ func (t instanceType) write(d *document) {
 
 func (*Cloud) matchInstanceTypes(r *request) *apiError {
 	const prefix = "InstanceRequirements."
+	for _, name := range []string{"OnDemandMaxPricePercentageOverLowestPrice", "SpotMaxPricePercentageOverLowestPrice"} {
+		if r.Get(prefix+name) != "" {
+			return rejection("InvalidParameterValue", "%s is not supported for this operation.", name)
+		}
+	}
 	allowed := r.list(prefix + "AllowedInstanceType")
 	minGPUs := r.number(prefix+"AcceleratorCount.Min", 0)
 	var names []string

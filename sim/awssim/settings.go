@@ -65,6 +65,8 @@ type Requirements struct {
 	MinGPUs int
 	// Allowed are patterns such as "m5.*".
 	Allowed []string
+	// These are the price protection, in percent. Zero leaves one unset.
+	OnDemandOverLowest, SpotOverLowest, SpotOfOnDemand int
 }
 
 func defaultSettings(spec sim.GroupSpec) Settings {
@@ -85,5 +87,21 @@ func defaultSettings(spec sim.GroupSpec) Settings {
 		// The shortest delay that has been recorded.
 		ScaleInAfter: 7 * time.Second,
 		RetryEvery:   time.Minute,
+	}
+}
+
+// writeProtection takes the spelling of the API's first letters.
+func (q *Requirements) writeProtection(d *document, spell func(string) string) {
+	for _, field := range []struct {
+		name    string
+		percent int
+	}{
+		{"OnDemandMaxPricePercentageOverLowestPrice", q.OnDemandOverLowest},
+		{"SpotMaxPricePercentageOverLowestPrice", q.SpotOverLowest},
+		{"MaxSpotPriceAsPercentageOfOptimalOnDemandPrice", q.SpotOfOnDemand},
+	} {
+		if field.percent > 0 {
+			d.number(spell(field.name[:1])+field.name[1:], field.percent)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,10 @@ type Machine struct {
 	// Cores and ThreadsPerCore are a template's CPU options.
 	Cores, ThreadsPerCore int
 	Spot                  bool
+	// Interfaces are the types of a template's network interfaces, such as "efa".
+	Interfaces []string
+	// UserData is not yet in base64.
+	UserData string
 }
 
 // Volume is an EBS block device mapping.
@@ -71,6 +76,7 @@ func (c *Cloud) describeConfigurations(r *request) *apiError {
 		d.text("LaunchConfigurationName", name)
 		d.text("InstanceType", m.InstanceType)
 		d.text("ImageId", m.Image)
+		d.optional("UserData", base64.StdEncoding.EncodeToString([]byte(m.UserData)))
 		if m.Spot {
 			d.text("SpotPrice", "9.99")
 		}
@@ -130,6 +136,8 @@ func (m Machine) write(d *document) {
 	d.optional("instanceType", m.InstanceType)
 	d.optional("imageId", m.Image)
 	writeVolumes(d, "blockDeviceMappingSet", m.Volumes)
+	d.optional("userData", base64.StdEncoding.EncodeToString([]byte(m.UserData)))
+	each(d, "networkInterfaceSet", "item", m.Interfaces, func(kind string) { d.text("interfaceType", kind) })
 	if m.Spot {
 		d.element("instanceMarketOptions", func() { d.text("marketType", "spot") })
 	}
@@ -144,6 +152,7 @@ func (m Machine) write(d *document) {
 			d.element("vCpuCount", func() { d.number("min", q.MinCPUs) })
 			d.element("memoryMiB", func() { d.number("min", q.MinMemoryMiB) })
 			d.texts("allowedInstanceTypeSet", "item", q.Allowed)
+			q.writeProtection(d, strings.ToLower)
 			if q.MinGPUs > 0 {
 				d.element("acceleratorCount", func() { d.number("min", q.MinGPUs) })
 				d.texts("acceleratorManufacturerSet", "item", []string{"nvidia"})

@@ -226,11 +226,15 @@ func watchAttempts(observe func(cloud.Call)) middleware.DeserializeMiddleware {
 // priceListRegion is the nearest region of the partition that serves the Price List
 // API, or "" if none does. All give the same prices.
 func priceListRegion(region string) string {
-	switch area, rest, _ := strings.Cut(region, "-"); {
+	area, rest, _ := strings.Cut(region, "-")
+	partition, _, _ := strings.Cut(rest, "-")
+	switch {
 	case area == "cn":
 		return "cn-northwest-1"
-	case area == "eusc", strings.HasPrefix(rest, "gov"), strings.HasPrefix(rest, "iso"):
-		return ""
+	case area == "eusc":
+		return "eusc-de-east-1"
+	case partition == "gov", strings.HasPrefix(partition, "iso"):
+		return map[string]string{"iso": "us-iso-east-1", "isob": "us-isob-east-1", "isoe": "eu-isoe-west-1", "isof": "us-isof-south-1"}[partition]
 	case area == "eu":
 		return "eu-central-1"
 	case area == "ap":

@@ -55,7 +55,7 @@ func LookUp[In, Out, Option any](
 	return Call(ctx, a, c.budgets[a], operation, input)
 }
 
-// LookUpPages is lookUp for a listing.
+// LookUpPages is LookUp for a listing.
 func LookUpPages[Page, Option any](
 	ctx context.Context, c *Clients, a Action, p paginator[Page, Option], token func(Page) *string,
 ) iter.Seq2[Page, error] {

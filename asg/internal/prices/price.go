@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,56 +19,108 @@ import (
 // Price returns what the dearest machine that a group may launch costs. Each of its machines
 // counts for weight units of capacity.
 func (l *List) Price(ctx context.Context, p shape.Blueprint, weight int) (cloud.Price, error) {
-	offers, mix, err := l.catalogue.Offers(ctx, p)
+	choices, mix, err := l.catalogue.Choices(ctx, p)
 	if err != nil {
 		return cloud.Price{}, err
 	}
 	// AWS counts the base in units of capacity.
 	mix.OnDemandBase = (mix.OnDemandBase + weight - 1) / weight
 
-	result := cloud.Price{Key: fmt.Sprint(offers, mix.HasOnDemand(), mix.HasSpot()), Mix: mix, AsOf: time.Now()}
+	q := inquiry{list: l, zones: p.Zones, result: cloud.Price{Key: keyOf(choices, mix), Mix: mix, AsOf: time.Now()}}
 	if mix.HasOnDemand() {
-		result.OnDemand, err = dearest(&result, offers, false, func(o shape.Offer) (rate, error) { return l.OnDemand(ctx, o, p.Zones) })
+		q.result.OnDemand, err = q.dearest(ctx, choices, onDemandMarket)
 	}
 	if mix.HasSpot() && err == nil {
-		result.Spot, err = dearest(&result, offers, true, func(o shape.Offer) (rate, error) { return l.spot(ctx, o, p.Zones) })
+		q.result.Spot, err = q.dearest(ctx, choices, spotMarket)
 	}
 	if err != nil {
-		return cloud.Price{Key: result.Key}, err
+		return cloud.Price{Key: q.result.Key}, err
 	}
-	return result, nil
+	return q.result, nil
 }
 
-// dearest passes over a type with no price only where AWS probably does not sell it:
-// as spot in these zones, or when it merely matches the group's requirements.
-func dearest(result *cloud.Price, offers []shape.Offer, spot bool, lookUp func(shape.Offer) (rate, error)) (hourly float64, err error) {
-	var (
-		unpriced []string
-		missing  error
-	)
-	for _, o := range offers {
-		switch r, err := lookUp(o); {
-		case err == nil:
-			hourly, result.AsOf = max(hourly, r.hourly), clock.Earlier(result.AsOf, r.asOf)
-		case errors.Is(err, cloud.ErrNotFound) && (spot || o.Matched):
-			unpriced, missing = append(unpriced, o.String()), cmp.Or(missing, err)
-		default:
+func keyOf(choices []shape.Choice, mix cloud.Mix) string {
+	var offers []string
+	for _, choice := range choices {
+		for _, o := range choice.Offers {
+			offers = append(offers, o.String())
+		}
+	}
+	slices.Sort(offers)
+	return fmt.Sprint(slices.Compact(offers), mix.HasOnDemand(), mix.HasSpot())
+}
+
+type market string
+
+const (
+	onDemandMarket market = "on-demand"
+	spotMarket     market = "spot"
+)
+
+// inquiry works out one group's price.
+type inquiry struct {
+	list   *List
+	zones  []string
+	result cloud.Price
+}
+
+// quote is an offer's hourly price.
+type quote struct {
+	shape.Offer
+	hourly float64
+}
+
+// dearest is the price of the dearest type that AWS may launch in a market.
+func (q *inquiry) dearest(ctx context.Context, choices []shape.Choice, m market) (hourly float64, err error) {
+	var all gaps
+	for _, choice := range choices {
+		quotes, err := q.quotes(ctx, choice, m, &all)
+		if err != nil {
 			return 0, err
 		}
+		limit, err := q.limit(ctx, choice, m, quotes)
+		if err != nil {
+			return 0, err
+		}
+		hourly = max(hourly, dearestWithin(quotes, limit))
 	}
 	if hourly == 0 {
-		return 0, missing
+		return 0, all.first
 	}
-	if len(unpriced) > 0 {
-		kind := "on-demand"
-		if spot {
-			kind = "spot"
-		}
-		result.Findings = append(result.Findings, cloud.Finding{
+	if len(all.names) > 0 {
+		q.result.Findings = append(q.result.Findings, cloud.Finding{
 			Severity: cloud.Info,
-			Problem:  fmt.Sprintf("the price leaves out the types for which AWS lists no %s price: %.200s", kind, strings.Join(unpriced, ", ")),
+			Problem:  fmt.Sprintf("the price leaves out the types for which AWS lists no %s price: %.200s", m, strings.Join(all.names, ", ")),
 			Remedy:   "if the group does launch a dearer one, set the tag " + price.TagName,
 		})
 	}
 	return hourly, nil
+}
+
+// gaps are the types that have no price, and the error of the first.
+type gaps struct {
+	names []string
+	first error
+}
+
+// quotes passes over a type with no price only where AWS probably does not sell it:
+// as spot in these zones, or when it merely meets the group's requirements.
+func (q *inquiry) quotes(ctx context.Context, choice shape.Choice, m market, unpriced *gaps) ([]quote, error) {
+	lookUp := q.list.onDemand
+	if m == spotMarket {
+		lookUp = q.list.spot
+	}
+	var quotes []quote
+	for _, o := range choice.Offers {
+		r, err := lookUp(ctx, o, q.zones)
+		switch {
+		case err == nil:
+			quotes, q.result.AsOf = append(quotes, quote{o, r.hourly}), clock.Earlier(q.result.AsOf, r.asOf)
+		case errors.Is(err, cloud.ErrNotFound) && (m == spotMarket || choice.Requirements != nil):
+			unpriced.names, unpriced.first = append(unpriced.names, o.String()), cmp.Or(unpriced.first, err)
+		default:
+			return nil, err
+		}
+	}
+	return quotes, nil
 }

@@ -70,8 +70,14 @@ func regionCodes(region string, zones []string) []string {
 	return slices.Compact(codes)
 }
 
-// OnDemand is the price in the dearest of the zones.
-func (l *List) OnDemand(ctx context.Context, o shape.Offer, zones []string) (rate, error) {
+// Examine makes the smallest lookup of an on-demand price, for its error.
+func (l *List) Examine(ctx context.Context) error {
+	_, err := l.onDemand(ctx, shape.Offer{InstanceType: "m5.large"}, nil)
+	return err
+}
+
+// onDemand is the price in the dearest of the zones.
+func (l *List) onDemand(ctx context.Context, o shape.Offer, zones []string) (rate, error) {
 	api := l.api
 	if api.Pricing == nil {
 		return rate{}, fmt.Errorf("on-demand prices are %w in %s, whose partition has no Price List API", cloud.ErrUnsupported, api.Region)
@@ -136,8 +142,9 @@ type productRow struct {
 	Terms   struct {
 		OnDemand map[string]struct {
 			PriceDimensions map[string]struct {
-				Unit         string
-				PricePerUnit struct{ USD, CNY string }
+				Unit string
+				// PricePerUnit is by currency, of which each partition has its own.
+				PricePerUnit map[string]string
 			}
 		}
 	}
@@ -146,8 +153,11 @@ type productRow struct {
 func (row productRow) hourly() (hourly float64) {
 	for _, term := range row.Terms.OnDemand {
 		for _, d := range term.PriceDimensions {
-			if strings.HasPrefix(strings.ToLower(d.Unit), "h") { // Hrs, or Hours
-				hourly = max(hourly, cmp.Or(parseRate(d.PricePerUnit.USD), parseRate(d.PricePerUnit.CNY)))
+			if !strings.HasPrefix(strings.ToLower(d.Unit), "h") { // Hrs, or Hours
+				continue
+			}
+			for _, amount := range d.PricePerUnit {
+				hourly = max(hourly, cmp.Or(parseRate(d.PricePerUnit["USD"]), parseRate(amount)))
 			}
 		}
 	}

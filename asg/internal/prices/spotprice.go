@@ -20,7 +20,7 @@ type zoneRates map[string]rate
 
 // spot is the price in the dearest of the zones.
 func (l *List) spot(ctx context.Context, o shape.Offer, zones []string) (dearest rate, err error) {
-	o.Matched = false
+	o = shape.Offer{InstanceType: o.InstanceType, Windows: o.Windows} // The rest is the group's own.
 	rates, err := l.spots.Get(ctx, o, func() (zoneRates, error) { return l.readSpotPrices(ctx, o) })
 	for _, zone := range zones {
 		if rates[zone].hourly > dearest.hourly {

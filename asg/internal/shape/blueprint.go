@@ -31,6 +31,9 @@ type Blueprint struct {
 	Pods int64
 	// Windows says that the tags name that system.
 	Windows bool
+	// CapacityUnit is "vcpu" or "memory-mib" for a group that counts those.
+	CapacityUnit string
+	Installer    installer
 
 	// Cluster and Nodegroup are both set for an EKS managed node group.
 	Cluster   string
@@ -61,6 +64,8 @@ func NewBlueprint(described *types.AutoScalingGroup, tags []cloud.Tag) Blueprint
 		Configuration: aws.ToString(described.LaunchConfigurationName),
 		Template:      newTemplateRef(described.LaunchTemplate),
 		Zones:         described.AvailabilityZones,
+		CapacityUnit:  aws.ToString(described.DesiredCapacityType),
+		Installer:     newInstaller(described.Tags),
 		Pods:          nodetemplate.TaggedPods(tags),
 		Windows:       labelValue(tags, corev1.LabelOSStable) == "windows",
 	}

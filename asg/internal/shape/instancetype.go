@@ -17,7 +17,11 @@ import (
 )
 
 const (
-	nvidiaGPU = "nvidia.com/gpu"
+	nvidiaGPU   = "nvidia.com/gpu"
+	neuronCores = "aws.amazon.com/neuroncore"
+	efa         = "vpc.amazonaws.com/efa"
+	// pairedFrom is the cores of a Trainium2 chip. From that chip on, two are offered as one by default.
+	pairedFrom = 8
 	// typesPerCall is the most that DescribeInstanceTypes takes.
 	typesPerCall = 100
 )
@@ -35,8 +39,11 @@ type instanceType struct {
 	// addresses that each can have.
 	interfaces, addresses int64
 	localDisks            bool
-	// matches are the names of all the types that it stands for, if requirements chose them.
-	matches []string
+	// pairsCores says that its Neuron cores are counted in pairs.
+	pairsCores         bool
+	previousGeneration bool
+	// members are all the types that it stands for, if it stands for several.
+	members []instanceType
 }
 
 func (c *Catalogue) instanceType(ctx context.Context, name string) (instanceType, error) {
@@ -72,6 +79,7 @@ func (c *Catalogue) describeTypes(ctx context.Context, names []ec2types.Instance
 
 func newInstanceType(info *ec2types.InstanceTypeInfo) instanceType {
 	t := instanceType{name: string(info.InstanceType), localDisks: aws.ToBool(info.InstanceStorageSupported)}
+	t.previousGeneration = info.CurrentGeneration != nil && !*info.CurrentGeneration
 	if network := info.NetworkInfo; network != nil {
 		t.interfaces, t.addresses = int64(aws.ToInt32(network.MaximumNetworkInterfaces)), int64(aws.ToInt32(network.Ipv4AddressesPerInterface))
 		for _, card := range network.NetworkCards {
@@ -99,9 +107,14 @@ func newInstanceType(info *ec2types.InstanceTypeInfo) instanceType {
 	if info.NeuronInfo != nil {
 		for _, neuron := range info.NeuronInfo.NeuronDevices {
 			t.addDevices("aws.amazon.com/neuron", aws.ToInt32(neuron.Count))
-			if neuron.CoreInfo != nil {
-				t.addDevices("aws.amazon.com/neuroncore", aws.ToInt32(neuron.Count)*aws.ToInt32(neuron.CoreInfo.Count))
+			if neuron.CoreInfo == nil {
+				continue
 			}
+			cores := aws.ToInt32(neuron.CoreInfo.Count)
+			if cores >= pairedFrom {
+				cores, t.pairsCores = cores/2, true
+			}
+			t.addDevices(neuronCores, aws.ToInt32(neuron.Count)*cores)
 		}
 	}
 	return t
@@ -132,8 +145,12 @@ func kubernetesArch(arch string) string {
 // leastMatch returns what every type that meets the requirements has, since AWS may
 // launch any of them. With an error it returns the requirements' own minimums.
 func (c *Catalogue) leastMatch(ctx context.Context, wanted *Requirements, im image) (instanceType, error) {
+	// This call does not support price protection.
+	attributes := *wanted
+	attributes.OnDemandMaxPricePercentageOverLowestPrice, attributes.SpotMaxPricePercentageOverLowestPrice = nil, nil
+	attributes.MaxSpotPriceAsPercentageOfOptimalOnDemandPrice = nil
 	input := &ec2.GetInstanceTypesFromInstanceRequirementsInput{
-		InstanceRequirements: wanted,
+		InstanceRequirements: &attributes,
 		ArchitectureTypes:    []ec2types.ArchitectureType{ec2types.ArchitectureType(im.arch)},
 		VirtualizationTypes:  []ec2types.VirtualizationType{ec2types.VirtualizationType(cmp.Or(im.virtualization, "hvm"))},
 	}
@@ -157,6 +174,9 @@ func (c *Catalogue) leastMatch(ctx context.Context, wanted *Requirements, im ima
 		if err != nil {
 			return instanceType{}, err
 		}
+		// DescribeInstanceTypes has an order of its own.
+		first := max(slices.IndexFunc(found, func(t instanceType) bool { return t.name == string(names[0]) }), 0)
+		found[0], found[first] = found[first], found[0]
 		return commonPart(found), nil
 	})
 	if err != nil {
@@ -165,14 +185,23 @@ func (c *Catalogue) leastMatch(ctx context.Context, wanted *Requirements, im ima
 	return least, nil
 }
 
-// commonPart has the name of the smallest type, and the least of each resource.
+// commonPart has the name of the first type, as in the in-tree provider, and the least of each resource.
 func commonPart(types []instanceType) instanceType {
-	least := slices.MinFunc(types, func(a, b instanceType) int { return cmp.Or(bySize(a, b), cmp.Compare(a.name, b.name)) })
+	least := types[0]
+	least.members = nil
 	for _, t := range types {
 		least = least.limitedTo(t)
-		least.matches = append(least.matches, t.name)
+		least.members = append(least.members, t.each()...)
 	}
 	return least
+}
+
+// each returns the types that it stands for.
+func (t *instanceType) each() []instanceType {
+	if len(t.members) > 0 {
+		return t.members
+	}
+	return []instanceType{*t}
 }
 
 func bySize(a, b instanceType) int {
@@ -192,6 +221,10 @@ func (t *instanceType) limitedTo(other instanceType) instanceType {
 	}
 	return least
 }
+
+// addressPods is how many pods the VPC CNI has addresses for without prefix
+// delegation, plus the two that use the host's network.
+func (t *instanceType) addressPods() int64 { return t.interfaces*max(t.addresses-1, 0) + 2 }
 
 func minimums(wanted *Requirements, im image) instanceType {
 	t := instanceType{arch: kubernetesArch(im.arch)}

@@ -51,9 +51,14 @@ func (k kubelet) custom() bool { return k.amiType == string(ekstypes.AMITypesCus
 // stock reports whether the image is one that AWS publishes for EKS.
 func (k kubelet) stock() bool { return k.amiType != "" && !k.custom() || k.image.fromEKS() }
 
-// addressPods is how many pods the VPC CNI has addresses for without prefix
-// delegation, plus the two that use the host's network.
-func (k kubelet) addressPods() int64 { return k.interfaces*max(k.addresses-1, 0) + 2 }
+func (k kubelet) bottlerocket() bool {
+	return k.image.bottlerocket() || strings.HasPrefix(k.amiType, "BOTTLEROCKET")
+}
+
+// reservesByDefault reports whether the image's own formulas are known to be in force.
+func (k kubelet) reservesByDefault() bool {
+	return k.stock() && !k.windows() && (k.managed || k.userData.runsEKSSetup) && !k.userData.setsReservations
+}
 
 // mostPods holds with prefix delegation too, which only the cluster knows about.
 func (k kubelet) mostPods() int64 {
@@ -72,7 +77,7 @@ func (k kubelet) mostPods() int64 {
 func (k kubelet) apply(shape *cloud.Shape) {
 	shape.Pods = k.mostPods()
 	shape.Reserved = nodetemplate.KubeletReserved(shape.EphemeralBytes, nodetemplate.LeastFileSystemOverhead)
-	if k.managed && k.stock() && !k.windows() {
+	if k.reservesByDefault() {
 		k.applyReservations(shape)
 	} else {
 		shape.Guesses = append(shape.Guesses, tagNamer.OwnKubelet())
@@ -88,20 +93,28 @@ func (k kubelet) apply(shape *cloud.Shape) {
 // applyReservations follows the formulas that EKS's Linux images use.
 func (k kubelet) applyReservations(shape *cloud.Shape) {
 	usualPods := min(k.addressPods(), shape.Pods)
-	// Amazon Linux reserves by the addresses, whatever limit it is given.
-	pods := usualPods
-	if k.image.bottlerocket() || strings.HasPrefix(k.amiType, "BOTTLEROCKET") {
-		pods = cmp.Or(k.taggedPods, pods)
-	}
 	// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
 	shape.Reserved.MilliCPUs += 60*min(k.cpus, 1) + 10*min(max(k.cpus-1, 0), 1) + 5*min(max(k.cpus-2, 0), 2) + 25*max(k.cpus-4, 0)/10
-	shape.Reserved.MemoryBytes += (255 + 11*pods) << 20
+	shape.Reserved.MemoryBytes += k.reservedMiB(shape.Pods) << 20
 	shape.Reserved.EphemeralBytes += 1 << 30
 	if k.interfaces > 0 && usualPods < shape.Pods {
 		shape.Guesses = append(shape.Guesses, tagNamer.Resource(cloud.Info, corev1.ResourcePods,
 			fmt.Sprintf("the node template allows %d pods, but without prefix delegation a Node allows %d", shape.Pods, usualPods),
 			"a real Node's allocatable pods"))
 	}
+}
+
+// reservedMiB takes the machine's memory down to the least that any of its types leaves to pods.
+func (k kubelet) reservedMiB(podLimit int64) (most int64) {
+	for _, t := range k.each() {
+		// Amazon Linux reserves by the addresses, whatever limit it is given.
+		pods := t.addressPods()
+		if k.bottlerocket() {
+			pods = cmp.Or(k.taggedPods, min(pods, podLimit))
+		}
+		most = max(most, 255+11*pods-(t.memoryMiB-k.memoryMiB))
+	}
+	return most
 }
 
 func (k kubelet) applyWindows(shape *cloud.Shape) {

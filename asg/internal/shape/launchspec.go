@@ -28,6 +28,9 @@ type launchSpec struct {
 	cpus int64
 	// market is empty for on-demand instances.
 	market ec2types.MarketType
+	// efas is how many of its network interfaces are Elastic Fabric Adapters.
+	efas     int32
+	userData userData
 }
 
 // launchSpec returns what the override sets even if the rest cannot be read.
@@ -58,7 +61,7 @@ func (c *Catalogue) readConfiguration(ctx context.Context, name string) (launchS
 		if len(page.LaunchConfigurations) > 0 {
 			found := page.LaunchConfigurations[0]
 			spec := launchSpec{instanceType: aws.ToString(found.InstanceType), image: aws.ToString(found.ImageId), volumes: volumes{}}
-			spec.market = marketOf(found.SpotPrice)
+			spec.market, spec.userData = marketOf(found.SpotPrice), readUserData(aws.ToString(found.UserData))
 			for _, mapping := range found.BlockDeviceMappings {
 				if mapping.Ebs != nil {
 					spec.volumes.add(mapping.DeviceName, mapping.Ebs.VolumeSize)
@@ -90,6 +93,12 @@ func (c *Catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSp
 		requirements: toRequirements(data.InstanceRequirements),
 		image:        aws.ToString(data.ImageId),
 		volumes:      volumes{},
+		userData:     readUserData(aws.ToString(data.UserData)),
+	}
+	for _, network := range data.NetworkInterfaces {
+		if kind := aws.ToString(network.InterfaceType); kind == "efa" || kind == "efa-only" {
+			spec.efas++
+		}
 	}
 	for _, mapping := range data.BlockDeviceMappings {
 		if mapping.Ebs != nil {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -20,7 +22,9 @@ type machine struct {
 	// storage is the bytes of the volume that holds pods' files, or zero.
 	storage int64
 	// matched says that it stands for all the types that meet some requirements.
-	matched bool
+	matched  bool
+	spot     bool
+	userData userData
 }
 
 // leastMachine returns what every kind of instance in the group has, since AWS may
@@ -94,19 +98,24 @@ func (c *Catalogue) machine(ctx context.Context, p Blueprint, o variant) (m mach
 		err = cmp.Or(specErr, fmt.Errorf("its instance type is %w: name one in the launch template", cloud.ErrNotFound))
 	}
 	m.arch, m.cpus = cmp.Or(m.arch, kubernetesArch(m.image.arch)), cmp.Or(spec.cpus, m.cpus)
-	m.storage = podStorage(spec.volumes, m.image)
+	m.storage, m.spot, m.userData = podStorage(spec.volumes, m.image), spec.market == ec2types.MarketTypeSpot, spec.userData
+	m.devices = slices.Clone(m.devices) // The cache has them too.
+	m.addDevices(efa, spec.efas)
 	return m, imageErr, cmp.Or(firstTransient(imageErr, err), err)
 }
 
-// leastOf has the labels of the smallest machine, and the least of each resource.
+// leastOf has the labels of the first machine, and the least of each resource. The in-tree
+// provider labels so too, and pods that select on the type rely on that.
 func leastOf(machines []machine) machine {
-	least := slices.MinFunc(machines, func(a, b machine) int { return bySize(a.instanceType, b.instanceType) })
+	least := machines[0]
+	var types []instanceType
 	for _, m := range machines {
-		least.instanceType = least.limitedTo(m.instanceType)
+		types = append(types, m.instanceType)
 		if m.storage > 0 {
 			least.storage = min(cmp.Or(least.storage, m.storage), m.storage)
 		}
 	}
+	least.instanceType = commonPart(types)
 	return least
 }
 
@@ -131,7 +140,7 @@ func mixFindings(machines []machine) []cloud.Finding {
 	if sizesDiffer {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Info,
-			Problem:  among + ", so the node template has the least of each resource",
+			Problem:  among + ", so the node template has the labels of the first and the least of each resource",
 			Remedy:   "mix only types with the same CPUs, memory and GPUs, or larger pods will not grow the group from zero",
 		})
 	}

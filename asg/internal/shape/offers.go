@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +20,46 @@ import (
 type Offer struct {
 	InstanceType string
 	Windows      bool
-	// Matched says that it meets the group's requirements, and was not named.
-	Matched bool
+	// Class and Units are for price protection, which compares the prices of one unit of
+	// capacity with the lowest price in the first class that has any.
+	Class Class
+	Units float64
+}
+
+// Class is a type's rank as the measure of a fair price.
+type Class int
+
+// The classes, in order.
+const (
+	CurrentCMR Class = iota
+	Current
+	Previous
+)
+
+// cmrType matches the compute-optimized, general and memory-optimized families.
+var cmrType = regexp.MustCompile(`^[cmr]\d`)
+
+// Choice is one override of a group: a type by name, or the types that meet some requirements.
+type Choice struct {
+	Offers []Offer
+	// Requirements are nil for a type by name.
+	Requirements *Requirements
+}
+
+func newOffer(t instanceType, windows bool, unit string) Offer {
+	o := Offer{InstanceType: t.name, Windows: windows, Class: Current, Units: 1}
+	if t.previousGeneration {
+		o.Class = Previous
+	} else if cmrType.MatchString(t.name) {
+		o.Class = CurrentCMR
+	}
+	switch unit {
+	case "vcpu":
+		o.Units = float64(max(t.cpus, 1))
+	case "memory-mib":
+		o.Units = float64(max(t.memoryMiB, 1))
+	}
+	return o
 }
 
 func (o Offer) String() string {
@@ -30,8 +69,8 @@ func (o Offer) String() string {
 	return o.InstanceType
 }
 
-// Offers returns at least one, or an error.
-func (c *Catalogue) Offers(ctx context.Context, p Blueprint) (offers []Offer, mix cloud.Mix, err error) {
+// Choices returns at least one, or an error.
+func (c *Catalogue) Choices(ctx context.Context, p Blueprint) (choices []Choice, mix cloud.Mix, err error) {
 	variants, mix := p.Overrides, p.Mix
 	if len(variants) == 0 {
 		variants = []variant{{}}
@@ -61,19 +100,20 @@ func (c *Catalogue) Offers(ctx context.Context, p Blueprint) (offers []Offer, mi
 		if imageErr != nil {
 			windows = p.Windows || c.managesWindows(ctx, p)
 		}
-		names := m.matches
-		if !m.matched {
-			names = []string{m.name}
+		var choice Choice
+		if m.matched {
+			choice.Requirements = spec.requirements
 		}
-		for _, name := range names {
-			offers = append(offers, Offer{name, windows, m.matched})
+		for _, t := range m.each() {
+			choice.Offers = append(choice.Offers, newOffer(t, windows, p.CapacityUnit))
 		}
+		slices.SortFunc(choice.Offers, func(a, b Offer) int { return cmp.Compare(a.InstanceType, b.InstanceType) })
+		choices = append(choices, choice)
 	}
-	if len(offers) == 0 {
+	if len(choices) == 0 {
 		return nil, mix, cmp.Or(missing, fmt.Errorf("its instance type is %w", cloud.ErrNotFound))
 	}
-	slices.SortFunc(offers, func(a, b Offer) int { return cmp.Compare(a.String(), b.String()) })
-	return slices.Compact(offers), mix, nil
+	return choices, mix, nil
 }
 
 // managesWindows is false if EKS cannot be asked. The template's findings then say so.

@@ -31,7 +31,10 @@ func (c *Catalogue) Predict(ctx context.Context, p Blueprint) (cloud.Shape, erro
 		MemoryBytes:    m.memoryMiB << 20,
 		EphemeralBytes: m.storage,
 		Devices:        slices.Clone(m.devices),
+		GPULabel:       GPULabel,
+		Labels:         installerLabels(p, m),
 		Findings:       findings,
+		TagName:        tagNamer,
 	}
 	applyZones(&shape, p)
 	if managed != nil {
@@ -74,6 +77,11 @@ func machineGuesses(shape cloud.Shape, m machine) []cloud.Guess {
 	var guesses []cloud.Guess
 	for _, resource := range slices.Sorted(maps.Values(gpuResources)) {
 		guesses = append(guesses, tagNamer.GPULabel(GPULabel, resource))
+	}
+	if m.pairsCores {
+		guesses = append(guesses, tagNamer.Resource(cloud.Info, neuronCores,
+			"the node template counts two Neuron cores as one, as the default logical core configuration does",
+			"what a real Node offers, if you have changed that"))
 	}
 	switch {
 	case shape.EphemeralBytes == 0:

@@ -30,7 +30,7 @@ const (
 	// Attempts is how often a call is sent, if trying again is safe and may help.
 	Attempts   = 3
 	retryPause = 200 * time.Millisecond
-	// ReadTimeout, times the number of the attempt, gives up on a connection that hangs.
+	// ReadTimeout gives up on a connection that hangs. It grows with each attempt.
 	// The catalogue is the slowest reply, and can take most of a minute.
 	ReadTimeout = 20 * time.Second
 )

@@ -134,7 +134,7 @@ func (p *pacer) Await(ctx context.Context, listing Call) error {
 // AwaitCall returns once the overall budget has room for one call.
 func (p *pacer) AwaitCall(ctx context.Context) error { return p.overall.prepay(ctx) }
 
-// AwaitInTurn is await for polls, of which there may be many.
+// AwaitInTurn is Await for polls, of which there may be many.
 func (p *pacer) AwaitInTurn(ctx context.Context, listing Call) error {
 	if err := p.sitOut(ctx, listing); err != nil {
 		return err

@@ -64,15 +64,15 @@ func (s *ScaleSet) Busy() bool { return !s.Properties.ProvisioningState.Terminal
 
 // Revision changes when the set's VMs may have. The ETag alone is not known to
 // follow an eviction, or the end of an operation.
-type revision struct {
+type Revision struct {
 	etag     string
 	Capacity int
 	state    State
 }
 
-// Revision is for a set that has passed checkCapacity.
-func (s *ScaleSet) Revision() revision {
-	return revision{s.ETag, int(*s.SKU.Capacity), s.Properties.ProvisioningState}
+// Revision is for a set that has passed CheckCapacity.
+func (s *ScaleSet) Revision() Revision {
+	return Revision{s.ETag, int(*s.SKU.Capacity), s.Properties.ProvisioningState}
 }
 
 // CheckCapacity keeps a capacity that is missing from being read as zero.

@@ -2,11 +2,16 @@ package prices
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
+
+// windowsProduct allows for a long name that has been cut short, such as "... Srs Win".
+var windowsProduct = regexp.MustCompile(`(?i)windows|\bwin(d|do|dow)?\b`)
 
 // retailRow is one item of the Retail Prices API.
 type retailRow struct {
@@ -34,7 +39,7 @@ func (z *retailSize) add(row retailRow) {
 		strings.Contains(sku, "low priority") || strings.Contains(product, "cloudservices") {
 		return
 	}
-	kind := retailKind{windows: strings.HasSuffix(product, "windows"), spot: strings.HasSuffix(sku, " spot")}
+	kind := retailKind{windows: windowsProduct.MatchString(row.ProductName), spot: slices.Contains(strings.Fields(sku), "spot")}
 	kept := z.rows[kind]
 	if row.EffectiveStartDate > kept.EffectiveStartDate || row.EffectiveStartDate == kept.EffectiveStartDate && row.RetailPrice > kept.RetailPrice {
 		if z.rows == nil {

@@ -22,6 +22,7 @@ const (
 // labelsOf returns the labels that Azure adds to the well-known ones, in order.
 func labelsOf(set *armapi.ScaleSet, shape cloud.Shape, predictions bool) []cloud.Label {
 	labels := plainTags(set.Tags)
+	maps.Copy(labels, kopsLabels(set.Tags))
 	labels[diskZoneLabel] = ""
 	if shape.Zone != noZone {
 		labels[diskZoneLabel] = shape.Zone
@@ -54,10 +55,35 @@ func plainTags(tags map[string]string) map[string]string {
 	labels := make(map[string]string)
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
 		key, value := strings.TrimSpace(name), strings.TrimSpace(tags[name])
-		if !templateTag.MatchString(key) && len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0 {
+		if !templateTag.MatchString(key) && isLabel(key, value) {
 			labels[key] = value
 		}
 	}
+	return labels
+}
+
+func isLabel(key, value string) bool {
+	return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0
+}
+
+// kopsLabels are those that kOps's controller gives a Node from the tags, if kOps made the set.
+func kopsLabels(tags map[string]string) map[string]string {
+	group, byKOps := tags["kops.k8s.io_instancegroup"]
+	if !byKOps {
+		return nil
+	}
+	labels := map[string]string{"kops.k8s.io/instancegroup": group}
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		switch key, value, isPair := strings.Cut(tags[name], "="); {
+		case name == "KubernetesCluster":
+			labels["kops.k8s.io/cluster"] = tags[name]
+		case name == "k8s.io_role_node":
+			labels["node-role.kubernetes.io/node"] = ""
+		case isPair && strings.HasPrefix(name, "k8s.io_cluster_node-template_label_"):
+			labels[key] = value
+		}
+	}
+	maps.DeleteFunc(labels, func(key, value string) bool { return !isLabel(key, value) })
 	return labels
 }
 

@@ -40,6 +40,7 @@ func (c *Catalogue) Predict(ctx context.Context, set *armapi.ScaleSet, canBeEmpt
 		}
 	}
 	shape.Labels = labelsOf(set, shape, c.predictsLabels)
+	shape.GPULabel, shape.LabelsGPUs, shape.TagName = GPULabel, managedByAKS(set) && deviceOfSet(set) == nvidiaGPU, tagNamer
 	if managedByAKS(set) {
 		applyAKS(&shape, set)
 		if c.predictsLabels {

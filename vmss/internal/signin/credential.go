@@ -86,6 +86,8 @@ func application(c azconfig.Config, options azcore.ClientOptions) (cred *Credent
 		cred.source, err = azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
 			ClientOptions: options, DisableInstanceDiscovery: true,
 			TenantID: c.TenantID, ClientID: c.ClientID, TokenFilePath: c.FederatedTokenFile,
+			// This does nothing unless the webhook has set the pod up for an AKS identity binding.
+			EnableAzureProxy: true,
 		})
 	case c.ClientSecret != "":
 		cred.Who += ", by client secret"
