@@ -21,5 +21,9 @@ jobs:
         with:
           go-version: "1.26"
       - uses: mamba-org/setup-micromamba@v2
-      # It installs packages, and makes network namespaces.
-      - run: sudo env "PATH=$PATH" CI=true bash .ci/run
+      - name: Do the parts of .ci/run that need root
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq --yes --no-install-recommends prometheus # For promtool.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 # For network namespaces.
+      - run: bash .ci/run

@@ -88,7 +88,7 @@ func (c *conversion) checkScaleSets() error {
 }
 
 func (c container) mounts(file string) bool {
-	holdsFile := func(m mount) bool { return within(path.Join("/", file), m.Path) }
+	holdsFile := func(m mount) bool { return within(file, m.Path) }
 	return file == "" || variableUse.MatchString(file) || slices.ContainsFunc(c.Mounts, holdsFile)
 }
 
@@ -108,7 +108,10 @@ func (c *conversion) checkVariableFiles() {
 	}
 }
 
-func within(file, dir string) bool { return strings.HasPrefix(file+"/", path.Clean(dir)+"/") }
+// within starts a relative path at the root, as the kubelet does for a mount and both images for a file.
+func within(file, dir string) bool {
+	return strings.HasPrefix(path.Join("/", file)+"/", path.Join("/", dir)+"/")
+}
 
 func (c *conversion) hasVolume(name string) bool {
 	return slices.ContainsFunc(c.pod.Volumes, func(v volume) bool { return v.Name == name })

@@ -194,6 +194,12 @@ func TestCommentsSurviveANewLayout(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatIsCommentedOutStays(t *testing.T) {
+	wantTexts(t, convert(t, sample(t, "azure")+"---\n# kind: Old\n# a: 1\n---\n---\nkind: B\n---\n# last\n", full), map[string]int{
+		"# kind: Old\n# a: 1\n": 1, "# last": 1, "null": 0,
+	})
+}
+
 func TestOtherObjectsKeepTheirMeaning(t *testing.T) {
 	for _, data := range []string{
 		"a: >\n    folded\n      indented\n\n    text\n", "a: |2\n      leading space\n    b\n", "a:\n  - |\n\n    blank first\n",

@@ -57,6 +57,11 @@ func TestValuesKeepTheirCredentialsAndNames(t *testing.T) {
 	wantTexts(t, convert(t, nested, ofValues(full)), map[string]int{"\n  cloudProvider: externalgrpc": 1, "\n  initContainers:": 1})
 }
 
+func TestAMountsPathMayBeRelative(t *testing.T) {
+	input := edited(t, "aws.values", "mountPath: /scratch", "mountPath: config") + "cloudConfigPath: config/cloud.conf\n"
+	wantTexts(t, convert(t, input, ofValues(full)), map[string]int{"--cloud-config=config/cloud.conf": 1, "mountPath: config": 2})
+}
+
 func TestTwoReleasesInANamespaceShareNoObject(t *testing.T) {
 	name := func(input string) string {
 		_, rest, _ := strings.Cut(convert(t, input, ofValues(full)), "configMap:\n")

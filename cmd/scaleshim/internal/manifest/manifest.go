@@ -61,7 +61,7 @@ func parseYAML(source string) (documents []*yaml.Node, err error) {
 			return documents, nil
 		case err != nil:
 			return nil, err
-		case !yaml.IsYNodeEmptyDoc(document):
+		case !yaml.IsYNodeEmptyDoc(document) || document.HeadComment+document.FootComment != "":
 			documents = append(documents, document)
 		}
 	}
@@ -86,7 +86,8 @@ func (s *Stream) Bytes() ([]byte, error) {
 				return nil, err
 			}
 			// The encoder has faults, and none of them may reach a cluster.
-			if again, err := parseYAML(string(encoded)); err != nil || len(again) != 1 || !same(again[0].Content[0], root) {
+			again, err := parseYAML(string(encoded))
+			if !yaml.IsYNodeTaggedNull(root) && (err != nil || len(again) != 1 || !same(again[0].Content[0], root)) {
 				return nil, fmt.Errorf("line %d: this object cannot be written as YAML without changing its meaning: pass it as JSON", root.Line)
 			}
 			if out.Len() > 0 {
@@ -110,6 +111,9 @@ type Object struct {
 func ObjectsIn(holders ...*yaml.Node) (objects []Object, err error) {
 	for _, holder := range holders {
 		for _, node := range holder.Content {
+			if holder.Kind == yaml.DocumentNode && yaml.IsYNodeTaggedNull(node) {
+				continue // It is all comments.
+			}
 			if node.Kind != yaml.MappingNode {
 				return nil, fmt.Errorf("line %d: this is not a Kubernetes object, which has an apiVersion and a kind", node.Line)
 			}
