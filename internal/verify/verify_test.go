@@ -90,6 +90,7 @@ func TestTheGroupIsEmptiedWhereverTheRunStops(t *testing.T) {
 			"a short outage": func(w *world, _ context.CancelFunc) { w.SetFaults(sim.Faults{ServerErrors: 8, Throttles: 4}) },
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) {
+				t.Parallel()
 				for at, reached := 1, true; reached; at++ {
 					synctest.Test(t, func(t *testing.T) {
 						w, steps := newWorld(t, kind, armsim.Options{}), 0
