@@ -79,6 +79,10 @@ func TestEachAssumptionAndPermissionIsReportedAsItIs(t *testing.T) {
 }
 
 func TestTheGroupIsEmptiedWhereverTheRunStops(t *testing.T) {
+	stride := 1
+	if testing.Short() {
+		stride = 7
+	}
 	for _, kind := range kinds {
 		for name, stop := range map[string]func(*world, context.CancelFunc){
 			"an interrupt": func(_ *world, cancel context.CancelFunc) { cancel() },
@@ -91,7 +95,7 @@ func TestTheGroupIsEmptiedWhereverTheRunStops(t *testing.T) {
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				for at, reached := 1, true; reached; at++ {
+				for at, reached := 1, true; reached; at += stride {
 					synctest.Test(t, func(t *testing.T) {
 						w, steps := newWorld(t, kind, armsim.Options{}), 0
 						ctx, cancel := context.WithCancel(t.Context())
