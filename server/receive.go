@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -19,15 +18,25 @@ import (
 // receive reads a request once each limit has room. A slow caller is never cut off: it
 // only stops counting toward the limits.
 func receive(ctx context.Context, read func(any) error, request any, limits ...*semaphore.Weighted) error {
-	for _, limit := range limits {
-		if err := limit.Acquire(ctx, 1); err != nil {
+	held := 0
+	release := func() {
+		for _, limit := range limits[:held] {
+			limit.Release(1)
+		}
+	}
+	for ; held < len(limits); held++ {
+		if err := limits[held].Acquire(ctx, 1); err != nil {
+			release()
 			return status.FromContextError(err).Err()
 		}
-		release := sync.OnceFunc(func() { limit.Release(1) })
-		defer release()
-		defer time.AfterFunc(slowCallerAfter, release).Stop()
 	}
-	return read(request)
+	slow := time.AfterFunc(slowCallerAfter, release)
+	err := read(request)
+	stillHeld := slow.Stop()
+	if stillHeld {
+		release()
+	}
+	return err
 }
 
 // limitedServer wraps the handlers, since an interceptor runs only once a request has been read.

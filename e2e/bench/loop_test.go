@@ -46,7 +46,24 @@ func (f *fleet) loop() loop {
 
 // play returns how long each call took.
 func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Duration) {
-	ctx, last := b.Context(), time.Now()
+	for i := range l.groups {
+		took = append(took, l.playGroup(b, client, i)...)
+	}
+	return took
+}
+
+// playBeside plays each group's part on the baseline too, so that a busy machine slows both alike.
+func (l loop) playBeside(b *testing.B, client, baseline pb.CloudProviderClient) (took []time.Duration, ratios []float64) {
+	for i := range l.groups {
+		part := l.playGroup(b, client, i)
+		took, ratios = append(took, part...), append(ratios, mean(part)/mean(l.playGroup(b, baseline, i)))
+	}
+	return took, ratios
+}
+
+// playGroup makes the calls about one group. The first group's part starts the loop.
+func (l loop) playGroup(b *testing.B, client pb.CloudProviderClient, i int) (took []time.Duration) {
+	ctx, last, group := b.Context(), time.Now(), l.groups[i]
 	done := func(_ fmt.Stringer, err error) {
 		if status.Code(err) != codes.Unimplemented {
 			check(b, err)
@@ -58,20 +75,20 @@ func (l loop) play(b *testing.B, client pb.CloudProviderClient) (took []time.Dur
 		ScaleDownUtilizationThreshold: 0.5, ScaleDownGpuUtilizationThreshold: 0.5, MaxNodeProvisionDuration: durationpb.New(15 * time.Minute),
 		ScaleDownUnneededDuration: durationpb.New(10 * time.Minute), ScaleDownUnreadyDuration: durationpb.New(20 * time.Minute),
 	}
-	done(client.Refresh(ctx, &pb.RefreshRequest{}))
-	done(client.NodeGroups(ctx, &pb.NodeGroupsRequest{}))
-	for i, group := range l.groups {
-		for range targetsPerGroup {
-			done(client.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group}))
-		}
-		if i%listedEvery == 0 {
-			done(client.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group}))
-		}
-		for _, node := range l.nodes[group] {
-			done(client.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))
-			for range 4 { // Twice to count the Node, and twice for scale-down.
-				done(client.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: group, Defaults: defaults}))
-			}
+	if i == 0 {
+		done(client.Refresh(ctx, &pb.RefreshRequest{}))
+		done(client.NodeGroups(ctx, &pb.NodeGroupsRequest{}))
+	}
+	for range targetsPerGroup {
+		done(client.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group}))
+	}
+	if i%listedEvery == 0 {
+		done(client.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group}))
+	}
+	for _, node := range l.nodes[group] {
+		done(client.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))
+		for range 4 { // Twice to count the Node, and twice for scale-down.
+			done(client.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: group, Defaults: defaults}))
 		}
 	}
 	return took
@@ -86,7 +103,7 @@ func mean(took []time.Duration) float64 {
 }
 
 // BenchmarkLoop replays the autoscaler's calls, and reports the median time and the mean cost.
-// Each loop alternates with one on a server that does nothing.
+// The baseline is a server that does nothing.
 func BenchmarkLoop(b *testing.B) {
 	for _, size := range []struct{ groups, rounds int }{{100, 7}, {1000, 1}} {
 		b.Run(fmt.Sprintf("%dx%d", size.groups, nodesPerGroup), func(b *testing.B) {
@@ -99,10 +116,10 @@ func BenchmarkLoop(b *testing.B) {
 				before := f.scrape()
 				after := before
 				for range size.rounds {
-					took := l.play(b, f)
+					took, roundRatios := l.playBeside(b, f, baseline)
 					calls, perCall = len(took), append(perCall, mean(took))
 					after = f.scrape()
-					ratios = append(ratios, mean(took)/mean(l.play(b, baseline)))
+					ratios = append(ratios, roundRatios...)
 				}
 				all := float64(calls * size.rounds)
 				b.ReportMetric((after.cpuSeconds-before.cpuSeconds)/all*1e6, "cpu-µs/call")
