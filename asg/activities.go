@@ -38,11 +38,10 @@ type inquiry struct {
 var (
 	forListing = inquiry{timeout: 10 * time.Second}
 	forPoll    = inquiry{poll: true, timeout: 10 * time.Second}
-	forShrink  = inquiry{urgent: true, dates: true, timeout: 5 * time.Second}
 	// A long record must not delay readiness.
 	forDates = inquiry{dates: true, timeout: time.Second}
 	// An increase adopts young machines, and must leave its RPC time for the write.
-	forGrowth = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
+	forWrite = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
 )
 
 // after extends the timeout by as long as the groups took to describe, if the deadline has room.
@@ -125,7 +124,7 @@ func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group, q i
 		return isPast(a, since)
 	})
 	for _, g := range groups {
-		if h := found[g.ID]; h.launches != nil {
+		if h := found[g.ID]; h.launches != nil || h.departures != nil {
 			b.histories.put(g.ID, *h)
 		}
 		if complete {
@@ -142,9 +141,15 @@ func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group, q inq
 	defer cancel()
 	undated := filter(groups, b.histories.undated)
 	for i, h := range b.readHistories(ctx, undated, q) {
-		if undated[i].LaunchesUnread = h.unread(); !undated[i].LaunchesUnread {
-			b.histories.markDated(undated[i])
-		}
+		b.noteDates(undated[i], h)
+	}
+}
+
+// noteDates makes do with the latest activities, since a busy group's may never all be read in time.
+func (b *backend) noteDates(g *cloud.Group, h history) {
+	g.LaunchesUnread = h.unread()
+	if !g.LaunchesUnread {
+		b.histories.markDated(g)
 	}
 }
 

@@ -28,11 +28,13 @@ type launch struct {
 	// extra says that it was to replace an instance, not to fill a gap.
 	extra bool
 	// zone is where it was tried, if AWS says.
-	zone      string
-	headcount headcount
+	zone string
 }
 
 func (l launch) running() bool { return l.ended.IsZero() }
+
+// forTheSize is in the cause of a launch for a gap, and of a termination for a surplus.
+const forTheSize = "difference between desired and actual capacity"
 
 var launchDescription = regexp.MustCompile(`^Launching a new EC2 instance([A-Za-z ]*)(?:: (i-[0-9a-z]{1,32}))?`)
 
@@ -48,8 +50,8 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 		instanceID: strings.Clone(match[2]),
 		started:    *a.StartTime,
 		extra: text.ContainsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
-			!strings.Contains(cause, "difference between desired and actual capacity"),
-		zone: zoneOf(a), headcount: parseHeadcount(cause),
+			!strings.Contains(cause, forTheSize),
+		zone: zoneOf(a),
 	}
 	if !isFinished(a) {
 		return l, true

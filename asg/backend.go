@@ -1,8 +1,7 @@
 // Package asg is the backend for EC2 Auto Scaling groups.
 //
 // Auto Scaling has no conditional write and no idempotency token, and its reads
-// may lag behind its writes. So a write whose outcome is unknown is never sent
-// again here, and an instance is remembered once its termination has been sent.
+// may lag behind its writes. So no write is ever sent again here.
 package asg
 
 import (
@@ -48,9 +47,9 @@ type Options struct {
 	CloudConfig string
 	// CallsPerSecond is the budget for polling. Zero means 5.
 	CallsPerSecond float64
-	// ScaleInProtection has the instances that are to stay protected from scale-in
-	// around each write. It declares that scaleshim owns the groups' protection flags.
-	ScaleInProtection bool
+	// NoScaleInProtection keeps scaleshim from protecting instances from scale-in around each
+	// write. A group that has instances is then never lowered, but by terminating them.
+	NoScaleInProtection bool
 	// Prices allows lookups in the Price List API and the spot price history.
 	Prices bool
 	// Version goes into the user agent.
@@ -75,7 +74,6 @@ type backend struct {
 	// swept is set by the first List that finds a group.
 	swept        atomic.Bool
 	histories    *historyCache
-	terminations terminations
 	catalogue    *shape.Catalogue
 	prices       *prices.List
 	allowsPrices bool
@@ -120,7 +118,7 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	return &backend{
 		api:            api,
 		budget:         calls,
-		protects:       options.ScaleInProtection,
+		protects:       !options.NoScaleInProtection,
 		named:          named,
 		discovery:      discovery,
 		configFindings: findings,
@@ -140,9 +138,10 @@ func (*backend) Traits() cloud.Traits {
 			"nvidia-a10g", "nvidia-l4", "nvidia-l40s", "nvidia-tesla-a100",
 			"nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-t4", "nvidia-tesla-v100",
 		},
-		ListEvery: listEvery,
-		PollEvery: pollEvery,
-		StaleFor:  staleFor,
+		ListEvery:   listEvery,
+		PollEvery:   pollEvery,
+		StaleFor:    staleFor,
+		DeleteBatch: terminators,
 	}
 }
 

@@ -36,7 +36,7 @@ func TestAnIdleFleetCostsOneCallAMinute(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.addGroups(100, sim.GroupSpec{Max: 5, Running: 2})
 		w.serve()
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		got := w.callsDuring(func() { time.Sleep(10 * time.Minute) })
 		if want := map[string]int{describeGroups: 10, describeTemplates: 1}; !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

@@ -117,13 +117,3 @@ func TestTroubleWithCredentialsIsNamedAndLeaksNothing(t *testing.T) {
 		})
 	}
 }
-
-func TestExamineRecommendsProtectionAndWarnsOfFlags(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Running: 2})
-		wantFinding(t, w.backend.Examine(t.Context()), cloud.Info, "pass --scale-in-protection")
-		w.Protect(w.State(pool).Machines[0].ProviderID, true)
-		w.restart(func(o *asg.Options) { o.ScaleInProtection = true })
-		wantFinding(t, w.backend.Examine(t.Context()), cloud.Warning, `1 instances of "pool" are protected`)
-	})
-}

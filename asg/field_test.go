@@ -31,7 +31,9 @@ func TestFieldALaunchThatCrossesTheCleanUpKillsNoNode(t *testing.T) {
 		if !slices.ContainsFunc(w.State(pool).Writes, func(write sim.Write) bool { return write.To == 6 }) {
 			t.Error("the size was never lowered, so there was no race")
 		}
-		w.wantSize(pool, 7, 7)
+		if state := w.State(pool); len(state.Working()) != 6 || state.Machines[6].End != sim.ScaledIn {
+			t.Errorf("AWS did not take the latecomer: %+v", w.State(pool).Machines)
+		}
 	})
 }
 
@@ -56,7 +58,11 @@ func TestFieldOneFailureInALargeScaleUpCancelsOnlyItsOwnSlot(t *testing.T) {
 		if w.wantSize(pool, 94, 62); c.target(pool) != 93 {
 			t.Errorf("the target is %d, want 93", c.target(pool))
 		}
-		time.Sleep(3 * time.Minute)
+		for range 18 {
+			_, err := c.conn.Refresh(t.Context(), &pb.RefreshRequest{})
+			c.must(err)
+			time.Sleep(10 * time.Second)
+		}
 		w.wantSize(pool, 93, 93)
 	})
 }
@@ -90,7 +96,7 @@ func TestFieldAGroupThatCannotReachItsMinimumStopsNoOther(t *testing.T) {
 		w.AddGroup(sim.GroupSpec{Name: fallback, Max: 50})
 		c := w.startCluster(pool, fallback)
 		c.AddPods(3, "")
-		c.pass(4 * time.Minute)
+		c.pass(7 * time.Minute)
 		w.wantSize(pool, 30, 1)
 		w.wantSize(fallback, 2, 2)
 		c.pass(40 * time.Minute)
@@ -142,7 +148,7 @@ func TestFieldWeightsMakeNoPhantomPlaceholder(t *testing.T) {
 		w.AddGroupWith(sim.GroupSpec{Name: "uneven", Max: 10, Running: 3}, weighted(2, 1, 1))
 		w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 10, Running: 2}, weighted(2, 2))
 		c := w.startCluster(pool)
-		if groups, phantoms := c.groups(), c.placeholders(pool); !slices.Equal(groups, []string{pool}) || len(phantoms) > 0 {
+		if groups, phantoms := c.groups(), append(c.placeholders(pool), c.placeholders("uneven")...); len(groups) != 2 || len(phantoms) > 0 {
 			t.Errorf("got the groups %v and the placeholders %v", groups, phantoms)
 		}
 		c.AddPods(3, "")

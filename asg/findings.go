@@ -14,7 +14,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
-func settingFindings(described *types.AutoScalingGroup, weight int) []cloud.Finding {
+func settingFindings(described *types.AutoScalingGroup, weights weights) []cloud.Finding {
 	var findings []cloud.Finding
 	add := func(severity cloud.Severity, problem, remedy string) {
 		findings = append(findings, cloud.Finding{Severity: severity, Problem: problem, Remedy: remedy})
@@ -47,8 +47,8 @@ func settingFindings(described *types.AutoScalingGroup, weight int) []cloud.Find
 			"when they are no longer needed, run for each: aws autoscaling terminate-instance-in-auto-scaling-group "+
 				"--no-should-decrement-desired-capacity --instance-id ID")
 	}
-	if weight > 1 {
-		add(cloud.Info, fmt.Sprintf("each instance weighs %d units; sizes here and in --nodes count instances", weight), "")
+	if weights.most > 1 {
+		add(cloud.Info, fmt.Sprintf("the group's size counts units, of which an instance has %d or more; the target and --nodes count instances", weights.least), "")
 	}
 	return findings
 }

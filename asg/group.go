@@ -1,10 +1,8 @@
 package asg
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
-	"github.com/scaleshim/scaleshim/internal/text"
 )
 
 // convert turns AWS's description of a group into a reading, less what only the
@@ -25,31 +22,29 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 	if err := checkServable(described); err != nil {
 		return failedReading(name, err)
 	}
-	weight, err := uniformWeight(described)
-	if err != nil {
-		return failedReading(name, err)
+	spec := slices.IndexFunc(b.named, func(spec groupspec.Spec) bool { return spec.Name == name })
+	if spec < 0 && !b.discovery.matches(described.Tags) {
+		return failedReading(name, fmt.Errorf("%w: its tags do not match %s", cloud.ErrDeselected, b.discovery))
 	}
+	weights := weightsOf(described)
 	g := cloud.Group{
-		ID:         name,
-		Now:        now,
-		Weight:     weight,
-		Protection: b.protection(described),
-		Tags:       shape.DecodeTags(described.Tags),
-		Findings:   append(settingFindings(described, weight), unknownStates(described)...),
+		ID: name, UID: aws.ToString(described.AutoScalingGroupARN), Now: now,
+		// Without the shield, AWS could end any machine for a launch that crosses a lowering.
+		Protection: b.protection(described), Shrinkable: true, OnlyShrinksEmpty: !b.protects,
+		Tags:     shape.DecodeTags(described.Tags),
+		Findings: append(settingFindings(described, weights), unknownStates(described)...),
 	}
 	g.Blueprint = shape.NewBlueprint(described, g.Tags)
-	g.Machines, g.Departed = machines(described.Instances)
-	setSizes(&g, described, weight)
+	g.Machines, g.Departed = machines(described.Instances, weights)
+	weights.setSizes(&g, described)
 	// Auto Scaling itself ends whatever is above the desired size, if it may.
 	g.ScaleInHeld = isSuspended(described, "Terminate")
-	g.Surging = !g.ScaleInHeld && protectedCount(&g) <= g.Desired
-	if i := slices.IndexFunc(b.named, func(spec groupspec.Spec) bool { return spec.Name == name }); i >= 0 {
-		narrowBounds(&g, b.named[i])
+	g.Surging, g.Filling = !g.ScaleInHeld, max(gap(&g), 0)
+	if spec >= 0 {
+		narrowBounds(&g, b.named[spec])
 	}
 	if isSuspended(described, "Launch") {
 		g.Frozen = "its Launch process is suspended"
-	} else {
-		g.Filling = gap(&g)
 	}
 	return cloud.Reading{Group: g}
 }
@@ -64,52 +59,6 @@ func checkServable(described *types.AutoScalingGroup) error {
 		return fmt.Errorf("%s: the reply leaves out its sizes", awsapi.DescribeGroups)
 	}
 	return nil
-}
-
-// uniformWeight returns how many units of capacity each instance counts for. If
-// they differ, no size that we wrote would stand for a known number of machines.
-func uniformWeight(described *types.AutoScalingGroup) (int, error) {
-	if unit := aws.ToString(described.DesiredCapacityType); unit != "" && unit != "units" {
-		return 0, fmt.Errorf("%w: its capacity counts %s, not instances; set its DesiredCapacityType to units", cloud.ErrUnsupported, unit)
-	}
-	var weights []string
-	for _, override := range policyOverrides(described) {
-		weights = append(weights, cmp.Or(aws.ToString(override.WeightedCapacity), "1"))
-	}
-	if len(weights) == 0 {
-		weights = []string{"1"}
-	}
-	// An instance keeps its weight when the policy changes.
-	for _, instance := range described.Instances {
-		state, member := machineState(instance.LifecycleState)
-		if weight := aws.ToString(instance.WeightedCapacity); weight != "" && member && state != cloud.Leaving {
-			weights = append(weights, weight)
-		}
-	}
-	slices.Sort(weights)
-	weights = slices.Compact(weights)
-	weight, err := strconv.Atoi(weights[0])
-	if len(weights) > 1 || err != nil || weight < 1 {
-		return 0, fmt.Errorf("%w: its instances have the weights %s; give them all one weight, or split the group",
-			cloud.ErrUnsupported, text.Clip(strings.Join(weights, ", "), awsapi.MaxText))
-	}
-	return weight, nil
-}
-
-func policyOverrides(described *types.AutoScalingGroup) []types.LaunchTemplateOverrides {
-	if policy := described.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
-		return policy.LaunchTemplate.Overrides
-	}
-	return nil
-}
-
-// setSizes turns units into machines. AWS launches until the desired units are
-// covered, and each termination takes off a whole weight.
-func setSizes(g *cloud.Group, described *types.AutoScalingGroup, weight int) {
-	desired, least, most := int(*described.DesiredCapacity), int(*described.MinSize), int(*described.MaxSize)
-	g.Desired = (desired + weight - 1) / weight
-	g.CloudMin = max(g.Desired-max(desired-least, 0)/weight, (least+weight-1)/weight)
-	g.Min, g.Max = g.CloudMin, max(most/weight, g.CloudMin)
 }
 
 // narrowBounds applies --nodes. It cannot widen the group's own bounds: AWS would
@@ -130,16 +79,3 @@ func isSuspended(described *types.AutoScalingGroup, process string) bool {
 		return aws.ToString(p.ProcessName) == process
 	})
 }
-
-// gap is how many machines the group is short of.
-func gap(g *cloud.Group) int {
-	missing := g.Desired
-	for i := range g.Machines {
-		if g.Machines[i].State != cloud.Leaving {
-			missing--
-		}
-	}
-	return max(missing, 0)
-}
-
-func isShort(g *cloud.Group) bool { return gap(g) > 0 }

@@ -3,8 +3,10 @@ package asg
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
@@ -14,12 +16,12 @@ import (
 )
 
 const (
-	// quietFor must pass after a launch before the size is lowered. After a failure
-	// AWS may go straight on to another zone or instance type.
-	quietFor = 3 * time.Second
 	// siblingsFor is how long a launch that has no instance yet holds back the
 	// failure of another, which would be put on its slot as well.
 	siblingsFor = 2 * time.Minute
+	// unlistedFor is how long a launched instance that no description has shown holds back a lowering.
+	// It covers a boot and an omission.
+	unlistedFor = 6 * time.Minute
 	// nextZoneWithin is how long a failure in one zone waits for AWS to try the others.
 	nextZoneWithin = 15 * time.Second
 	// reuseFor is how long a listing makes do with the activities of a poll.
@@ -31,6 +33,8 @@ type history struct {
 	launches []launch
 	// departures has the last time that each instance was taken out of the group.
 	departures map[string]time.Time
+	// replacedAt and scaledInAt are when AWS last launched a replacement first, and last picked a victim.
+	replacedAt, scaledInAt time.Time
 	// err is why they could not be read this time.
 	err error
 	// asked is when the read began, on our clock, and polled says that it was a poll.
@@ -46,35 +50,38 @@ func (h history) unread() bool { return h.cutShort() && len(h.launches)+len(h.de
 
 // add takes in an activity, and returns it if it is a launch.
 func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
-	if l, isLaunch = parseLaunch(a); isLaunch {
+	l, isLaunch = parseLaunch(a)
+	if isLaunch {
 		h.launches = append(h.launches, l)
-	} else if id, left := parseDeparture(a); left {
-		if h.departures == nil {
-			h.departures = map[string]time.Time{}
-		}
-		h.departures[id] = clock.Later(h.departures[id], *a.StartTime)
+	}
+	if l.extra {
+		h.replacedAt = clock.Later(h.replacedAt, l.started)
+	}
+	id, left := parseDeparture(a)
+	if !left {
+		return l, isLaunch
+	}
+	if h.departures == nil {
+		h.departures = map[string]time.Time{}
+	}
+	h.departures[id] = clock.Later(h.departures[id], *a.StartTime)
+	if strings.Contains(aws.ToString(a.Cause), forTheSize) {
+		h.scaledInAt = clock.Later(h.scaledInAt, *a.StartTime)
 	}
 	return l, isLaunch
 }
 
-// unlisted returns what the activities say of instances that the description lacks: which
-// are members all the same, and which have left.
-func (h history) unlisted(g *cloud.Group) (members []launch, departed []cloud.Departure) {
+// departed returns the instances that the description lacks, and that the activities show to have left.
+func (h history) departed(g *cloud.Group) (departed []cloud.Departure) {
 	told := make(map[string]bool, len(g.Machines))
 	for _, m := range g.Machines {
 		told[m.UID] = true
 	}
-	for _, d := range g.Departed {
-		told[d.UID] = true
-	}
 	// An instance's last launch comes first.
 	for _, l := range h.launches {
-		switch left, hasLeft := h.departures[l.instanceID]; {
-		case l.instanceID == "" || told[l.instanceID]:
-		case l.failure != nil || hasLeft && !left.Before(l.started):
+		left, hasLeft := h.departures[l.instanceID]
+		if l.instanceID != "" && !told[l.instanceID] && (l.failure != nil || hasLeft && !left.Before(l.started)) {
 			departed = append(departed, cloud.Departure{UID: l.instanceID, Failure: l.failure})
-		default:
-			members = append(members, l)
 		}
 		told[l.instanceID] = true
 	}
@@ -83,7 +90,7 @@ func (h history) unlisted(g *cloud.Group) (members []launch, departed []cloud.De
 			departed = append(departed, cloud.Departure{UID: id})
 		}
 	}
-	return members, departed
+	return departed
 }
 
 // zonesLeft reports whether AWS may be about to try another zone after a failure.
@@ -105,8 +112,8 @@ func (h history) annotate(g *cloud.Group) {
 	if h.err != nil {
 		g.Findings = append(g.Findings, historyFinding(h.err))
 	}
-	_, departed := h.unlisted(g)
-	if g.Departed = append(g.Departed, departed...); len(h.launches) == 0 {
+	g.Departed = append(g.Departed, h.departed(g)...)
+	if len(h.launches) == 0 {
 		return
 	}
 	members := make(map[string]*cloud.Machine, len(g.Machines))
@@ -121,18 +128,20 @@ func (h history) annotate(g *cloud.Group) {
 		m := members[l.instanceID]
 		// An instance that comes back from a warm pool has several launches.
 		if m != nil && l.started.After(m.Launched) {
-			if m.Launched, m.Extra, m.Failure = l.started, l.extra, nil; m.State != cloud.Running {
+			m.Launched, m.Failure = l.started, nil
+			if m.State != cloud.Running {
 				m.Failure = l.failure
 			}
 		}
 		// A launch whose instance is listed already counts, however long a hook holds it.
-		if m == nil && l.running() {
-			g.Launching = isShort(g) // Only then is the history kept up to date.
-			undecided = undecided || cloudNow(g).Sub(l.started) < siblingsFor
+		if m == nil && l.running() && cloudNow(g).Sub(l.started) < siblingsFor {
+			g.Launching, undecided = isShort(g), true // Only then is the history kept up to date.
 		}
 		// One that the description lags behind is booting, so a failure beside it is a partial fill.
-		if _, left := h.departures[l.instanceID]; m == nil && !left && l.instanceID != "" && l.failure == nil && cloudNow(g).Sub(l.started) < siblingsFor {
-			g.Launching = isShort(g)
+		if _, left := h.departures[l.instanceID]; m == nil && !left && l.instanceID != "" && l.failure == nil {
+			age := cloudNow(g).Sub(l.started)
+			g.Launching = g.Launching || age < siblingsFor && isShort(g)
+			g.Shrinkable = g.Shrinkable && age > unlistedFor
 		}
 		if !l.extra && (l.started.After(latest.started) || l.started.Equal(latest.started) && l.failure == nil) {
 			latest = l
@@ -141,27 +150,6 @@ func (h history) annotate(g *cloud.Group) {
 	if !undecided && !h.zonesLeft(g, latest) {
 		g.Failure = latest.failure
 	}
-}
-
-// quiet reports whether the group's description can be trusted to hold every
-// instance that AWS has begun to launch.
-func (h history) quiet(g *cloud.Group) bool {
-	listed := func(l launch) bool {
-		return l.instanceID != "" && slices.ContainsFunc(g.Machines, func(m cloud.Machine) bool {
-			return instanceID(m.ProviderID) == l.instanceID
-		})
-	}
-	return h.err == nil && !slices.ContainsFunc(h.launches, func(l launch) bool {
-		switch age := cloudNow(g).Sub(l.ended); {
-		case l.running():
-			return !listed(l)
-		case age < quietFor:
-			return true
-		default:
-			// The description may be stale where the activities are not.
-			return age < staleFor && l.failure == nil && !listed(l)
-		}
-	})
 }
 
 // cloudNow falls back on our clock if the reply had no date.
@@ -175,7 +163,7 @@ func cloudNow(g *cloud.Group) time.Time {
 func historyFinding(err error) cloud.Finding {
 	finding := cloud.Finding{
 		Severity: cloud.Warning,
-		Problem:  "the group's scaling activities cannot be read, so a failed launch shows only at its deadline, and the size is not lowered",
+		Problem:  "the group's scaling activities cannot be read, so a failed launch shows only at its deadline",
 		Remedy:   "run scaleshim doctor, which tries " + awsapi.DescribeActivities.String(),
 	}
 	if errors.Is(err, cloud.ErrDenied) {

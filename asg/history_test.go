@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
@@ -43,28 +42,28 @@ func (w *world) addHistory(entries ...entry) {
 
 func TestWhatActivitiesTell(t *testing.T) {
 	const s = time.Second
-	type verdict struct{ failure, launching, shrinkable bool }
+	type verdict struct{ failure, launching bool }
 	failed := entry{20 * s, "Failed", launching, ""}
 	for name, c := range map[string]struct {
 		history []entry
 		want    verdict
 	}{
-		"nothing":                         {nil, verdict{shrinkable: true}},
-		"a failed launch":                 {[]entry{failed}, verdict{failure: true, shrinkable: true}},
-		"a cancelled launch":              {[]entry{{20 * s, "Cancelled", launching + ": i-0dead", ""}}, verdict{failure: true, shrinkable: true}},
-		"a failed launch from warm pool":  {[]entry{{20 * s, "Failed", launching + " from warm pool: i-0dead", ""}}, verdict{failure: true, shrinkable: true}},
+		"nothing":                         {nil, verdict{}},
+		"a failed launch":                 {[]entry{failed}, verdict{failure: true}},
+		"a cancelled launch":              {[]entry{{20 * s, "Cancelled", launching + ": i-0dead", ""}}, verdict{failure: true}},
+		"a failed launch from warm pool":  {[]entry{{20 * s, "Failed", launching + " from warm pool: i-0dead", ""}}, verdict{failure: true}},
 		"a failure moments ago":           {[]entry{{2 * s, "Failed", launching, ""}}, verdict{failure: true}},
 		"a success that is not listed":    {[]entry{{8 * s, "Successful", launching + ": i-0new", ""}}, verdict{launching: true}},
-		"a later success":                 {[]entry{failed, {10 * s, "Successful", launching + ": MEMBER", ""}}, verdict{shrinkable: true}},
+		"a later success":                 {[]entry{failed, {10 * s, "Successful", launching + ": MEMBER", ""}}, verdict{}},
 		"a later attempt":                 {[]entry{failed, {10 * s, running, launching, ""}}, verdict{launching: true}},
 		"an earlier attempt that goes on": {[]entry{failed, {21 * s, running, launching, ""}}, verdict{launching: true}},
-		"an attempt that is stuck":        {[]entry{failed, {600 * s, running, launching, ""}}, verdict{failure: true, launching: true}},
-		"a long launch hook":              {[]entry{failed, {7200 * s, running, launching + ": MEMBER", ""}}, verdict{failure: true, shrinkable: true}},
-		"a later termination":             {[]entry{failed, {10 * s, "Successful", "Terminating EC2 instance: i-0old", ""}}, verdict{failure: true, shrinkable: true}},
-		"a failed termination":            {[]entry{{20 * s, "Failed", "Terminating EC2 instance: MEMBER", ""}}, verdict{shrinkable: true}},
-		"a failed warm pool fill":         {[]entry{{20 * s, "Failed", launching + " into warm pool.", ""}}, verdict{shrinkable: true}},
-		"a failed instance refresh":       {[]entry{{20 * s, "Failed", launching, "an instance was launched in response to an instance refresh"}}, verdict{shrinkable: true}},
-		"a failed rebalance":              {[]entry{{20 * s, "Failed", launching, "an instance was launched to aid in balancing the group's zones"}}, verdict{shrinkable: true}},
+		"an attempt that is stuck":        {[]entry{failed, {600 * s, running, launching, ""}}, verdict{failure: true}},
+		"a long launch hook":              {[]entry{failed, {7200 * s, running, launching + ": MEMBER", ""}}, verdict{failure: true}},
+		"a later termination":             {[]entry{failed, {10 * s, "Successful", "Terminating EC2 instance: i-0old", ""}}, verdict{failure: true}},
+		"a failed termination":            {[]entry{{20 * s, "Failed", "Terminating EC2 instance: MEMBER", ""}}, verdict{}},
+		"a failed warm pool fill":         {[]entry{{20 * s, "Failed", launching + " into warm pool.", ""}}, verdict{}},
+		"a failed instance refresh":       {[]entry{{20 * s, "Failed", launching, "an instance was launched in response to an instance refresh"}}, verdict{}},
+		"a failed rebalance":              {[]entry{{20 * s, "Failed", launching, "an instance was launched to aid in balancing the group's zones"}}, verdict{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, pageSize := range []int{0, 1} {
@@ -72,9 +71,8 @@ func TestWhatActivitiesTell(t *testing.T) {
 					w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Desired: 3, Running: 1, Launch: sim.Launch{Outcome: sim.Silent}})
 					w.addHistory(c.history...)
 					w.SetFaults(sim.Faults{PageSize: pageSize})
-					shrinkable := w.read(cloud.Shrink).Shrinkable
 					for how, g := range map[string]cloud.Group{"List": w.list()[pool].Group, "Poll": w.read(cloud.Poll), "Grow": w.read(cloud.Grow)} {
-						if got := (verdict{g.Failure != nil, g.Launching, shrinkable}); got != c.want {
+						if got := (verdict{g.Failure != nil, g.Launching}); got != c.want {
 							t.Errorf("%s with pages of %d: got %+v, want %+v", how, pageSize, got, c.want)
 						}
 					}
@@ -118,7 +116,7 @@ func TestACancelledLaunchMarksItsOwnInstance(t *testing.T) {
 	})
 }
 
-func TestUnreadableActivitiesCostOnlyFailuresAndShrinking(t *testing.T) {
+func TestUnreadableActivitiesCostOnlyFailures(t *testing.T) {
 	for remedy, breakThem := range map[string]func(*world){
 		"allow autoscaling:DescribeScalingActivities": func(w *world) { w.Deny(describeActivities) },
 		"scaleshim doctor":                            func(w *world) { w.Break(describeActivities) },
@@ -131,9 +129,6 @@ func TestUnreadableActivitiesCostOnlyFailuresAndShrinking(t *testing.T) {
 				t.Errorf("the listing is %+v", r)
 			}
 			wantFinding(t, r.Group.Findings, cloud.Warning, remedy)
-			if w.read(cloud.Shrink).Shrinkable {
-				t.Error("the group is shrinkable, though a launch may be under way")
-			}
 		})
 	}
 }
@@ -198,72 +193,27 @@ func TestANewProcessDatesYoungMachines(t *testing.T) {
 	})
 }
 
-func TestActivitiesTellOfMachinesThatTheDescriptionLacks(t *testing.T) {
+func TestActivitiesTellAMachineThatHasLeftFromOneThatIsOmitted(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Desired: 3})
 		w.Evict(w.State(pool).Machines[0].ProviderID)
 		time.Sleep(time.Minute)
+		w.read(cloud.Check)
 		w.SetFaults(sim.Faults{OmitOldest: 2})
-		if g := w.read(cloud.Grow); len(g.Machines) != 1 || g.Unlisted != 2 || len(g.Departed) != 1 {
-			t.Errorf("%d machines, %d unlisted and %+v departed; want 1, 2 and the evicted one", len(g.Machines), g.Unlisted, g.Departed)
+		if g := w.read(cloud.Grow); len(g.Machines) != 1 || len(g.Departed) != 1 {
+			t.Errorf("%d machines and %+v departed; want 1, and the evicted one", len(g.Machines), g.Departed)
 		}
 	})
 }
 
-func TestARecordThatIsReadInPartForgetsNoUnlistedMachine(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroup(sim.GroupSpec{Name: pool, Max: 9, Desired: 1})
-		time.Sleep(time.Minute)
-		w.SetDesired(pool, 8)
-		time.Sleep(time.Minute)
-		w.SetFaults(sim.Faults{OmitOldest: 1})
-		w.read(cloud.Grow)
-		w.SetFaults(sim.Faults{OmitOldest: 1, PageSize: 1, Latency: 2 * time.Second})
-		if g := w.read(cloud.Grow); g.Unlisted != 1 || g.LaunchesUnread {
-			t.Errorf("%d are unlisted, and unread is %v; want 1, and no wait for a scale-down", g.Unlisted, g.LaunchesUnread)
-		}
-		w.restart(func(*asg.Options) {})
-		if g := w.read(cloud.Shrink); !g.LaunchesUnread {
-			t.Errorf("a new process trusts a part of the record, with %d unlisted", g.Unlisted)
-		}
-	})
-}
-
-func TestAWSsOwnCountTellsOfOldMachinesThatTheDescriptionLacks(t *testing.T) {
-	for name, launch := range map[string]sim.Launch{
-		"a fill": {Delay: time.Second}, "a stock-out": {Outcome: sim.StockOut}, "a partial fill": {Successes: 1, Outcome: sim.StockOut},
-		"deaths": {Outcome: sim.DiesBooting},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *world) {
-				w.AddGroup(sim.GroupSpec{Name: pool, Max: 9, Running: 4, Launch: launch})
-				w.SetDesired(pool, 7)
-				for i := range 40 {
-					if time.Sleep(3 * time.Second); i == 20 {
-						w.Evict(w.State(pool).Machines[3].ProviderID)
-					}
-					for _, omitted := range []int{2, 0} {
-						w.SetFaults(sim.Faults{OmitOldest: omitted})
-						if g := w.read(cloud.Shrink); g.Shortfall != omitted {
-							t.Fatalf("round %d: the shortfall is %d, with %d omitted", i, g.Shortfall, omitted)
-						}
-					}
-				}
-			})
+func TestALaunchThatNoDescriptionShowsHoldsBackALoweringForSixMinutes(t *testing.T) {
+	for ago, want := range map[time.Duration]bool{5 * time.Minute: false, 7 * time.Minute: true} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Desired: 2, Running: 1, Launch: sim.Launch{Outcome: sim.Silent}})
+			w.addHistory(entry{ago, "Successful", launching + ": i-0new", ""})
+			if got := w.read(cloud.Shrink).Shrinkable; got != want {
+				t.Errorf("%v after the launch, shrinkable is %t", ago, got)
+			}
 		})
 	}
-}
-
-func TestLaunchesThatOverlapOneCountDoNotHideAShortfall(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroup(sim.GroupSpec{Name: pool, Max: 20, Running: 3, Launch: sim.Launch{Delay: 25 * time.Second}})
-		w.SetDesired(pool, 7)
-		time.Sleep(21 * time.Second)
-		w.SetDesired(pool, 11)
-		time.Sleep(time.Minute)
-		w.SetFaults(sim.Faults{OmitOldest: 2})
-		if g := w.read(cloud.Shrink); g.Shortfall != 2 {
-			t.Errorf("the shortfall is %d, with 2 omitted", g.Shortfall)
-		}
-	})
 }

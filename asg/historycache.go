@@ -7,115 +7,111 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/clock"
 )
 
-// historyCache holds the last history of the groups that are short of machines, so
-// that a reading which did not or could not fetch one still agrees with the last.
+// historyCache holds what is known of each group's activities, so that a reading which did not or
+// could not fetch them still agrees with the last.
 type historyCache struct {
 	mu      sync.Mutex
-	byGroup map[string]history
-	// pending has each group's instances that were Pending when it was last described.
-	pending map[string][]string
-	// dated has the groups whose machines' launches have been looked up.
-	dated map[string]bool
-	// unlisted has the launches of each group's members that its description lacked.
-	unlisted map[string][]launch
+	byGroup map[string]*cachedHistory
 }
 
-// countUnlisted counts the members that the description lacks. A history that was cut short
-// does not forget those that an earlier one told of.
-func (c *historyCache) countUnlisted(g *cloud.Group, h history) int {
+type cachedHistory struct {
+	// history is dropped once the group is no longer short of machines.
+	history
+	// live are the instances of the last description.
+	live []string
+	// dated says that the launches of the group's machines have been looked up.
+	dated bool
+	// replacedAt and scaledInAt outlast the history.
+	replacedAt, scaledInAt time.Time
+}
+
+func newHistoryCache() *historyCache { return &historyCache{byGroup: map[string]*cachedHistory{}} }
+
+func (c *historyCache) with(id string, use func(*cachedHistory)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h.err != nil {
-		recent := slices.DeleteFunc(c.unlisted[g.ID], func(l launch) bool { return cloudNow(g).Sub(l.started) > horizon })
-		h.launches = slices.Concat(h.launches, recent)
+	if c.byGroup[id] == nil {
+		c.byGroup[id] = &cachedHistory{}
 	}
-	members, _ := h.unlisted(g)
-	if c.unlisted[g.ID] = members; len(members) == 0 {
-		delete(c.unlisted, g.ID)
-	}
-	return len(members)
+	use(c.byGroup[id])
 }
 
-// lostPending reports whether an instance has gone, or begun to, that was Pending when the
-// group was last described. Its replacement may have closed the gap already.
-func (c *historyCache) lostPending(g *cloud.Group) bool {
-	var pending, live []string
+// noteDescription reports whether an instance has gone since the group was last described, or has
+// begun to. Only the activities tell that from an omission, or say why it went.
+func (c *historyCache) noteDescription(g *cloud.Group) (lost bool) {
+	live := make([]string, 0, len(g.Machines))
 	for _, m := range g.Machines {
-		if m.State == cloud.Creating {
-			pending = append(pending, m.UID)
-		}
 		if m.State != cloud.Leaving {
 			live = append(live, m.UID)
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before := c.pending[g.ID]
-	if c.pending[g.ID] = pending; len(pending) == 0 {
-		delete(c.pending, g.ID)
-	}
-	return slices.ContainsFunc(before, func(id string) bool { return !slices.Contains(live, id) })
+	slices.Sort(live)
+	c.with(g.ID, func(h *cachedHistory) {
+		lost = slices.ContainsFunc(h.live, func(id string) bool {
+			_, found := slices.BinarySearch(live, id)
+			return !found
+		})
+		h.live, h.dated = live, h.dated || g.Desired == 0 && len(g.Machines) == 0
+	})
+	return lost
 }
 
 // undated reports whether the group has machines that may be young, for all that is known.
-func (c *historyCache) undated(g *cloud.Group) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.dated[g.ID] = c.dated[g.ID] || g.Desired == 0 && len(g.Machines) == 0
-	return !c.dated[g.ID]
+func (c *historyCache) undated(g *cloud.Group) (undated bool) {
+	c.with(g.ID, func(h *cachedHistory) { undated = !h.dated })
+	return undated
 }
 
 func (c *historyCache) markDated(g *cloud.Group) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.dated[g.ID] = true
+	c.with(g.ID, func(h *cachedHistory) { h.dated = true })
 }
 
-func newHistoryCache() *historyCache {
-	return &historyCache{
-		byGroup: map[string]history{}, pending: map[string][]string{}, dated: map[string]bool{}, unlisted: map[string][]launch{},
-	}
+func (c *historyCache) put(id string, read history) {
+	c.with(id, func(h *cachedHistory) {
+		h.replacedAt, h.scaledInAt = clock.Later(h.replacedAt, read.replacedAt), clock.Later(h.scaledInAt, read.scaledInAt)
+		if read.err != nil {
+			read.launches, read.departures = h.launches, h.departures
+		}
+		if !read.asked.Before(h.asked) {
+			h.history = read
+		}
+	})
 }
 
-func (c *historyCache) put(id string, h history) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last := c.byGroup[id]
-	if h.asked.Before(last.asked) {
-		return
-	}
-	if h.err != nil {
-		h.launches, h.departures = last.launches, last.departures
-	}
-	c.byGroup[id] = h
+func (c *historyCache) recentlyPolled(id string) (recently bool) {
+	c.with(id, func(h *cachedHistory) { recently = h.polled && time.Since(h.asked) < reuseFor })
+	return recently
 }
 
-func (c *historyCache) get(id string) history {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.byGroup[id]
-}
-
-func (c *historyCache) recentlyPolled(id string) bool {
-	h := c.get(id)
-	return h.polled && time.Since(h.asked) < reuseFor
-}
-
-// keepOnly forgets the other groups, but for those that a read may be using.
-func (c *historyCache) keepOnly(groups []*cloud.Group) {
-	wanted := make(map[string]bool, len(groups))
-	for _, g := range groups {
-		wanted[g.ID] = true
+// prune forgets the groups that a listing lacks, and the histories of those that are not short of
+// machines, unless a read may be using them.
+func (c *historyCache) prune(listed []*cloud.Group) {
+	short := make(map[string]bool, len(listed))
+	for _, g := range listed {
+		short[g.ID] = isShort(g)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.byGroup, func(id string, h history) bool { return !wanted[id] && time.Since(h.asked) > reuseFor })
+	maps.DeleteFunc(c.byGroup, func(id string, h *cachedHistory) bool {
+		isShort, isListed := short[id]
+		unused := !isShort && time.Since(h.asked) > reuseFor
+		if unused {
+			h.history = history{}
+		}
+		return unused && !isListed
+	})
 }
 
 func (c *historyCache) annotate(groups []*cloud.Group) {
 	for _, g := range groups {
-		c.get(g.ID).annotate(g)
+		var h cachedHistory
+		c.with(g.ID, func(cached *cachedHistory) { h = *cached })
+		h.annotate(g)
+		since := cloudNow(g).Add(-horizon)
+		g.LaunchesUnread = g.LaunchesUnread || !h.dated
+		g.Replacing, g.ScaledIn = h.replacedAt.After(since) || !h.dated, h.scaledInAt.After(since)
 	}
 }

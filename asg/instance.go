@@ -24,7 +24,7 @@ func instanceID(providerID string) string {
 }
 
 // machines sorts a group's instances into its members and the rest.
-func machines(instances []types.Instance) (members []cloud.Machine, others []cloud.Departure) {
+func machines(instances []types.Instance, weights weights) (members []cloud.Machine, others []cloud.Departure) {
 	members = make([]cloud.Machine, 0, len(instances))
 	for _, instance := range instances {
 		id := providerID(aws.ToString(instance.AvailabilityZone), aws.ToString(instance.InstanceId))
@@ -34,7 +34,7 @@ func machines(instances []types.Instance) (members []cloud.Machine, others []clo
 			continue
 		}
 		members = append(members, cloud.Machine{
-			ProviderID: id, UID: instanceID(id), State: state,
+			ProviderID: id, UID: instanceID(id), State: state, Units: weights.of(instance),
 			Unhealthy: strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
 			Protected: aws.ToBool(instance.ProtectedFromScaleIn),
 		})

@@ -27,5 +27,5 @@ func (b *backend) Price(ctx context.Context, group cloud.Group) (cloud.Price, er
 	if !wasRead || !b.allowsPrices {
 		return cloud.Price{}, errors.New("prices are off, or the group has not been read")
 	}
-	return b.prices.Price(ctx, p, max(group.Weight, 1))
+	return b.prices.Price(ctx, p)
 }

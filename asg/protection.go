@@ -42,51 +42,63 @@ func protectedCount(g *cloud.Group) (n int) {
 
 // Protect implements cloud.Protector.
 func (b *backend) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
-	ids := make([]string, len(machines))
-	for i, m := range machines {
-		ids[i] = instanceID(m.ProviderID)
-	}
+	batches := slices.Collect(slices.Chunk(machines, protectionBatch))
+	refused, errs := make([][]string, len(batches)), make([]error, len(batches))
 	var running errgroup.Group
 	running.SetLimit(terminators)
-	for batch := range slices.Chunk(ids, protectionBatch) {
-		running.Go(func() error { return b.protect(ctx, group.ID, batch, on) })
-	}
-	return groupError(group.ID, running.Wait())
-}
-
-// protect halves a batch that AWS turns down, since one instance that is no longer in
-// service spoils it. The next reading shows which were left out.
-func (b *backend) protect(ctx context.Context, group string, ids []string, on bool) error {
-	b.budget.Spend()
-	input := &autoscaling.SetInstanceProtectionInput{AutoScalingGroupName: &group, InstanceIds: ids, ProtectedFromScaleIn: &on}
-	_, err := awsapi.Call(ctx, awsapi.SetProtection, b.budget, b.api.AutoScaling.SetInstanceProtection, input)
-	if refusal, ok := errors.AsType[*awsapi.Error](err); !ok || refusal.Code != "ValidationError" {
-		return err
-	}
-	if len(ids) == 1 {
-		return nil
-	}
-	return cmp.Or(b.protect(ctx, group, ids[:len(ids)/2], on), b.protect(ctx, group, ids[len(ids)/2:], on))
-}
-
-// examineProtection recommends the option, and tells of flags that it would clear.
-func (b *backend) examineProtection(groups []*cloud.Group) (findings []cloud.Finding) {
-	if b.protects {
-		findings = append(findings, cloud.Finding{Problem: awsapi.SetProtection.String() + " is not checked, since AWS has no dry run for it"})
-	} else {
-		findings = append(findings, cloud.Finding{
-			Problem: "without --scale-in-protection, a launch that crosses a write can make AWS terminate a working node undrained",
-			Remedy:  "pass --scale-in-protection, and allow " + awsapi.SetProtection.String() + " in the IAM policy",
+	for i, batch := range batches {
+		running.Go(func() error {
+			refused[i], errs[i] = b.protect(ctx, group.ID, batch, on)
+			return nil
 		})
 	}
+	_ = running.Wait() // Each has its own error.
+	// The caller must learn of a call that can still land, whatever became of the others.
+	if i := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, cloud.ErrAmbiguous) }); i >= 0 {
+		return groupError(group.ID, errs[i])
+	}
+	if all := slices.Concat(refused...); cmp.Or(errs...) == nil && len(all) > 0 {
+		return cloud.NotInServiceError{ProviderIDs: all}
+	}
+	return groupError(group.ID, cmp.Or(errs...))
+}
+
+// protect halves a batch that AWS turns down, since one instance that is not in service spoils it.
+func (b *backend) protect(ctx context.Context, group string, machines []cloud.Machine, on bool) (refused []string, err error) {
+	input := &autoscaling.SetInstanceProtectionInput{AutoScalingGroupName: &group, ProtectedFromScaleIn: &on}
+	for _, m := range machines {
+		input.InstanceIds = append(input.InstanceIds, instanceID(m.ProviderID))
+	}
+	b.budget.Spend()
+	_, err = awsapi.Call(ctx, awsapi.SetProtection, b.budget, b.api.AutoScaling.SetInstanceProtection, input, sendOnce)
+	if refusal, ok := errors.AsType[*awsapi.Error](err); !ok || refusal.Code != "ValidationError" {
+		return nil, err
+	}
+	if len(machines) == 1 {
+		return []string{machines[0].ProviderID}, nil
+	}
+	refused, err = b.protect(ctx, group, machines[:len(machines)/2], on)
+	if err != nil {
+		return nil, err
+	}
+	more, err := b.protect(ctx, group, machines[len(machines)/2:], on)
+	return append(refused, more...), err
+}
+
+// examineProtection says what the flag does, and tells of groups that are protected throughout.
+func (b *backend) examineProtection(groups []*cloud.Group) []cloud.Finding {
+	findings := []cloud.Finding{{Problem: awsapi.SetProtection.String() + " is not checked, since AWS has no dry run for it"}}
+	if !b.protects {
+		findings[0] = cloud.Finding{
+			Problem: "without scale-in protection, capacity that did not arrive stays in the size of a group that has instances",
+			Remedy:  "when scaleshim is live, leave --scale-in-protection on, and allow " + awsapi.SetProtection.String() + " in the IAM policy",
+		}
+	}
 	for _, g := range groups {
-		if n := protectedCount(g); n > 0 && g.Protection != cloud.ProtectForGood {
+		if n := protectedCount(g); n > 0 && n == len(g.Machines) && g.Protection == cloud.ProtectAroundWrites {
 			findings = append(findings, cloud.Finding{
-				Severity: cloud.Warning,
-				Problem: fmt.Sprintf("%d instances of %q are protected from scale-in; --scale-in-protection takes such flags for "+
-					"its own and clears them, unless the group protects new instances", n, g.ID),
-				Remedy: "if scaleshim has written to the group in the last two minutes, they are its own; " +
-					"otherwise find out who set them before you use --scale-in-protection",
+				Problem: fmt.Sprintf("all %d instances of %q are protected from scale-in", n, g.ID),
+				Remedy:  "if scaleshim has just written to the group, it clears its flags within two minutes; it never clears any others",
 			})
 		}
 	}

@@ -25,8 +25,10 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 		return nil, err
 	}
 	groups, dating := readable(readings), forDates.after(ctx, time.Since(began))
-	b.histories.keepOnly(filter(groups, isShort))
-	unread := filter(groups, func(g *cloud.Group) bool { return isShort(g) && !b.histories.recentlyPolled(g.ID) })
+	b.histories.prune(groups)
+	unread := filter(groups, func(g *cloud.Group) bool {
+		return b.histories.noteDescription(g) || isShort(g) && !b.histories.recentlyPolled(g.ID)
+	})
 	if len(groups) > 0 && !b.swept.Swap(true) && b.sweepHistories(ctx, groups, dating) {
 		unread = nil
 	}
@@ -45,24 +47,19 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	began := time.Now()
 	readings := b.describeNamed(ctx, admit, ids)
 	groups, describing := readable(readings), time.Since(began)
-	thorough, q := groups, forGrowth
-	switch purpose {
-	case cloud.Poll:
-		b.readHistories(ctx, filter(groups, func(g *cloud.Group) bool { return (b.histories.lostPending(g) || isShort(g)) && !g.ScaleInHeld }), forPoll)
-		fallthrough
-	case cloud.Check:
-		thorough = filter(groups, func(g *cloud.Group) bool { return g.ScaleInHeld })
-	case cloud.Shrink:
-		q = forShrink
-	case cloud.Grow:
-	}
 	// The activities come last, so that a launch which the description missed shows in them.
-	for i, h := range b.readHistories(ctx, thorough, q.after(ctx, describing)) {
-		g := thorough[i]
-		// A request makes do with the latest activities, since a busy group's may never be read in time.
-		g.LaunchesUnread = h.unread() || purpose == cloud.Shrink && h.cutShort()
-		g.Shrinkable, g.Unlisted = purpose == cloud.Shrink && h.quiet(g), b.histories.countUnlisted(g, h)
-		g.Shortfall = h.shortfall(g)
+	switch purpose {
+	case cloud.Check:
+	case cloud.Poll:
+		changing := filter(groups, func(g *cloud.Group) bool { return b.histories.noteDescription(g) || gap(g) != 0 })
+		for i, h := range b.readHistories(ctx, changing, forPoll) {
+			changing[i].LaunchesUnread = h.unread()
+		}
+	default:
+		for i, h := range b.readHistories(ctx, groups, forWrite.after(ctx, describing)) {
+			b.histories.noteDescription(groups[i])
+			b.noteDates(groups[i], h)
+		}
 	}
 	b.histories.annotate(groups)
 	return readings

@@ -151,32 +151,11 @@ func TestBoundsAreTheTighterOfFlagAndGroup(t *testing.T) {
 	}
 }
 
-func TestUniformWeightsBecomeMachines(t *testing.T) {
-	type sizes struct{ min, desired, max int }
-	for units, want := range map[sizes]sizes{
-		{4, 8, 20}: {1, 2, 5},
-		{0, 5, 22}: {1, 2, 5}, // A second termination would take it below zero.
-		{5, 8, 8}:  {2, 2, 2},
-		{5, 5, 5}:  {2, 2, 2},
-	} {
-		inWorld(t, func(t *testing.T, w *world) {
-			w.AddGroupWith(sim.GroupSpec{Name: pool, Min: units.min, Max: units.max, Desired: units.desired}, weighted(4, 4))
-			g := w.read(cloud.Poll)
-			if got := (sizes{g.Min, g.Desired, g.Max}); got != want || g.Filling != 0 {
-				t.Errorf("%v: got %v with %d missing, want %v", units, got, g.Filling, want)
-			}
-		})
-	}
-}
-
 func TestGroupsThatCannotBeServedSayWhy(t *testing.T) {
 	for text, c := range map[string]struct {
 		edit func(*awssim.Settings)
 		want error
 	}{
-		"weights 1, 2":  {weighted(2, 1), cloud.ErrUnsupported},
-		"weights 1, 3":  {weighted(3), cloud.ErrUnsupported}, // Its instance is from before the change.
-		"counts vcpu":   {func(s *awssim.Settings) { s.CapacityType = "vcpu" }, cloud.ErrUnsupported},
 		"only ecs":      {func(s *awssim.Settings) { s.Operator = "ecs.amazonaws.com" }, cloud.ErrUnsupported},
 		"being deleted": {func(s *awssim.Settings) { s.Status = "Delete in progress" }, cloud.ErrNotFound},
 	} {
@@ -200,8 +179,8 @@ func TestSuspendedProcesses(t *testing.T) {
 			s.Suspended, s.Zones = []string{"Launch", "Terminate"}, []string{"us-east-1a", "us-east-1b"}
 		})
 		g := w.read(cloud.Poll)
-		if g.Frozen == "" || g.Filling != 0 {
-			t.Errorf("got Frozen %q and Filling %d, want a reason and none", g.Frozen, g.Filling)
+		if g.Frozen == "" || !g.ScaleInHeld || g.Surging {
+			t.Errorf("got %+v, want a group that neither launches nor ends machines", g)
 		}
 		wantFinding(t, g.Findings, cloud.Warning, "--scaling-processes Launch")
 		wantFinding(t, g.Findings, cloud.Warning, "--scaling-processes Terminate")
@@ -231,6 +210,33 @@ func TestReadsAreTriedAsOftenAsConfigured(t *testing.T) {
 			_, err := w.backend.List(t.Context())
 			if !errors.Is(err, cloud.ErrThrottled) || w.Calls()[describeGroups] != want || time.Since(started) > rpcDeadline {
 				t.Errorf("got %v after %v and %v, want %d attempts within an RPC", err, w.Calls(), time.Since(started), want)
+			}
+		})
+	}
+}
+
+func TestSizesCountUnitsAndBoundsMachines(t *testing.T) {
+	type reading struct{ min, max, slot, desired, units int }
+	byCPUs := func(s *awssim.Settings) {
+		s.CapacityType, s.Overrides = "vcpu", []awssim.Override{{Requirements: &awssim.Requirements{MinCPUs: 2, MinMemoryMiB: 4096}, Weight: 8}}
+	}
+	for name, c := range map[string]struct {
+		edit func(*awssim.Settings)
+		want reading
+	}{
+		"equal weights": {weighted(4, 4), reading{min: 2, max: 5, slot: 4, desired: 6, units: 8}},
+		"mixed weights": {weighted(4, 1), reading{min: 2, max: 22, slot: 1, desired: 6, units: 9}},
+		"CPUs":          {byCPUs, reading{min: 1, max: 11, slot: 2, desired: 6, units: 8}},
+	} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.AddGroupWith(sim.GroupSpec{Name: pool, Min: 5, Max: 22, Desired: 6}, c.edit)
+			g := w.read(cloud.Poll)
+			got := reading{min: g.Min, max: g.Max, slot: g.SlotUnits, desired: g.Desired}
+			for _, m := range g.Machines {
+				got.units += m.Units
+			}
+			if got != c.want || g.Filling != 0 {
+				t.Errorf("%s: got %+v with %d missing, want %+v", name, got, g.Filling, c.want)
 			}
 		})
 	}

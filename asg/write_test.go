@@ -25,7 +25,7 @@ func (w *world) removeFirst(g cloud.Group) cloud.RemovalResult {
 	return w.remove(g, cloud.Removal{Machine: g.Machines[0]})
 }
 
-func TestAWriteIsRepeatedOnlyIfItHadNoEffect(t *testing.T) {
+func TestAWriteIsSentOnce(t *testing.T) {
 	writes := map[string]func(*world, cloud.Group) error{
 		setDesired: func(w *world, g cloud.Group) error { return w.backend.Resize(w.t.Context(), g, 3) },
 		terminate:  func(w *world, g cloud.Group) error { return w.removeFirst(g).Err },
@@ -36,7 +36,7 @@ func TestAWriteIsRepeatedOnlyIfItHadNoEffect(t *testing.T) {
 		calls   int
 		applied bool
 	}{
-		"throttled":    {sim.Faults{Throttles: 2}, nil, 3, true},
+		"throttled":    {sim.Faults{Throttles: 2}, cloud.ErrThrottled, 1, false},
 		"server error": {sim.Faults{ServerErrors: 1}, cloud.ErrAmbiguous, 1, false},
 		"lost reply":   {sim.Faults{LostReplies: 1}, cloud.ErrAmbiguous, 1, true},
 	} {
@@ -107,7 +107,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-func TestAWriteThatNeverConnectedIsTriedAgain(t *testing.T) {
+func TestAWriteThatNeverConnectedMayBeTriedAgain(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Running: 1})
 		g, refusals := w.read(cloud.Check), 2
@@ -119,71 +119,8 @@ func TestAWriteThatNeverConnectedIsTriedAgain(t *testing.T) {
 				return sim.Transport{Handler: w.Cloud}.RoundTrip(req)
 			})}
 		})
-		if got := w.removeFirst(g); got.Err != nil || !got.Lowered {
+		if got := w.removeFirst(g); !cloud.MayPass(got.Err) || cloud.WasSent(got.Err) {
 			t.Errorf("got %+v", got)
-		}
-	})
-}
-
-func TestAThrottledLoweringWaitsForANewRead(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Desired: 2, Launch: sim.Launch{Outcome: sim.Silent}})
-		g := w.read(cloud.Shrink)
-		w.SetFaults(sim.Faults{Throttles: 1})
-		if err := w.backend.Resize(t.Context(), g, 0); !errors.Is(err, cloud.ErrThrottled) || w.State(pool).Desired != 2 {
-			t.Errorf("got %v and the size %d", err, w.State(pool).Desired)
-		}
-	})
-}
-
-func TestTerminationNeverDecrementsTwice(t *testing.T) {
-	for name, c := range map[string]struct {
-		faults sim.Faults
-		first  error
-	}{
-		"stale reads":                  {sim.Faults{StaleBy: 10 * time.Second}, nil},
-		"stale reads and a lost reply": {sim.Faults{StaleBy: 10 * time.Second, LostReplies: 1}, cloud.ErrAmbiguous},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *world) {
-				w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 5, Running: 3}, func(s *awssim.Settings) { s.TerminatingFor = time.Hour })
-				w.SetFaults(c.faults)
-				if got := w.removeFirst(w.read(cloud.Check)); !errors.Is(got.Err, c.first) {
-					t.Fatalf("the first delete gave %v, want %v", got.Err, c.first)
-				}
-				for range 200 {
-					if got := w.removeFirst(w.read(cloud.Check)); got.Err == nil || got.Lowered {
-						t.Fatalf("a repeat gave %+v", got)
-					}
-					time.Sleep(5 * time.Second)
-				}
-				if state := w.State(pool); state.Desired != 2 || w.Calls()[terminate] != 1 {
-					t.Errorf("the size is %d after %d calls, want 2 after 1", state.Desired, w.Calls()[terminate])
-				}
-			})
-		})
-	}
-	t.Run("named twice in one batch", func(t *testing.T) {
-		inWorld(t, func(t *testing.T, w *world) {
-			w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Running: 3})
-			g := w.read(cloud.Check)
-			w.backend.Delete(t.Context(), g, []cloud.Removal{{Machine: g.Machines[0]}, {Machine: g.Machines[0]}})
-			if got := w.State(pool).Desired; got != 2 {
-				t.Errorf("the size is %d, want 2", got)
-			}
-		})
-	})
-}
-
-func TestATerminationThatProvesLostIsSentAgain(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Running: 1})
-		g := w.read(cloud.Check)
-		w.SetFaults(sim.Faults{ServerErrors: 1})
-		w.removeFirst(g)
-		time.Sleep(31 * time.Second)
-		if got := w.removeFirst(w.read(cloud.Check)); got.Err != nil || w.State(pool).Desired != 0 {
-			t.Errorf("got %+v and the size %d", got, w.State(pool).Desired)
 		}
 	})
 }
@@ -231,24 +168,11 @@ func TestAnAbandonedRemovalStartsNoAttempt(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 5, Running: 1})
 		g, abandoned := w.read(cloud.Check), make(chan struct{})
-		w.SetFaults(sim.Faults{Throttles: 1})
-		time.AfterFunc(time.Millisecond, func() { close(abandoned) })
+		close(abandoned)
 		got := w.remove(g, cloud.Removal{Machine: g.Machines[0], Abandoned: abandoned})
 		if !errors.Is(got.Err, context.Canceled) || len(w.State(pool).Working()) != 1 {
 			t.Errorf("got %+v and %+v", got, w.State(pool))
 		}
-	})
-}
-
-func TestWeightedWritesCountMachines(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 40, Running: 1}, weighted(4, 4))
-		w.resize(3)
-		w.removeFirst(w.read(cloud.Check))
-		if state := w.State(pool); state.Desired != 8 || len(state.Working()) != 2 {
-			t.Errorf("got %d units in %d machines, want 8 in 2", state.Desired, len(state.Working()))
-		}
-		wantError(t, w.backend.Resize(t.Context(), w.read(cloud.Check), 1<<30), "out of range")
 	})
 }
 
@@ -285,8 +209,9 @@ func TestOneInstanceThatHasLeftDoesNotSpoilTheProtectionOfTheRest(t *testing.T) 
 		w.AddGroup(sim.GroupSpec{Name: pool, Max: 200, Running: 120})
 		read := w.read(cloud.Check)
 		w.Evict(read.Machines[70].ProviderID)
-		if err := w.backend.(cloud.Protector).Protect(t.Context(), read, read.Machines, true); err != nil {
-			t.Fatal(err)
+		err := w.backend.(cloud.Protector).Protect(t.Context(), read, read.Machines, true)
+		if refused, _ := errors.AsType[cloud.NotInServiceError](err); !slices.Equal(refused.ProviderIDs, []string{read.Machines[70].ProviderID}) {
+			t.Errorf("got %v, want the one instance named", err)
 		}
 		for i, m := range w.State(pool).Machines[:120] {
 			if m.Protected != (i != 70) {

@@ -1,8 +1,8 @@
 // Package cloud is the seam between scaleshim's rules and a cloud's API.
 //
 // A Backend reports what it sees and does what it is told. It never decides
-// what the autoscaler is shown, or whether a write is wise: those rules live in
-// package placeholder, once, for every cloud.
+// what the autoscaler is shown, or whether a write is wise: scaleshim's core does
+// that, once, for every cloud.
 package cloud
 
 import (
@@ -27,7 +27,7 @@ type Backend interface {
 	// one Reading for each ID, in the same order.
 	Read(ctx context.Context, purpose Purpose, ids []string) []Reading
 
-	// Resize sets the desired size of a group that was just read, and returns
+	// Resize sets the desired size of a group that was just read, in units, and returns
 	// once the cloud has accepted. It returns ErrConflict if the cloud can tell
 	// that the group changed after that read. A request is sent again only if it
 	// certainly had no effect; when in doubt the error is ErrAmbiguous.
@@ -49,10 +49,12 @@ type Backend interface {
 }
 
 // Protector is a Backend that can keep the cloud from picking certain machines in a
-// scale-in. Protect does not overlap with Resize or Delete for one group.
+// scale-in. Two calls of Protect never overlap for one group, but a slow one may outlast
+// the start of a Resize or a Delete.
 type Protector interface {
-	// Protect sets or clears the flags of machines of a group that was just read. It
-	// may be repeated safely. A machine that has left meanwhile is no error.
+	// Protect sets or clears the flags of machines. The retry rule is that of Resize. If it
+	// has set all but those of machines that are not in service, the error is a
+	// NotInServiceError.
 	Protect(ctx context.Context, group Group, machines []Machine, on bool) error
 }
 
@@ -71,9 +73,13 @@ type Traits struct {
 	// StaleFor is how long after a write a read may still show the state before
 	// it. It is zero for a cloud whose reads follow its writes.
 	StaleFor time.Duration
-	// ListingLag is how long after a growth a reading may still lack its machines,
-	// on a cloud that has no record of launches to tell of them.
+	// TriesOnce says that the cloud works on a gap only during an operation, which each
+	// increase starts anew, and that it lowers the size for a deleted machine by itself.
+	// ListingLag is how long after an operation a reading may still lack its effects.
+	TriesOnce  bool
 	ListingLag time.Duration
+	// DeleteBatch is the most machines that Delete can send at once. Zero means any number.
+	DeleteBatch int
 }
 
 // Purpose tells a backend how urgent and how thorough a Read must be.
@@ -82,16 +88,15 @@ type Purpose int
 const (
 	// Poll follows capacity in flight. It waits for the call budget.
 	Poll Purpose = iota
-	// Check needs only sizes and machines, now: it settles a write or guards a
-	// lowered size. It goes ahead of the call budget, and may
-	// leave Failure, Launching and Shrinkable unset.
+	// Check needs only sizes and machines, now. It goes ahead of the call budget, and may
+	// leave out what only the cloud's operations and launches tell.
 	Check
 	// Grow precedes an increase or a delete. It goes ahead of the call budget, and reports
 	// the latest Failure even if no capacity is missing, so that it is known to
 	// be older than the increase.
 	Grow
 	// Shrink precedes lowering the size. It waits for the call budget before it
-	// starts, and is the only purpose that must work out Shrinkable.
+	// starts. Other purposes may leave Shrinkable unset.
 	Shrink
 )
 
@@ -99,7 +104,7 @@ const (
 type Reading struct {
 	// Group has only its ID set when Err is not nil.
 	Group Group
-	// Err wraps ErrNotFound or ErrUnsupported for a group that cannot be served.
+	// Err wraps ErrNotFound, ErrDeselected or ErrUnsupported for a group that cannot be served.
 	// Any other error is taken as passing, and the last good state stands.
 	Err error
 }
@@ -132,11 +137,11 @@ func (r Removal) Wanted() bool {
 type RemovalResult struct {
 	// Err wraps ErrNotFound if the machine had gone already.
 	Err error
-	// Lowered says that the desired size fell by one as the cloud accepted. It
-	// is false for a cloud that lowers the size in its own time.
+	// Lowered says that the desired size fell by the machine's units as the cloud accepted.
+	// It is false for a cloud that lowers the size in its own time.
 	Lowered bool
-	// SizeAfter is the desired size that this left, if the cloud's reply tells.
-	SizeAfter *int
+	// At is when the cloud accepted, on its clock, if its reply tells.
+	At time.Time
 }
 
 // Call describes one finished HTTP attempt, for metrics.

@@ -11,6 +11,8 @@ import (
 var (
 	// ErrNotFound means that the group, machine or machine size does not exist.
 	ErrNotFound = errors.New("not found")
+	// ErrDeselected means that a reply shows the group, and shows that it is not ours to scale.
+	ErrDeselected = errors.New("no longer selected")
 	// ErrUnsupported means that the group exists but cannot be served safely.
 	ErrUnsupported = errors.New("not supported")
 	// ErrDenied means that a permission is missing. The message names it.
@@ -20,6 +22,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrThrottled means that the request had no effect and may work later.
 	ErrThrottled = errors.New("throttled")
+	// ErrUnreachable means that the request was never sent, for want of a connection.
+	ErrUnreachable = errors.New("cannot connect")
 	// ErrConflict means that the request had no effect because the group had
 	// changed or was busy. It may work after a fresh read.
 	ErrConflict = errors.New("conflict")
@@ -42,3 +46,41 @@ func (e ThrottledError) Error() string {
 
 // Unwrap returns ErrThrottled.
 func (ThrottledError) Unwrap() error { return ErrThrottled }
+
+// NotInServiceError names the machines that the cloud would not protect.
+type NotInServiceError struct{ ProviderIDs []string }
+
+func (e NotInServiceError) Error() string {
+	return fmt.Sprintf("%d machines are not in service", len(e.ProviderIDs))
+}
+
+// MayPass reports whether a call had no effect, and the next may do better.
+func MayPass(err error) bool {
+	return !errors.Is(err, ErrAmbiguous) && (errors.Is(err, ErrThrottled) || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnreachable))
+}
+
+// WasSent reports whether a write has taken effect, or may have.
+func WasSent(err error) bool { return err == nil || errors.Is(err, ErrAmbiguous) }
+
+// IsRefusal reports whether the cloud considered a write and turned it down. Any other
+// error, such as a connection that failed, says nothing about the next attempt.
+func IsRefusal(err error) bool {
+	_, hasReason := errors.AsType[*Failure](err)
+	return hasReason || errors.Is(err, ErrRefused) || errors.Is(err, ErrDenied) || errors.Is(err, ErrUnsupported)
+}
+
+// The codes of the failures that scaleshim reports itself, where the cloud gives no reason.
+const (
+	// LaunchTimeout is on a placeholder for which no machine came.
+	LaunchTimeout = "LaunchTimeout"
+	// RegistrationTimeout is on a machine for which no Node came.
+	RegistrationTimeout = "RegistrationTimeout"
+	// CapacityWithdrawn is on a placeholder that the cloud's size no longer has room for.
+	CapacityWithdrawn = "CapacityWithdrawn"
+	// MachinesLost is on a placeholder whose machines keep ending before they join.
+	MachinesLost = "MachinesLost"
+	// StartCancelled is on a placeholder whose parked machine stayed off.
+	StartCancelled = "StartCancelled"
+	// WriteFailed is on a placeholder whose increase failed after it had been answered.
+	WriteFailed = "WriteFailed"
+)

@@ -2,34 +2,30 @@ package cloud
 
 import "time"
 
-// Group is one reading of an Auto Scaling group or a scale set. Sizes count
-// machines, whatever unit the cloud uses. Times are on the cloud's clock.
+// Group is one reading of an Auto Scaling group or a scale set. Times are on the
+// cloud's clock.
 type Group struct {
 	// ID is the name that the autoscaler sees.
 	ID string
-	// Min and Max are the bounds to give the autoscaler.
+	// UID, if set, tells apart groups that have had the same ID.
+	UID string
+	// Min and Max are the bounds to give the autoscaler. They count machines.
 	Min, Max int
-	// CloudMin is the size below which the cloud refuses to go.
-	CloudMin int
-	// CloudMax is the size above which it refuses to go, or zero if that is not known.
-	CloudMax int
-	// Desired is the number of machines that the cloud has been asked for.
+	// Desired is the size that the cloud has been asked for. It counts the cloud's units,
+	// of which a machine has one unless Machine.Units says otherwise.
 	Desired int
+	// CloudMin and CloudMax are the sizes past which the cloud refuses to go, in units.
+	// CloudMax is zero if it is not known.
+	CloudMin, CloudMax int
+	// SlotUnits is the least that the next machine counts for. Zero means one.
+	SlotUnits int
 	// Machines leaves out those that wait in a pool outside the desired size.
 	Machines []Machine
-	// Unlisted is how many machines the cloud's record of launches shows as members,
-	// and Machines lacks. Departed are machines that the record shows to have left.
-	Unlisted int
+	// Departed are machines that the cloud knows to have left.
 	Departed []Departure
-	// Shortfall is by how much Machines falls short of a count that the cloud has lately given.
-	// It is less certain than Unlisted, and may be of the same machines.
-	Shortfall int
-	// LaunchesUnread says that this record could not be read just now, so machines
-	// may be undated, and Unlisted too low.
+	// LaunchesUnread says that the record of launches could not be read just now. A
+	// machine without a date may then be of any age.
 	LaunchesUnread bool
-	// IDPrefix, if set, starts the provider ID of every machine of this group and of
-	// no other. Case is ignored.
-	IDPrefix string
 
 	// Now is the cloud's clock at this reading, from the reply's Date header. It
 	// may lag, but must not be ahead.
@@ -37,25 +33,29 @@ type Group struct {
 	// Version is opaque and comes back in Resize and Delete, for an ETag or the
 	// like.
 	Version string
-	// Weight is how many of the cloud's units of capacity one machine counts for.
-	// It is zero on a cloud that counts machines.
-	Weight int
 
-	// Surging says that any machines above Desired are the cloud's own doing,
-	// and that it will remove them whatever we write. When it is false they are
-	// taken to mean that Desired is wrong, and an increase counts from them.
+	// Surging says that the cloud removes any machines above Desired by itself, unless they
+	// are Protected. When it is false they stay, and an increase counts from them.
 	Surging bool
 	// ScaleInHeld says that the cloud is kept from ending any machine for now. It may then pick
-	// its victims long after a write, so Read must fill in Unlisted for every purpose.
+	// its victims long after a write.
 	ScaleInHeld bool
-	// Filling is how many of the missing machines the cloud is still trying to
+	// Replacing says that the cloud has lately launched a machine ahead of the one that it
+	// replaces, or cannot tell. ScaledIn says that it has lately picked a victim.
+	Replacing, ScaledIn bool
+	// Filling is how many of the missing units the cloud is still trying to
 	// launch. A cloud that keeps retrying reports all of them.
 	Filling int
 	// Launching says that an attempt to launch is running right now.
 	Launching bool
+	// GaveUp says that the last attempt has ended badly, whoever made it, on a cloud
+	// that tries once.
+	GaveUp bool
 	// Shrinkable says that lowering Desired to no less than the live machines
 	// would, as far as the cloud lets us know, end none of them.
 	Shrinkable bool
+	// OnlyShrinksEmpty says that this holds only while the group has no machine at all.
+	OnlyShrinksEmpty bool
 	// Frozen is the reason why the group cannot launch at all, or empty.
 	Frozen string
 	// Failure is the latest failed attempt to launch, unless a later attempt is
@@ -94,9 +94,8 @@ type Machine struct {
 	State State
 	// Launched is zero if the cloud does not say.
 	Launched time.Time
-	// Extra says that it was launched to replace a machine that still ran, and not for a gap.
-	// It is known only where Launched is.
-	Extra bool
+	// Units is how much of the desired size it fills. Zero means one.
+	Units int
 	// Failure is set if the cloud marks this very machine as failed.
 	Failure *Failure
 	// DeleteDropped says that the cloud accepted the last Delete or Park of the machine,
@@ -124,9 +123,9 @@ type Protection uint8
 const (
 	// Unprotected leaves the flags alone.
 	Unprotected Protection = iota
-	// ProtectAroundWrites sets them before a write, and clears them all afterwards.
+	// ProtectAroundWrites sets the missing ones before a write, and clears those afterwards.
 	ProtectAroundWrites
-	// ProtectForGood only sets them, in a group whose owner wants them on.
+	// ProtectForGood does the same in a group whose machines are launched with the flag.
 	ProtectForGood
 )
 

@@ -31,8 +31,8 @@ spec:
       serviceAccountName: cluster-autoscaler
       priorityClassName: system-cluster-critical
       nodeSelector: {kubernetes.io/os: linux}
-      # Once the autoscaler has exited, scaleshim may need 10 s for open calls, 30 s
-      # for a write, 60 s to watch a lowered size and 30 s to repair it.
+      # Once the autoscaler has exited, scaleshim may need 10 s for open calls, and
+      # 130 s to finish its writes.
       terminationGracePeriodSeconds: 150
       securityContext:
         runAsNonRoot: true

@@ -1,10 +1,12 @@
 package placeholder
 
-import "time"
+import (
+	"time"
 
-// settledAfter is how long a client must have known a machine's Node before the
-// machine stops counting as in flight. By then its pods have been scheduled.
-const settledAfter = time.Minute
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/timers"
+)
 
 // adoption is the capacity in flight that a client does not know it has.
 type adoption struct {
@@ -16,90 +18,92 @@ type adoption struct {
 
 func (a adoption) count() int { return len(a.slots) + len(a.machines) + a.overlooked }
 
-// miscount is by how much a client, in one loop, underrates the capacity that is coming.
-type miscount struct {
+// overlooked is by how much a client, in one loop, underrates the capacity that is coming.
+type overlooked struct {
 	caller, loop uint64
 	by           int
 }
 
 // NoteDeleted looks at the Nodes of a delete, before it is carried out.
-func (l *Ledger) NoteDeleted(caller Caller, nodes []Node) {
-	l.noteMiscount(caller, count(nodes, func(node Node) bool {
-		m := l.machines[Key(node.ProviderID)]
+func (v *View) NoteDeleted(caller Caller, nodes []Node) {
+	v.noteOverlooked(caller, count(nodes, func(node Node) bool {
+		m := v.machines[supply.Key(node.ProviderID)]
 		return node.Kind == Invented && (m == nil || !m.isLive())
 	}))
 }
 
-// noteMiscount follows the delete of unregistered instances that were gone already. The client
+// noteOverlooked follows the delete of unregistered instances that were gone already. The client
 // took them from its cache, and has subtracted them from a target that no longer holds them.
-func (l *Ledger) noteMiscount(caller Caller, gone int) {
+func (v *View) noteOverlooked(caller Caller, gone int) {
 	if caller.IsClient() {
-		l.miscount = miscount{caller: caller.ID, loop: caller.Loop, by: l.miscount.of(caller) + gone}
+		v.overlooked = overlooked{caller: caller.ID, loop: caller.Loop, by: v.overlooked.of(caller) + gone}
 	}
 }
 
-func (m miscount) of(caller Caller) int {
-	if m.caller != caller.ID || m.loop != caller.Loop {
+func (o overlooked) of(caller Caller) int {
+	if o.caller != caller.ID || o.loop != caller.Loop {
 		return 0
 	}
-	return m.by
+	return o.by
 }
 
 // Adoptable is how much capacity is in flight that is not the caller's own, and so counts
 // toward its next increase.
-func (l *Ledger) Adoptable(now time.Time, caller Caller) int { return l.adoptable(now, caller).count() }
+func (v *View) Adoptable(now time.Time, caller Caller) int { return v.adoptable(now, caller).count() }
 
 // adoptable finds what counts toward the caller's next increase (rule "adoption"). A
 // restarted autoscaler 1.36 has forgotten its scale-ups and asks for them again.
 // One that really wanted more will ask again in its next loop.
-func (l *Ledger) adoptable(now time.Time, caller Caller) adoption {
+func (v *View) adoptable(now time.Time, caller Caller) adoption {
 	var a adoption
-	if !caller.IsClient() || l.ownership.foreign {
+	if !caller.IsClient() || v.ownership.foreign {
 		return a
 	}
-	coming := l.group.Filling - count(l.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
-	for _, s := range l.slots {
+	coming := v.supply.Filling - count(v.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
+	for _, s := range v.slots {
 		if len(a.slots) < coming && s.isOpen() && !s.ownedBy(caller) && !s.seenBy(caller).sawError {
 			a.slots = append(a.slots, s)
 		}
 	}
-	for _, m := range l.listed {
+	for _, m := range v.members {
 		known := m.seenBy(caller).registered
-		settled := !known.IsZero() && now.Sub(known) >= settledAfter
-		late := !m.isRegistered() && l.halfOverdue(now, caller, &m.claim)
-		if m.promising() && m.young(now, caller) && !settled && !late && !m.ownedBy(caller) {
+		// By then its pods have been scheduled.
+		settled := !known.IsZero() && now.Sub(known) >= timers.Loop
+		late := !m.isRegistered() && v.halfOverdue(now, caller, &m.claim)
+		if m.promising(now) && v.isYoung(now, caller, m) && !settled && !late && !m.ownedBy(caller) {
 			a.machines = append(a.machines, m)
 		}
 	}
 	// The machines of a surge replace others, and add no room.
-	a.machines = a.machines[min(l.surplus(), len(a.machines)):]
-	a.overlooked = min(l.miscount.of(caller), l.awaitedBy(caller))
+	a.machines = a.machines[min(v.supply.Surplus, len(a.machines)):]
+	a.overlooked = min(v.overlooked.of(caller), v.awaitedBy(now, caller))
 	return a
 }
 
 // awaitedBy counts the caller's own capacity that has neither joined nor failed.
-func (l *Ledger) awaitedBy(caller Caller) int {
-	return count(l.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) && s.failure == nil }) +
-		count(l.listed, func(m *machine) bool { return m.promising() && m.ownedBy(caller) && !m.isRegistered() })
+func (v *View) awaitedBy(now time.Time, caller Caller) int {
+	return count(v.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) && s.failure == nil }) +
+		count(v.members, func(m *machine) bool { return m.promising(now) && m.ownedBy(caller) && !m.isRegistered() })
 }
 
 // adopt makes the capacity the caller's own. The request is a new one, so the
 // failures of the old one no longer count.
-func (l *Ledger) adopt(now time.Time, caller Caller, a adoption) {
+func (v *View) adopt(now time.Time, plan Increase) {
+	caller, a := plan.caller, plan.adoption
 	for _, s := range a.slots {
-		s.owner, s.ownedAt, s.opened, s.earlier = caller.ID, now, l.mark(), nil
+		s.owner, s.ownedAt, s.opened, s.earlier = caller.ID, now, plan.opened, nil
 		s.failure, s.failedAt = nil, time.Time{}
 		for i := range s.seen {
 			s.seen[i].sawError = false
 		}
 	}
 	for _, m := range a.machines {
-		m.owner, m.ownedAt, m.opened, m.origin = caller.ID, now, l.mark(), requested
+		m.owner, m.ownedAt, m.opened, m.origin = caller.ID, now, plan.opened, requested
 	}
 	if a.overlooked > 0 {
-		l.miscount = miscount{}
+		v.overlooked = overlooked{}
 	}
 	if a.count() > 0 {
-		l.emit(Event{Kind: Adopted, Count: a.count()})
+		v.emit(report.Event{Kind: report.Adopted, Count: a.count()})
 	}
 }

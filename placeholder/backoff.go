@@ -2,17 +2,15 @@ package placeholder
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-// owedFor is the autoscaler's first backoff, which a refusal stands in for.
-const owedFor = 5 * time.Minute
-
 // owedBackoff is a backoff that the autoscaler should have taken and did not (rule "owed backoff").
+// Refusing its next increase is the only way left to make it back off, and saves it a second timeout.
 type owedBackoff struct {
 	// reason is nil if nothing is owed.
 	reason *cloud.Failure
@@ -22,42 +20,30 @@ type owedBackoff struct {
 	backedOff struct{ caller, loop uint64 }
 }
 
-// refuseOnce refuses an increase if a backoff is owed, once. A refusal is the
-// only way left to make the autoscaler back off, and saves it a second timeout.
-func (l *Ledger) refuseOnce(now time.Time, caller Caller) error {
-	if !caller.IsClient() || !l.owes(now) {
-		return nil
-	}
-	reason := l.owedBackoff.reason
-	l.owedBackoff = owedBackoff{}
-	l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
-	return fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
-}
-
-func (l *Ledger) owes(now time.Time) bool {
-	return l.owedBackoff.reason != nil && now.Sub(l.owedBackoff.at) < owedFor
+func (v *View) owes(now time.Time) bool {
+	return v.owedBackoff.reason != nil && now.Sub(v.owedBackoff.at) < timers.FirstBackoff
 }
 
 // owe notes that the caller has deleted capacity that never arrived.
-func (l *Ledger) owe(now time.Time, caller Caller, c *claim, reason *cloud.Failure) {
+func (v *View) owe(now time.Time, caller Caller, c *claim, reason *cloud.Failure) {
 	switch seen := c.seenBy(caller); {
 	case !caller.IsClient():
 	case c.ownedBy(caller) && (seen.sawError || seen.timedOut):
-		l.noteBackoff(caller)
-	case l.owedBackoff.backedOff.caller != caller.ID || l.owedBackoff.backedOff.loop != caller.Loop:
-		l.owedBackoff.reason, l.owedBackoff.at = reason, now
+		v.noteBackoff(caller)
+	case v.owedBackoff.backedOff.caller != caller.ID || v.owedBackoff.backedOff.loop != caller.Loop:
+		v.owedBackoff.reason, v.owedBackoff.at = reason, now
 	}
 }
 
-func (l *Ledger) noteBackoff(caller Caller) {
-	l.owedBackoff = owedBackoff{}
-	l.owedBackoff.backedOff.caller, l.owedBackoff.backedOff.loop = caller.ID, caller.Loop
+func (v *View) noteBackoff(caller Caller) {
+	v.owedBackoff = owedBackoff{}
+	v.owedBackoff.backedOff.caller, v.owedBackoff.backedOff.loop = caller.ID, caller.Loop
 }
 
 // noteTimeout handles the decrease with which autoscaler 1.36 follows a backoff
 // by its own clock. No backoff is owed for the machines that it goes on to delete.
-func (l *Ledger) noteTimeout(caller Caller) {
-	for _, m := range l.listed {
+func (v *View) noteTimeout(caller Caller) {
+	for _, m := range v.members {
 		if m.ownedBy(caller) && !m.isRegistered() {
 			m.viewOf(caller).timedOut = true
 		}
@@ -68,27 +54,27 @@ func (l *Ledger) noteTimeout(caller Caller) {
 // is cached. After an increase it would list the group, blame the new request for
 // that error, and stop watching what it had just bought for a whole provision time.
 // So the increase is refused instead.
-func (l *Ledger) unseenError(now time.Time, caller Caller, a adoption) *cloud.Failure {
-	if !caller.IsClient() || l.ownership.foreign {
+func (v *View) unseenError(now time.Time, caller Caller, a adoption) *cloud.Failure {
+	if !caller.IsClient() || v.ownership.foreign {
 		return nil
 	}
-	v := view{ledger: l, now: now, caller: caller, holdSince: l.holdSince(now, caller)}
-	for _, s := range l.slots {
+	l := v.newListing(now, caller)
+	for _, s := range v.slots {
 		switch {
 		case s.seenBy(caller).sawError:
-		case l.overdue(now, caller, &s.claim):
+		case v.overdue(now, caller, &s.claim):
 			// Adopting it would not help: the caller has stopped counting on it.
-			return cmp.Or(s.failure, l.launchTimeout(caller))
-		case s.failure != nil && v.due(&s.claim, s.failedAt) && !s.ownedBy(caller) && !slices.Contains(a.slots, s):
+			return cmp.Or(s.failure, v.launchTimeout(caller))
+		case s.failure != nil && l.due(&s.claim, s.failedAt) && !s.ownedBy(caller) && !slices.Contains(a.slots, s):
 			return s.failure
 		}
 	}
-	for _, m := range l.listed {
-		if !m.isLive() || m.isRegistered() || m.undeletable() || m.ownedBy(caller) || m.seenBy(caller).sawError {
+	for _, m := range v.members {
+		if !m.isLive() || m.isRegistered() || m.undeletable(now) || m.ownedBy(caller) || m.seenBy(caller).sawError {
 			continue
 		}
 		m.checkForNode(now, caller)
-		if failure := m.reportable(caller); failure != nil && v.due(&m.claim, m.failedAt) {
+		if failure := m.reportable(caller); failure != nil && l.due(&m.claim, m.failedAt) {
 			return failure
 		}
 	}

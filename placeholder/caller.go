@@ -1,22 +1,11 @@
 package placeholder
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/clock"
-)
-
-const (
-	// DefaultProvisionTime is the autoscaler's default --max-node-provision-time,
-	// assumed until it tells us its own.
-	DefaultProvisionTime = 15 * time.Minute
-
-	// refreshLag bounds the time between the start of a loop, from which the
-	// autoscaler counts, and its call of Refresh.
-	refreshLag = 5 * time.Second
-
-	// maxLoopGap keeps one stalled loop from being taken for the usual pace.
-	maxLoopGap = time.Minute
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // Caller is a connection, as of one call on it.
@@ -27,23 +16,30 @@ type Caller struct {
 	Loop uint64
 	// Refreshed is the time of the last of those, and Previous of the one before.
 	Refreshed, Previous time.Time
-	// ProvisionTime is how long the autoscaler waits for a machine of this group.
-	// Zero stands for DefaultProvisionTime.
-	ProvisionTime time.Duration
-	// GivesUpAfter, if set, is a shorter time that the autoscaler goes by for now,
-	// because the group's options are being withheld from it.
-	GivesUpAfter time.Duration
+	Defaults            Defaults
+	// Handover says that it has just started among capacity that is not its own.
+	Handover bool
 }
+
+// Defaults are what a caller has said of its own options. Zero durations are unknown.
+type Defaults struct {
+	ProvisionTime, UnneededTime time.Duration
+	// Legacy says that it is older than 1.35, and takes no harm from a group's options.
+	Legacy bool
+}
+
+func (d Defaults) provisionTime() time.Duration { return cmp.Or(d.ProvisionTime, timers.Provision) }
 
 // IsClient reports whether the caller is an autoscaler. A tool that makes one
 // call per connection, such as grpcurl, never is.
 func (c Caller) IsClient() bool { return c.Loop > 0 }
 
-func (c Caller) provisionTime() time.Duration {
-	if c.ProvisionTime <= 0 {
-		return DefaultProvisionTime
+// ProvisionTime is how long the caller waits for a machine of this group.
+func (v *View) ProvisionTime(caller Caller) time.Duration {
+	if v.options.ProvisionTime != nil {
+		return *v.options.ProvisionTime
 	}
-	return c.ProvisionTime
+	return caller.Defaults.provisionTime()
 }
 
 // loopStart is a time no later than the one at which the caller's loop began.
@@ -51,13 +47,18 @@ func (c Caller) loopStart(now time.Time) time.Time {
 	if !c.IsClient() {
 		return now
 	}
-	return clock.Later(c.Previous, c.Refreshed.Add(-refreshLag))
+	return clock.Later(c.Previous, c.Refreshed.Add(-timers.RefreshLag))
 }
 
-// loopGap is about how long the caller's next loop will be in coming.
+// loopGap is about how long the caller's next loop will be in coming. One stalled loop is not
+// taken for the usual pace.
 func (c Caller) loopGap() time.Duration {
 	if c.Loop < 2 {
 		return 0
 	}
-	return min(c.Refreshed.Sub(c.Previous), maxLoopGap)
+	return min(c.Refreshed.Sub(c.Previous), timers.Loop)
 }
+
+// hasLoopedSince reports whether the caller has been through all Nodes since the given time. Older
+// autoscalers list instances before they map NotReady Nodes, so only a finished loop counts.
+func (c Caller) hasLoopedSince(t time.Time) bool { return c.Loop > 1 && !t.After(c.Previous) }

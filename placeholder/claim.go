@@ -36,9 +36,16 @@ func (c *claim) handOn() claim {
 	return next
 }
 
-// deaths counts the earlier machines that are known to have ended before they joined.
+// after returns the claim as it stands once a machine that held it has been lost.
+func (c claim) after(lost *machine) claim {
+	c.earlier = append(c.earlier[max(0, len(c.earlier)-maxDeaths):], lost)
+	lost.earlier = nil
+	return c
+}
+
+// deaths counts the earlier machines that ended before they joined.
 func (c *claim) deaths() int {
-	return count(c.earlier, func(m *machine) bool { return !m.isRegistered() && (m.presence == leaving || m.presence == gone) })
+	return count(c.earlier, func(m *machine) bool { return !m.isRegistered() && !m.isLive() })
 }
 
 // causeOfDeath is the latest reason that the cloud has given for one of them, or nil.
@@ -49,14 +56,6 @@ func (c *claim) causeOfDeath() *cloud.Failure {
 		}
 	}
 	return nil
-}
-
-// lastHolder is the machine that was lost last, or nil.
-func (c *claim) lastHolder() *machine {
-	if len(c.earlier) == 0 {
-		return nil
-	}
-	return c.earlier[len(c.earlier)-1]
 }
 
 // callerView is one caller's knowledge of one slot or machine.
@@ -107,17 +106,17 @@ func (c *claim) errorShown() bool {
 
 // Forget drops what is known about a connection that has closed. Nobody is waiting for
 // its capacity any more.
-func (l *Ledger) Forget(callerID uint64) {
+func (v *View) Forget(callerID uint64) {
 	forget := func(c *claim) {
 		c.seen = slices.DeleteFunc(c.seen, func(view callerView) bool { return view.caller == callerID })
 		if c.owner == callerID {
 			c.owner = 0
 		}
 	}
-	for _, s := range l.slots {
+	for _, s := range v.slots {
 		forget(&s.claim)
 	}
-	for _, m := range l.machines {
+	for _, m := range v.machines {
 		forget(&m.claim)
 	}
 }

@@ -2,7 +2,7 @@ package placeholder
 
 import "errors"
 
-// The reasons for which a Ledger turns a request down.
+// The reasons for which a View turns a request down.
 var (
 	// ErrPastMaximum means that the group may not grow that far.
 	ErrPastMaximum = errors.New("past the maximum size")
@@ -21,22 +21,4 @@ var (
 	ErrMayBeWorking = errors.New("the machine may have a Node: call Refresh first, or name the real Node")
 	// ErrForeignGroup means that the group seems to be another cluster's.
 	ErrForeignGroup = errors.New("none of the group's machines has a Node in this cluster, so it may be another cluster's: check the discovery tags")
-	// ErrUnsettled means that an earlier write may yet show its effect. Other states
-	// that should pass within seconds match it too.
-	ErrUnsettled = errors.New("the outcome of an earlier write is not known yet: try again in a few seconds")
-	// ErrUnprotected is an ErrUnsettled that passes once the flags of ToProtect are set.
-	ErrUnprotected error = unsettledError("not every machine that is to stay is known to be protected from scale-in")
-)
-
-// unsettledError is an ErrUnsettled with a cause of its own.
-type unsettledError string
-
-func (e unsettledError) Error() string { return string(e) + ": try again in a few seconds" }
-
-func (unsettledError) Is(target error) bool { return target == ErrUnsettled }
-
-const (
-	errUnlisted       unsettledError = "the cloud's listing lacks machines that may still be working"
-	errLaunchesUnread unsettledError = "the cloud's record of launches cannot be read, so a replacement may be running unseen"
-	errReplacing      unsettledError = "the cloud may be replacing a machine that has just been deleted"
 )

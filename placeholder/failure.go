@@ -1,10 +1,13 @@
 package placeholder
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/report"
 	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // The cloud's text is cut to these lengths, in bytes.
@@ -13,25 +16,13 @@ const (
 	maxMessage = 1024
 )
 
-// The error codes of capacity that failed without a word from the cloud.
-const (
-	// LaunchTimeout is on a slot for which no machine came.
-	LaunchTimeout = "LaunchTimeout"
-	// RegistrationTimeout is on a machine for which no Node came.
-	RegistrationTimeout = "RegistrationTimeout"
-	// CapacityWithdrawn is on a slot that the cloud's size no longer has room for.
-	CapacityWithdrawn = "CapacityWithdrawn"
-	// MachinesLost is on a slot whose machines keep ending before they join.
-	MachinesLost = "MachinesLost"
-)
-
 var (
 	capacityWithdrawn = &cloud.Failure{
-		ID: CapacityWithdrawn, Code: CapacityWithdrawn, Class: cloud.Other,
+		ID: cloud.CapacityWithdrawn, Code: cloud.CapacityWithdrawn, Class: cloud.Other,
 		Message: "the group's size fell before the machine joined: a spot machine was evicted, or someone else lowered the size",
 	}
 	machinesLost = &cloud.Failure{
-		ID: MachinesLost, Code: MachinesLost, Class: cloud.Other,
+		ID: cloud.MachinesLost, Code: cloud.MachinesLost, Class: cloud.Other,
 		Message: "one machine after another was ended before it joined, and the cloud gave no reason",
 	}
 )
@@ -44,7 +35,7 @@ type mark struct {
 	known *cloud.Failure
 }
 
-func (l *Ledger) mark() mark { return mark{at: l.group.Now, known: l.group.Failure} }
+func (v *View) mark() mark { return mark{at: v.supply.CloudNow, known: v.supply.Failure} }
 
 // precedes reports whether the failure came after the mark.
 func (m mark) precedes(f *cloud.Failure) bool {
@@ -53,16 +44,19 @@ func (m mark) precedes(f *cloud.Failure) bool {
 
 // applyFailures gives each slot the reason why it is empty, if one is known. An error
 // that has been listed stays, since the autoscaler is acting on it.
-func (l *Ledger) applyFailures(now time.Time, purpose cloud.Purpose) {
-	if purpose == cloud.Check {
-		return
-	}
-	var news []Event
-	for _, s := range l.slotsOfLaunches() {
+func (v *View) applyFailures(now time.Time) {
+	var news []report.Event
+	starting := v.supply.Starting
+	for _, s := range slices.Backward(v.slots) {
+		if starting > 0 && s.isOpen() && !s.errorShown() {
+			// The slots are alike, so the newest stand for the starts. Those fail by themselves.
+			s.failure, starting = nil, starting-1
+			continue
+		}
 		if s.errorShown() || !s.isOpen() && s.failure != nil {
 			continue
 		}
-		failure := l.reasonFor(now, s)
+		failure := v.reasonFor(now, s)
 		if failure == nil {
 			s.failure = nil // A later attempt has overtaken it.
 			continue
@@ -70,24 +64,25 @@ func (l *Ledger) applyFailures(now time.Time, purpose cloud.Purpose) {
 		// A machine's own failure was an event when it was read.
 		if (s.failure == nil || s.failure.ID != failure.ID) && failure != s.causeOfDeath() {
 			if len(news) == 0 || news[len(news)-1].Failure.ID != failure.ID {
-				news = append(news, Event{Kind: LaunchFailed, Failure: failure})
+				news = append(news, report.Event{Kind: report.CapacityFailed, Failure: failure})
 			}
 			news[len(news)-1].Count++
 		}
 		s.fail(now, failure)
 	}
-	l.events = append(l.events, news...)
+	v.events = append(v.events, news...)
 }
 
-func (l *Ledger) reasonFor(now time.Time, s *slot) *cloud.Failure {
+func (v *View) reasonFor(now time.Time, s *slot) *cloud.Failure {
 	switch died := s.causeOfDeath(); {
 	case died != nil:
 		return died
-	case s.opened.precedes(l.group.Failure):
-		return l.group.Failure
+	case s.opened.precedes(v.supply.Failure):
+		return v.supply.Failure
 	case s.deaths() >= maxDeaths:
 		return machinesLost
-	case !s.isOpen() && !l.group.Launching && now.Sub(s.rolledBackAt) >= withdrawnAfter+l.config.StaleFor:
+	case !s.isOpen() && !v.supply.Launching && now.Sub(s.rolledBackAt) >= timers.Jitter+v.config.StaleFor:
+		// The size and the machines are not read at one instant.
 		return capacityWithdrawn
 	}
 	return nil

@@ -4,12 +4,13 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
+// A group is suspect with foreignMachines that have run for foreignAge, and no Node.
 const (
-	// A group is suspect with foreignMachines that have run for foreignAge, and no Node.
 	foreignMachines = 2
-	foreignAge      = time.Hour
+	foreignAge      = 4 * timers.Provision
 )
 
 // ownership is what shows whether the group is this cluster's (rule "the foreign group").
@@ -20,27 +21,28 @@ type ownership struct {
 	foreign bool
 }
 
-// established reports whether a machine would long have joined its cluster. One of
+// isEstablished reports whether a machine would long have joined its cluster. One of
 // unknown age is older than the cloud's record of launches.
-func (l *Ledger) established(m *machine) bool {
-	return m.isLive() && m.State == cloud.Running && l.readAt.Sub(m.launched) > foreignAge
+func (v *View) isEstablished(now time.Time, m *machine) bool {
+	return m.isLive() && m.State == cloud.Running && now.Sub(m.launched) > foreignAge
 }
 
-func (l *Ledger) suspect() bool {
-	return !l.ownership.hasNode && count(l.listed, l.established) >= foreignMachines
+// Suspect reports whether the group may be another cluster's.
+func (v *View) Suspect(now time.Time) bool {
+	return !v.ownership.hasNode && count(v.members, func(m *machine) bool { return v.isEstablished(now, m) }) >= foreignMachines
 }
 
-// Foreign reports whether the group seems to be another cluster's. It is not a pure read:
-// the verdict comes from a caller that has finished a loop, and then holds for all.
-func (l *Ledger) Foreign(caller Caller) bool {
-	if l.ownership.hasNode {
+// Foreign is the last verdict of judgeForeign.
+func (v *View) Foreign() bool { return v.ownership.foreign }
+
+// judgeForeign reports whether the group seems to be another cluster's. The verdict comes from a
+// caller that has finished a loop, and then holds for all.
+func (v *View) judgeForeign(caller Caller) bool {
+	if v.ownership.hasNode {
 		return false
 	}
-	checked := func(m *machine) bool {
-		return l.established(m) && caller.Loop > 1 && !m.firstRead.After(caller.Previous)
-	}
-	// A listing that omits the machines must not clear the verdict.
-	stands := l.ownership.foreign && (l.suspect() || l.knownUnlisted() > 0)
-	l.ownership.foreign = stands || count(l.listed, checked) >= foreignMachines
-	return l.ownership.foreign
+	now := v.supply.ReadAt
+	checked := func(m *machine) bool { return v.isEstablished(now, m) && caller.hasLoopedSince(m.firstRead) }
+	v.ownership.foreign = v.ownership.foreign && v.Suspect(now) || count(v.members, checked) >= foreignMachines
+	return v.ownership.foreign
 }

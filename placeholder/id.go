@@ -8,13 +8,13 @@ import (
 // scheme sets placeholder IDs apart from those of every cloud.
 const scheme = "scaleshim://"
 
-// nextID returns an ID that no ledger has used: scaleshim://GROUP/EPOCH-SERIAL.
-func (l *Ledger) nextID() string {
-	l.issued++
-	return scheme + l.config.Group + "/" + l.config.Epoch + "-" + strconv.FormatUint(l.issued, 10)
+// nextID returns an ID that no view has used: scaleshim://GROUP/EPOCH-SERIAL.
+func (v *View) nextID() string {
+	v.issued++
+	return scheme + v.config.Group + "/" + v.config.Epoch + "-" + strconv.FormatUint(v.issued, 10)
 }
 
-// GroupOf returns the group that a placeholder ID names. It needs no ledger, so
+// GroupOf returns the group that a placeholder ID names. It needs no view, so
 // that IDs from before a restart still resolve.
 func GroupOf(id string) (group string, ok bool) {
 	rest, ok := strings.CutPrefix(id, scheme)
@@ -25,7 +25,3 @@ func GroupOf(id string) (group string, ok bool) {
 	}
 	return rest[:end], true
 }
-
-// Key is the form in which machines' provider IDs are compared. Azure spells one
-// ID differently from API to API.
-func Key(providerID string) string { return strings.ToLower(providerID) }

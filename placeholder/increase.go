@@ -2,151 +2,76 @@ package placeholder
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/report"
 	"github.com/scaleshim/scaleshim/internal/text"
 )
 
-// Increase is a plan for growing the group.
+// Increase is a plan for growing the target.
 type Increase struct {
-	// From is the cloud's desired size, and To the size to write. They are equal
-	// if no write is needed.
-	From, To int
-	// Adopted is the capacity in flight that the caller takes over, and Reused the
-	// written-off capacity that it takes back.
-	Adopted, Reused int
-	// Start are the parked machines to start, before the size is written.
-	Start []cloud.Machine
+	// Adopted is the capacity in flight that the caller takes over, and Added what has to be found.
+	Adopted, Added int
 
-	starts   []*machine
 	caller   Caller
 	adoption adoption
-	// added is what the target grows by.
-	added int
-	// issued is the serial of the newest slot before the plan.
-	issued uint64
+	opened   mark
 }
 
-// CheckIncrease rejects an increase that no reading could make acceptable soon. Its
-// delta leaves out what the caller can adopt.
-func (l *Ledger) CheckIncrease(delta int) error {
-	if target := l.Target(); delta > 0 && delta > l.group.Max-target {
-		return fmt.Errorf("%w: the target is %d and the maximum %d, so it cannot grow by %d",
-			ErrPastMaximum, target, l.group.Max, delta)
+// CheckIncrease rejects an increase that no reading could make acceptable soon, and otherwise
+// returns how much of it the caller cannot adopt.
+func (v *View) CheckIncrease(now time.Time, caller Caller, delta int) (added int, err error) {
+	v.window.noteIncrease(caller)
+	added = max(0, delta-v.Adoptable(now, caller))
+	if target := v.target(); added > 0 && added > v.supply.Max-target {
+		return 0, fmt.Errorf("%w: the target is %d and the maximum %d, so it cannot grow by %d", ErrPastMaximum, target, v.supply.Max, added)
 	}
-	if delta > MaxSlots-len(l.slots) {
-		return fmt.Errorf("%w: %d machines are awaited already, and %d more would pass the limit of %d",
-			ErrPastMaximum, len(l.slots), delta, MaxSlots)
+	if added > MaxSlots-len(v.slots) {
+		return 0, fmt.Errorf("%w: %d machines are awaited already, and %d more would pass the limit of %d",
+			ErrPastMaximum, len(v.slots), added, MaxSlots)
 	}
-	return nil
+	return added, nil
 }
 
-// PlanIncrease decides how to grow by delta, from a cloud.Grow reading that has
-// just been observed (rule "increases").
-func (l *Ledger) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
-	plan := Increase{From: l.group.Desired, To: l.group.Desired, caller: caller, issued: l.issued}
-	plan.adoption = l.adoptable(now, caller)
-	plan.Adopted = plan.adoption.count()
-	plan.added = max(0, delta-plan.Adopted)
-	if err := l.CheckIncrease(plan.added); err != nil {
+// PlanIncrease decides how to grow by delta, after a fresh reading.
+func (v *View) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
+	added, err := v.CheckIncrease(now, caller, delta)
+	if err != nil {
 		return Increase{}, err
 	}
-	switch {
-	case plan.added == 0:
-	case l.group.Frozen != "":
-		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(l.group.Frozen, maxMessage))
-	case l.unsettled(now):
-		return Increase{}, ErrUnsettled
-	case l.size()-l.group.Desired < l.unseen.uncounted:
-		// The machines count instead of the size, and some of them are not listed.
-		return Increase{}, errUnlisted
+	if added > 0 && v.supply.Frozen != "" {
+		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(v.supply.Frozen, maxMessage))
 	}
+	a := v.adoptable(now, caller)
+	reason := v.unseenError(now, caller, a)
 	// A refusal would have what is on its way bought again, in another group.
-	if l.awaitedBy(caller) == 0 && (plan.added > 0 || len(plan.adoption.machines) == 0) {
-		if err := l.refuseOnce(now, caller); err != nil {
-			return Increase{}, err
-		}
+	if caller.IsClient() && v.owes(now) && v.awaitedBy(now, caller) == 0 && (added > 0 || len(a.machines) == 0) {
+		reason, v.owedBackoff = v.owedBackoff.reason, owedBackoff{}
 	}
-	if reason := l.unseenError(now, caller, plan.adoption); reason != nil {
-		l.emit(Event{Kind: BackoffOwed, Count: 1, Failure: reason})
+	if reason != nil {
+		v.emit(report.Event{Kind: report.BackoffOwed, Count: 1, Failure: reason})
 		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
 	}
-	stillComing := max(0, l.group.Filling-count(l.slots, (*slot).isOpen))
-	plan.Reused = min(plan.added, l.writtenOff, stillComing)
-	l.planStarts(now, &plan, plan.added-plan.Reused)
-	bought := plan.added - plan.Reused - len(plan.Start)
-	if bought == 0 {
-		return plan, nil
-	}
-
-	plan.To = l.size() + bought
-	stayParked := count(l.listed, (*machine).isParked) - len(plan.Start)
-	if limit := l.group.CloudMax; stayParked > 0 && limit > 0 && plan.To > limit {
-		return Increase{}, fmt.Errorf("%w: with %d parked that cannot be started now, the cloud's size would be %d and its limit is %d",
-			ErrPastMaximum, stayParked, plan.To, limit)
-	}
-	if plan.To > l.group.Max+l.awaitingDecrement+stayParked {
-		return Increase{}, fmt.Errorf("%w: with %d written off, the cloud's size would be %d and the maximum is %d; "+
-			"clear the written-off capacity or raise the maximum", ErrPastMaximum, l.writtenOff, plan.To, l.group.Max)
-	}
-	// A size that we took for stale may be another writer's, and must not be cut.
-	plan.To = max(plan.To, l.readDesired)
-	return plan, nil
+	return Increase{Adopted: a.count(), Added: added, caller: caller, adoption: a, opened: v.mark()}, nil
 }
 
-// Increased records that a plan has been carried out.
-func (l *Ledger) Increased(now time.Time, plan Increase) {
-	l.adopt(now, plan.caller, plan.adoption)
-	l.writtenOff -= plan.Reused
-	l.beginStarts(now, plan)
-	if plan.To != plan.From {
-		l.watchGrowth(now, plan.To)
-		l.wrote(now, plan.To)
-		l.group.Launching, l.unseen.grewAt = true, now
+// Increased opens a plan's slots. A Sync must follow, with a supply that has them.
+func (v *View) Increased(now time.Time, plan Increase) {
+	v.adopt(now, plan)
+	for _, s := range v.openSlots(now, plan.Added, claim{owner: plan.caller.ID, ownedAt: now, opened: plan.opened}) {
+		s.unconfirmed = true
 	}
-	// During a surge, machines that are already there fill part of the increase.
-	l.openSlots(now, min(plan.added, l.unaccounted()), claim{owner: plan.caller.ID, ownedAt: now, opened: l.mark()})
-	l.writtenOff += max(0, l.unaccounted())
-	l.movedAt = now
+	v.movedAt = now
 }
 
-// MayHaveIncreased records that a plan's write had no certain outcome.
-func (l *Ledger) MayHaveIncreased(now time.Time, plan Increase) {
-	// A watch that is running expects no more than this write, whether or not it landed.
-	if !now.Before(l.growth.until) {
-		l.watchGrowth(now, plan.To)
-	}
-	l.Doubt(now, plan.To)
-	l.movedAt = now
+// IncreaseFailed puts the reason on n slots of the last increase, whose caller is not getting an
+// error (rule "answer in time"). A Sync must follow, with a supply that lacks them.
+func (v *View) IncreaseFailed(now time.Time, n int, reason *cloud.Failure) {
+	v.failNewest(now, n, bounded(reason))
 }
 
-// Answered records the cloud's late reply to a plan that Increased has recorded already,
-// because its caller could not wait (rule "answer in time"). A refusal becomes the error
-// of the plan's slots.
-func (l *Ledger) Answered(now time.Time, plan Increase, refusal *cloud.Failure) {
-	l.group.Desired = plan.From
-	if refusal == nil {
-		l.wrote(now, plan.To) // It may have taken effect only now.
-		return
-	}
-	l.overwritten = slices.DeleteFunc(l.overwritten, func(o overwrite) bool { return o.size == plan.From })
-	l.readDesired, l.group.Launching = plan.From, false
-	refused := plan.To - plan.From
-	l.Refused(refusal, refused)
-	for _, s := range slices.Backward(l.slots) {
-		if refused > 0 && s.serial > plan.issued && l.unaccounted() < 0 {
-			s.fail(now, bounded(refusal))
-			s.rolledBackAt = now
-			refused--
-		}
-	}
-	l.balance(now, l.mark())
-}
-
-// Refused records that the cloud turned down an increase outright. No slot opens:
-// the caller's error is enough to make it back off.
-func (l *Ledger) Refused(reason *cloud.Failure, delta int) {
-	l.emit(Event{Kind: LaunchFailed, Count: delta, Failure: bounded(reason)})
+// Refused records that the cloud has turned down an increase of n.
+func (v *View) Refused(reason *cloud.Failure, n int) {
+	v.emit(report.Event{Kind: report.CapacityFailed, Count: n, Failure: bounded(reason)})
 }

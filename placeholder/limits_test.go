@@ -8,29 +8,30 @@ import (
 	"unicode/utf8"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// listOnce returns a ledger that has read a group once, and its listing.
-func listOnce(t *testing.T, group cloud.Group) (*placeholder.Ledger, []placeholder.Instance) {
-	ledger, now := placeholder.New(placeholder.Config{Group: group.ID, Epoch: "e"}), time.Now()
-	ledger.Observe(now, group, cloud.Poll)
-	instances := ledger.Instances(now, placeholder.Caller{ID: 1})
-	if err := ledger.Check(); err != nil {
+// listOnce returns a view that has been given one supply, and its listing.
+func listOnce(t *testing.T, group string, s supply.Supply) (*placeholder.View, []placeholder.Instance) {
+	view, now := placeholder.New(placeholder.Config{Group: group, Epoch: "e"}), time.Now()
+	view.Sync(now, s)
+	instances := view.Instances(now, placeholder.Caller{ID: 1})
+	if err := view.Check(); err != nil {
 		t.Fatal(err)
 	}
-	return ledger, instances
+	return view, instances
 }
 
 func TestAHugeGapListsABoundedNumberOfSlots(t *testing.T) {
-	ledger, instances := listOnce(t, cloud.Group{ID: "g", Desired: math.MaxInt32})
-	if got := len(instances); got != placeholder.MaxSlots || ledger.Target() != got {
-		t.Errorf("%d instances and a target of %d, want %d of both", got, ledger.Target(), placeholder.MaxSlots)
+	view, instances := listOnce(t, "g", supply.Supply{Missing: math.MaxInt32})
+	if got, target := len(instances), view.Target(time.Now(), placeholder.Caller{}); got != placeholder.MaxSlots || target != got {
+		t.Errorf("%d instances and a target of %d, want %d of both", got, target, placeholder.MaxSlots)
 	}
 }
 
 func TestTheCloudsTextIsMadeFitForTheWire(t *testing.T) {
-	_, instances := listOnce(t, cloud.Group{ID: "g", Desired: 1, Failure: &cloud.Failure{Message: "\xff" + strings.Repeat("€", 1<<20)}})
+	_, instances := listOnce(t, "g", supply.Supply{Missing: 1, Failure: &cloud.Failure{Message: "\xff" + strings.Repeat("€", 1<<20)}})
 	failure := instances[0].Failure
 	if failure.Code == "" || len(failure.Message) > 1024 || !utf8.ValidString(failure.Message) {
 		t.Errorf("code %q with a message of %d bytes, %.20q", failure.Code, len(failure.Message), failure.Message)
@@ -48,7 +49,7 @@ func FuzzPlaceholderID(f *testing.F) {
 		if text == "" {
 			return
 		}
-		_, instances := listOnce(t, cloud.Group{ID: text, Desired: 1})
+		_, instances := listOnce(t, text, supply.Supply{Missing: 1})
 		if group, ok := placeholder.GroupOf(instances[0].ID); !ok || group != text {
 			t.Errorf("%q names %q, want %q", instances[0].ID, group, text)
 		}

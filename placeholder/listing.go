@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/report"
 )
 
 // Instance is a machine or a placeholder, as a caller is shown it.
@@ -27,40 +28,54 @@ const (
 
 // Instances lists the machines and then the placeholders. It is not a pure read:
 // deadlines count from what the caller is shown, and are judged here.
-func (l *Ledger) Instances(now time.Time, caller Caller) []Instance {
-	v := view{ledger: l, now: now, caller: caller, holdSince: l.holdSince(now, caller)}
-	instances := make([]Instance, 0, len(l.listed)+len(l.slots))
-	for _, m := range l.listed {
-		if m.isHidden() || m.isParking() {
+func (v *View) Instances(now time.Time, caller Caller) []Instance {
+	l := v.newListing(now, caller)
+	l.givesUpAfter = v.noteListing(now, caller)
+	instances := make([]Instance, 0, len(v.members)+len(v.slots))
+	for _, m := range v.members {
+		if m.hidden {
 			continue
 		}
-		if instance := v.machine(m); m.isRegistered() || !m.isLive() || !v.hides(instance, &m.claim) {
+		instance := l.machine(m)
+		if m.isRegistered() || !m.isLive() || !l.hides(instance, &m.claim) {
 			instances = append(instances, instance)
 		}
 	}
-	for _, s := range l.slots {
-		if instance := v.slot(s); !v.hides(instance, &s.claim) {
+	for _, s := range v.slots {
+		instance := l.slot(s)
+		if !l.hides(instance, &s.claim) {
 			instances = append(instances, instance)
 		}
 	}
-	if v.expired > 0 {
-		l.emit(Event{Kind: TimedOut, Count: v.expired, Failure: l.launchTimeout(caller)})
+	if l.expired > 0 {
+		v.emit(report.Event{Kind: report.CapacityFailed, Count: l.expired, Failure: v.launchTimeout(caller)})
+	}
+	if l.told.Count > 0 && caller.IsClient() {
+		v.emit(l.told)
 	}
 	return instances
 }
 
-// view is one listing in the making.
-type view struct {
-	ledger    *Ledger
+// listing is one reply in the making.
+type listing struct {
+	view      *View
 	now       time.Time
 	caller    Caller
 	holdSince time.Time
-	// expired counts the slots that timed out in this listing.
+	// givesUpAfter, if set, is a shorter provision time that the caller goes by for now,
+	// because the group's options are being withheld from it.
+	givesUpAfter time.Duration
+	// expired counts the slots that timed out in this listing, and told the errors that are new to the caller.
 	expired int
+	told    report.Event
 }
 
-func (v *view) machine(m *machine) Instance {
-	instance := Instance{ID: m.id()}
+func (v *View) newListing(now time.Time, caller Caller) *listing {
+	return &listing{view: v, now: now, caller: caller, holdSince: v.holdSince(now, caller), told: report.Event{Kind: report.Told}}
+}
+
+func (l *listing) machine(m *machine) Instance {
+	v, instance := l.view, Instance{ID: m.id()}
 	switch {
 	case !m.isLive():
 		instance.State = Deleting
@@ -70,65 +85,72 @@ func (v *view) machine(m *machine) Instance {
 	case m.State == cloud.Creating:
 		instance.State = Creating
 	}
-	m.checkForNode(v.now, v.caller)
-	if m.undeletable() || v.ledger.ownership.foreign {
+	m.checkForNode(l.now, l.caller)
+	if m.undeletable(l.now) || v.ownership.foreign {
 		// The autoscaler would try to delete it in every loop, and on 1.30 do
 		// nothing else (rule "errors").
 		return instance
 	}
 
-	seen := v.show(&m.claim)
+	seen := l.show(&m.claim)
 	// Only the owner's machines time out. Others may be working ones whose Nodes
 	// carry another provider ID, and the autoscaler spares the minimum of those.
-	overdue := m.ownedBy(v.caller) && v.ledger.overdue(v.now, v.caller, &m.claim)
-	switch failure := m.reportable(v.caller); {
-	case failure != nil && (overdue || v.due(&m.claim, m.failedAt)):
-		instance.Failure = failure
+	overdue := m.ownedBy(l.caller) && v.overdue(l.now, l.caller, &m.claim)
+	switch failure := m.reportable(l.caller); {
+	case failure != nil && (overdue || l.due(&m.claim, m.failedAt)):
+		return l.failed(m.id(), seen, failure)
 	case overdue:
-		instance.Failure = cmp.Or(m.causeOfDeath(), v.ledger.registrationTimeout(v.caller))
-		if seen.sawTimeout = true; !seen.sawError {
-			v.ledger.emit(Event{Kind: TimedOut, Count: 1, Machine: m.id(), Failure: instance.Failure})
+		failure = cmp.Or(m.causeOfDeath(), v.registrationTimeout(l.caller))
+		seen.sawTimeout = true
+		if !seen.sawError {
+			v.emit(report.Event{Kind: report.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})
 		}
-	default:
-		return instance
+		return l.failed(m.id(), seen, failure)
 	}
-	instance.State, seen.sawError = Creating, true
 	return instance
 }
 
-func (v *view) slot(s *slot) Instance {
-	instance := Instance{ID: s.id, State: Creating}
-	if v.ledger.ownership.foreign {
+func (l *listing) slot(s *slot) Instance {
+	v, instance := l.view, Instance{ID: s.id, State: Creating}
+	if v.ownership.foreign {
 		return instance
 	}
-	seen := v.show(&s.claim)
-	overdue := v.ledger.overdue(v.now, v.caller, &s.claim)
+	seen := l.show(&s.claim)
+	overdue := v.overdue(l.now, l.caller, &s.claim)
 	if overdue && s.failure == nil {
-		s.fail(v.now, v.ledger.launchTimeout(v.caller))
-		v.expired++
+		s.fail(l.now, v.launchTimeout(l.caller))
+		l.expired++
 	}
-	if s.failure != nil && (overdue || v.due(&s.claim, s.failedAt)) {
-		instance.Failure, seen.sawError = s.failure, true
+	if s.failure != nil && (overdue || l.due(&s.claim, s.failedAt)) {
+		return l.failed(s.id, seen, s.failure)
 	}
 	return instance
+}
+
+func (l *listing) failed(id string, seen *callerView, failure *cloud.Failure) Instance {
+	if !seen.sawError {
+		l.told.Count, l.told.Failure = l.told.Count+1, failure
+	}
+	seen.sawError = true
+	return Instance{ID: id, State: Creating, Failure: failure}
 }
 
 // hides reports whether to leave out capacity that the caller would give up on before
 // its time, were it to see it while the group's options are withheld.
-func (v *view) hides(instance Instance, c *claim) bool {
-	limit := v.caller.GivesUpAfter
-	return limit > 0 && instance.Failure == nil && c.ownedBy(v.caller) && v.now.Sub(c.seenBy(v.caller).shown) >= limit
+func (l *listing) hides(instance Instance, c *claim) bool {
+	limit := l.givesUpAfter
+	return limit > 0 && instance.Failure == nil && c.ownedBy(l.caller) && l.now.Sub(c.seenBy(l.caller).shown) >= limit
 }
 
-func (v *view) show(c *claim) *callerView {
-	seen := c.viewOf(v.caller)
+func (l *listing) show(c *claim) *callerView {
+	seen := c.viewOf(l.caller)
 	if seen.shown.IsZero() {
-		seen.shown = v.caller.loopStart(v.now)
+		seen.shown = l.caller.loopStart(l.now)
 	}
 	return seen
 }
 
 // due reports whether a failure, known since the given time, is to be listed.
-func (v *view) due(c *claim, failed time.Time) bool {
-	return c.seenBy(v.caller).sawError || !failed.After(v.holdSince)
+func (l *listing) due(c *claim, failed time.Time) bool {
+	return c.seenBy(l.caller).sawError || !failed.After(l.holdSince)
 }

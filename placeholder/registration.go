@@ -1,6 +1,11 @@
 package placeholder
 
-import "time"
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/supply"
+)
 
 // Node is a Node that a caller has named.
 type Node struct {
@@ -25,49 +30,45 @@ const (
 
 // Resolve reports whether a Node belongs to the group. A real one registers its
 // machine, which from then on is never given an error (rule "registered machines").
-func (l *Ledger) Resolve(now time.Time, caller Caller, node Node) bool {
+func (v *View) Resolve(now time.Time, caller Caller, node Node) bool {
 	if group, ok := GroupOf(node.ProviderID); ok {
-		return group == l.config.Group
+		return group == v.config.Group
 	}
-	m := l.machines[Key(node.ProviderID)]
+	m := v.machines[supply.Key(node.ProviderID)]
 	if m == nil {
 		return false
 	}
 	if node.Kind != Real {
 		return true
 	}
-	if m.parking != nil && node.Name != "" {
-		m.parking.oldNode.name = node.Name
-	}
-	if m.isHidden() {
+	if m.hidden {
 		// With no group, the Node keeps its taint when the autoscaler restarts (rule "parking").
-		m.askedAt, l.ownership = now, ownership{hasNode: true}
+		v.ownership = ownership{hasNode: true}
 		return false
 	}
-	l.register(now, caller, m, node.ProviderID)
+	if m.id() != node.ProviderID {
+		m.spelling = node.ProviderID
+	}
+	v.register(now, caller, m)
 	// The Node of a machine that is going lingers. The autoscaler would count it against
 	// a target that has fallen, or take it for the replacement (rule "deletes").
 	return m.isLive()
 }
 
-func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling string) {
-	if m.spelling != spelling {
-		m.spelling = spelling
-		if spelling == m.ProviderID {
-			m.spelling = m.ProviderID // The usual case needs no second copy of the text.
-		}
-	}
+func (v *View) register(now time.Time, caller Caller, m *machine) {
 	if !m.isRegistered() && m.isLive() {
-		l.owedBackoff = owedBackoff{}
-		if m.young(now, caller) {
-			l.joinedAt = now
+		v.owedBackoff = owedBackoff{}
+		if v.isYoung(now, caller, m) {
+			v.joinedAt = now
 		}
 		if m.owner != 0 {
-			l.emit(Event{Kind: Registered, Count: 1, Machine: spelling, Took: now.Sub(m.launched)})
+			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched)})
 		}
 	}
-	m.register(now)
-	m.askedAt, l.ownership = now, ownership{hasNode: true}
+	if !m.isRegistered() {
+		m.node, m.nodeSince = registered, now
+	}
+	v.ownership = ownership{hasNode: true}
 	if caller.IsClient() {
 		s := m.viewOf(caller)
 		if s.registered.IsZero() {
@@ -78,14 +79,9 @@ func (l *Ledger) register(now time.Time, caller Caller, m *machine, spelling str
 }
 
 // checkForNode rules a Node out once the caller has been through all Nodes since the
-// machine was first read. Older autoscalers list instances before they map NotReady
-// Nodes, so only a finished loop counts.
+// machine was first read.
 func (m *machine) checkForNode(now time.Time, caller Caller) {
-	if caller.Loop > 1 && !m.firstRead.After(caller.Previous) {
+	if caller.hasLoopedSince(m.firstRead) {
 		m.ruleOutNode(now)
 	}
 }
-
-// JoinedAt is when the Node of a young machine last appeared, or zero. It may not be
-// Ready yet.
-func (l *Ledger) JoinedAt() time.Time { return l.joinedAt }

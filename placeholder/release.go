@@ -6,61 +6,65 @@ import (
 	"time"
 )
 
-// Release closes the slots with the given IDs, and returns how many it closed.
+// Released counts the slots that a request has closed. The cloud's size has room for the Open
+// ones, which are to be written off before the next Sync.
+type Released struct{ Slots, Open int }
+
+// Release closes the slots with the given IDs.
 // The target falls at once, whatever the cloud does (rule "release"). An ID that is no
 // open slot is ignored: the machine has come, or the delete is a repeat.
-func (l *Ledger) Release(now time.Time, caller Caller, ids []string) int {
+func (v *View) Release(now time.Time, caller Caller, ids []string) Released {
 	named := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		named[id] = true
 	}
-	released := l.release(func(s *slot) bool {
+	released := v.release(func(s *slot) bool {
 		if named[s.id] {
 			failure := s.failure
 			if failure == nil {
-				failure = l.launchTimeout(caller)
+				failure = v.launchTimeout(caller)
 			}
-			l.owe(now, caller, &s.claim, failure)
+			v.owe(now, caller, &s.claim, failure)
 		}
 		return named[s.id]
 	})
-	l.noteMiscount(caller, len(named)-released)
+	v.noteOverlooked(caller, len(named)-released.Slots)
 	return released
 }
 
-// Decrease closes up to n slots, and returns how many it closed. It never ends a
+// Decrease closes up to n slots. It never ends a
 // machine, and fails only if there is no slot at all: autoscaler 1.36 asks for the
 // whole of a timed-out increase back, even if part of it arrived.
-func (l *Ledger) Decrease(caller Caller, n int) (int, error) {
-	if l.ownership.foreign {
-		return 0, ErrForeignGroup
+func (v *View) Decrease(caller Caller, n int) (Released, error) {
+	if v.ownership.foreign {
+		return Released{}, ErrForeignGroup
 	}
-	l.noteTimeout(caller)
-	if len(l.slots) == 0 {
-		return 0, fmt.Errorf("%w: all %d machines of the target exist; delete them by ID", ErrNoOpenSlots, l.Target())
+	v.noteTimeout(caller)
+	if len(v.slots) == 0 {
+		return Released{}, fmt.Errorf("%w: all %d machines of the target exist; delete them by ID", ErrNoOpenSlots, v.target())
 	}
 	// Failed slots go first, and then the oldest, which have waited longest.
-	chosen := make(map[*slot]bool, min(n, len(l.slots)))
+	chosen := make(map[*slot]bool, min(n, len(v.slots)))
 	for _, failed := range []bool{true, false} {
-		for _, s := range l.slots {
+		for _, s := range v.slots {
 			if len(chosen) < n && (s.failure != nil) == failed {
 				chosen[s] = true
 			}
 		}
 	}
-	return l.release(func(s *slot) bool { return chosen[s] }), nil
+	return v.release(func(s *slot) bool { return chosen[s] }), nil
 }
 
-func (l *Ledger) release(chosen func(*slot) bool) int {
-	before := len(l.slots)
-	l.slots = slices.DeleteFunc(l.slots, func(s *slot) bool {
+func (v *View) release(chosen func(*slot) bool) (released Released) {
+	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
 		if !chosen(s) {
 			return false
 		}
 		if s.isOpen() {
-			l.writtenOff++
+			released.Open++
 		}
+		released.Slots++
 		return true
 	})
-	return before - len(l.slots)
+	return released
 }

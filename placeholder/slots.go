@@ -5,19 +5,13 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
-
-// withdrawnAfter is how long the size must stay too low for a slot, on top of any
-// staleness, before that counts as a failure. The size and the machines are not read at
-// one instant.
-const withdrawnAfter = 3 * time.Second
 
 // slot is one missing machine (rule "placeholders").
 type slot struct {
 	claim
 	id string
-	// serial orders slots by age.
-	serial uint64
 	// failure is why the machine is missing, and failedAt is when we first knew of
 	// any reason.
 	failure  *cloud.Failure
@@ -25,12 +19,15 @@ type slot struct {
 	// rolledBackAt is zero while the slot is open. Otherwise the cloud's size has had no
 	// room for it since then, and it is kept only to carry a failure to the autoscaler.
 	rolledBackAt time.Time
+	// unconfirmed says that an increase has opened it, and no Sync has followed yet.
+	unconfirmed bool
 }
 
 func (s *slot) isOpen() bool { return s.rolledBackAt.IsZero() }
 
 func (s *slot) fail(now time.Time, failure *cloud.Failure) {
-	if s.failure = failure; s.failedAt.IsZero() {
+	s.failure = failure
+	if s.failedAt.IsZero() {
 		s.failedAt = now
 	}
 }
@@ -39,129 +36,100 @@ func (s *slot) fail(now time.Time, failure *cloud.Failure) {
 func (s *slot) awaited() bool { return s.owner != 0 || s.errorShown() }
 
 // openSlots returns the slots that it opened, which are fewer than n at MaxSlots.
-func (l *Ledger) openSlots(now time.Time, n int, c claim) []*slot {
-	before := len(l.slots)
+func (v *View) openSlots(now time.Time, n int, c claim) []*slot {
+	before := len(v.slots)
 	for range min(n, MaxSlots-before) {
-		id := l.nextID()
-		l.slots = append(l.slots, &slot{claim: c.handOn(), id: id, serial: l.issued})
-		l.movedAt = now
+		v.slots = append(v.slots, &slot{claim: c.handOn(), id: v.nextID()})
+		v.movedAt = now
 	}
-	return l.slots[before:]
+	return v.slots[before:]
 }
 
-// unaccounted is the part of the gap that has no place yet. It is negative when
-// the gap has narrowed.
-func (l *Ledger) unaccounted() int {
-	return l.gap() - count(l.slots, (*slot).isOpen) - l.writtenOff - l.awaitingDecrement
-}
+// unopened is how many more slots the supply calls for. It is negative if too many are open.
+func (v *View) unopened() int { return v.supply.Missing - count(v.slots, (*slot).isOpen) }
 
-// fill gives a machine that has arrived the slot that it came for, and the slot's claim.
-func (l *Ledger) fill(now time.Time, m *machine) {
-	l.watch.arrivals++
-	isNew := m.firstRead.Equal(now)
-	i := l.slotFor(m, isNew)
-	if m.parking != nil {
-		m.parking.start.firstSlot = 0
-	}
+// fill gives a machine that has arrived the oldest open slot, and that slot's claim. A large
+// machine closes further slots.
+func (v *View) fill(now time.Time, m *machine, hadWrittenOff bool) {
+	i, isNew := slices.IndexFunc(v.slots, (*slot).isOpen), m.firstRead.Equal(now)
 	switch {
-	case i < 0 && !isNew:
-	case i < 0 && l.writtenOff > 0:
+	case !isNew && v.unopened() >= 0:
+		return // It is back, and its place was never a slot.
+	case i < 0 && hadWrittenOff:
 		m.origin = unwanted
+		return
 	case i < 0:
 		m.origin = unrequested
-	case l.slots[i].deaths() >= maxDeaths:
+		return
+	case v.slots[i].deaths() >= maxDeaths:
 		// The next try must not hide the failure, as it has twice already.
-		m.origin, l.slots[i].rolledBackAt = unwanted, now
-	default:
+		m.origin, v.slots[i].rolledBackAt = unwanted, now
+		return
+	}
+	if !m.isRegistered() {
+		m.claim = v.slots[i].handOn()
+		m.earlier = slices.DeleteFunc(m.earlier, func(earlier *machine) bool { return earlier == m })
+	}
+	if m.owner != 0 && isNew {
+		m.ruleOutNode(now)
+	}
+	filled := 1 + max(0, min(m.Slots-1, -v.unopened()-1))
+	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
+		closes := s.isOpen() && filled > 0
+		if closes {
+			filled--
+		}
+		return closes
+	})
+	v.movedAt = now
+}
+
+// reopen is for a machine that was lost while a caller waited for it. The caller is still waiting,
+// whatever has become of the size.
+func (v *View) reopen(now time.Time, lost *machine) {
+	// An overprovisioning cloud launches extra machines, and may keep other ones than took the slots.
+	for _, m := range v.members {
+		if m.origin != unrequested || m.owner != 0 || !m.promising(now) || m.launched.Before(lost.launched) {
+			continue
+		}
+		m.origin = requested
 		if !m.isRegistered() {
-			m.claim = l.slots[i].handOn()
-			m.earlier = slices.DeleteFunc(m.earlier, func(earlier *machine) bool { return earlier == m })
+			m.claim = lost.handOn()
 		}
-		if m.owner != 0 && isNew {
-			m.ruleOutNode(now)
+		return
+	}
+	v.openSlots(now, 1, lost.handOn().after(lost))
+}
+
+// failNewest rolls back up to n of the newest open slots, with the reason.
+func (v *View) failNewest(now time.Time, n int, failure *cloud.Failure) {
+	for _, s := range slices.Backward(v.slots) {
+		if n > 0 && s.isOpen() && !s.errorShown() {
+			s.fail(now, failure)
+			s.rolledBackAt, s.unconfirmed, n = now, false, n-1
 		}
-		l.slots = slices.Delete(l.slots, i, i+1)
-		l.movedAt = now
 	}
 }
 
-// slotFor returns the index of the open slot that a machine fills, or -1. One that is
-// back takes the slot that it left, one that we started its own, and a new one the oldest
-// that is not kept for one to come back.
-func (l *Ledger) slotFor(m *machine, isNew bool) int {
-	if m.parking != nil && m.parking.start.firstSlot != 0 {
-		return m.parking.start.slotIn(l.slots)
-	}
-	first := func(match func(*slot) bool) int {
-		return slices.IndexFunc(l.slots, func(s *slot) bool { return s.isOpen() && match(s) })
-	}
-	if !isNew {
-		if own := first(func(s *slot) bool { return s.lastHolder() == m }); own >= 0 || l.writtenOff+l.awaitingDecrement > 0 {
-			return own
+// balance opens or rolls back slots until the open ones are as many as are missing.
+func (v *View) balance(now time.Time, opened mark) {
+	excess := -v.unopened()
+	// During a surge, machines that are already there fill part of an increase.
+	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
+		needless := s.unconfirmed && s.isOpen() && excess > 0
+		if needless {
+			excess--
 		}
-	}
-	if i := first(func(s *slot) bool { return s.lastHolder() == nil || s.lastHolder().presence != unlisted }); i >= 0 {
-		return i
-	}
-	return first(func(*slot) bool { return true })
-}
-
-// reopen finds a place for the capacity of a machine that was lost without our asking.
-func (l *Ledger) reopen(now time.Time, m *machine, opened mark) {
-	l.lostAt = now
-	c := claim{opened: opened}
-	if m.awaited() {
-		c = m.handOn()
-	}
-	c.earlier = append(c.earlier[max(0, len(c.earlier)-maxDeaths):], m)
-	m.earlier = nil
-	switch {
-	case m.awaited() && l.passToSurplus(m):
-	case m.awaited():
-		// The autoscaler is still waiting for it, whatever has become of the size.
-		l.openSlots(now, 1, c)
-	case l.unaccounted() <= 0:
-	case m.origin == unwanted && !m.isRegistered():
-		l.writtenOff++
-	case l.gap()-l.group.Filling > l.awaitingDecrement:
-		l.awaitingDecrement++
-	default:
-		l.openSlots(now, 1, c)
-	}
-}
-
-// passToSurplus gives a lost machine's claim to an unrequested one. An overprovisioning
-// cloud launches extra machines, and may keep other ones than took the slots.
-func (l *Ledger) passToSurplus(lost *machine) bool {
-	for _, m := range l.listed {
-		if m.origin == unrequested && m.owner == 0 && m.promising() && !m.launched.Before(lost.launched) {
-			if m.origin = requested; !m.isRegistered() {
-				m.claim = lost.handOn()
-			}
-			return true
-		}
-	}
-	return false
-}
-
-// balance restores the Ledger's invariant after the gap has changed, and returns the
-// number of slots that it had to open.
-func (l *Ledger) balance(now time.Time, opened mark) int {
-	excess := -l.unaccounted()
-	for _, s := range l.slots {
+		s.unconfirmed = false
+		return needless
+	})
+	for _, s := range v.slots {
 		if excess < 0 && !s.isOpen() && s.failure == nil {
 			s.rolledBackAt = time.Time{} // The size has come back.
 			excess++
 		}
 	}
-	if excess <= 0 {
-		return len(l.openSlots(now, -excess, claim{opened: opened}))
-	}
-	for _, pool := range []*int{&l.awaitingDecrement, &l.writtenOff} {
-		n := min(excess, *pool)
-		*pool -= n
-		excess -= n
-	}
+	v.openSlots(now, -excess, claim{opened: opened})
 	// Failed slots are the likeliest to have been rolled back, then those that nobody
 	// waits for, and the newest of each first.
 	for _, match := range []func(*slot) bool{
@@ -169,29 +137,20 @@ func (l *Ledger) balance(now time.Time, opened mark) int {
 		func(s *slot) bool { return !s.awaited() },
 		func(*slot) bool { return true },
 	} {
-		for _, s := range slices.Backward(l.slots) {
+		for _, s := range slices.Backward(v.slots) {
 			if excess > 0 && s.isOpen() && match(s) {
 				s.rolledBackAt = now
 				excess--
 			}
 		}
 	}
-	l.closeRolledBack(now)
-	return 0
+	v.closeRolledBack(now)
 }
 
 // closeRolledBack keeps only the rolled-back slots that an autoscaler has yet to act on.
 // It lists a group every two minutes at the least.
-func (l *Ledger) closeRolledBack(now time.Time) {
-	l.slots = slices.DeleteFunc(l.slots, func(s *slot) bool {
-		return !s.isOpen() && (!s.awaited() || now.Sub(s.rolledBackAt) > owedFor+l.config.PartialFillWait)
+func (v *View) closeRolledBack(now time.Time) {
+	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
+		return !s.isOpen() && (!s.awaited() || now.Sub(s.rolledBackAt) > timers.FirstBackoff+v.config.PartialFillWait)
 	})
-}
-
-// reopenUndecremented gives up waiting for a decrement if the cloud turns out to be
-// filling that capacity, as AWS does once a suspended group is resumed.
-func (l *Ledger) reopenUndecremented(purpose cloud.Purpose) {
-	if purpose != cloud.Check && l.group.Filling >= l.gap() && l.members()+count(l.listed, (*machine).isStarting) == len(l.listed) {
-		l.awaitingDecrement = 0
-	}
 }

@@ -5,24 +5,21 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // Summary is the state of a group in numbers.
 type Summary struct {
-	Target, Desired int
+	Bounds
+	Target int
 	// Running, Booting, Failed, Deleting, Parked and Starting divide the machines among them.
 	Running, Booting, Failed, Deleting int
 	Parked, Starting                   int
-	// Blocked counts the parked machines whose Node's name another machine has taken.
-	Blocked                  int
-	Placeholders, WrittenOff int
-	OwesBackoff              bool
-	// Foreign is the last verdict of Ledger.Foreign.
+	Placeholders, WrittenOff           int
+	OwesBackoff                        bool
+	// Foreign says that the group seems to be another cluster's.
 	Foreign bool
-	// Unlisted counts machines that the cloud's listing lacks, and that may be working.
-	Unlisted int
-	// ProtectedSince is since when there have been flags for us to clear, or zero.
-	ProtectedSince time.Time
 }
 
 // Phase is what an Entry looks like to an operator.
@@ -51,14 +48,13 @@ type Entry struct {
 }
 
 // Summarize counts as the given client would see things, and changes nothing.
-func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
+func (v *View) Summarize(now time.Time, client Caller) Summary {
 	s := Summary{
-		Target: l.Target(), Desired: l.group.Desired,
-		Placeholders: len(l.slots), WrittenOff: l.writtenOff, OwesBackoff: l.owes(now),
-		Foreign: l.ownership.foreign, Unlisted: l.knownUnlisted(), ProtectedSince: l.protection.since,
+		Bounds: Bounds{v.config.Group, v.supply.Min, v.supply.Max}, Target: v.target(),
+		Placeholders: len(v.slots), WrittenOff: v.supply.WrittenOff, OwesBackoff: v.owes(now), Foreign: v.ownership.foreign,
 	}
-	for _, m := range l.listed {
-		switch m.phase(now, client) {
+	for _, m := range v.members {
+		switch v.phase(now, client, m) {
 		case PhaseBooting:
 			s.Booting++
 		case PhaseFailed:
@@ -68,9 +64,7 @@ func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
 		case PhaseStarting:
 			s.Starting++
 		case PhaseParked:
-			if s.Parked++; m.parking.oldNode.state == nodeOfAnother {
-				s.Blocked++
-			}
+			s.Parked++
 		default:
 			s.Running++
 		}
@@ -80,24 +74,24 @@ func (l *Ledger) Summarize(now time.Time, client Caller) Summary {
 
 // Entries describes the slots, the unregistered machines and the rest, in that
 // order, with the given client's deadlines. It changes nothing.
-func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
-	entries := make([]Entry, 0, len(l.slots)+len(l.listed))
-	for _, s := range l.slots {
+func (v *View) Entries(now time.Time, client Caller) []Entry {
+	entries := make([]Entry, 0, len(v.slots)+len(v.members))
+	for _, s := range v.slots {
 		entry := Entry{ID: s.id, Phase: PhasePlaceholder, Failure: s.failure}
-		if deadline, running := l.deadline(client, &s.claim); running {
+		if deadline, running := v.deadline(client, &s.claim); running {
 			entry.Deadline = deadline
 		}
 		entries = append(entries, entry)
 	}
 	var registered []Entry
-	for _, m := range l.listed {
-		entry := Entry{ID: m.id(), Phase: m.phase(now, client), Registered: m.isRegistered()}
+	for _, m := range v.members {
+		entry := Entry{ID: m.id(), Phase: v.phase(now, client, m), Registered: m.isRegistered()}
 		if m.isRegistered() {
 			registered = append(registered, entry)
 			continue
 		}
 		entry.Failure = m.Failure
-		if deadline, running := l.deadline(client, &m.claim); running && m.isLive() && m.ownedBy(client) {
+		if deadline, running := v.deadline(client, &m.claim); running && m.isLive() && m.ownedBy(client) {
 			entry.Deadline = deadline
 		}
 		entries = append(entries, entry)
@@ -105,40 +99,36 @@ func (l *Ledger) Entries(now time.Time, client Caller) []Entry {
 	return append(entries, registered...)
 }
 
-func (m *machine) phase(now time.Time, client Caller) Phase {
+func (v *View) phase(now time.Time, client Caller, m *machine) Phase {
 	switch {
-	case m.isParked() || m.isParking():
-		return PhaseParked
-	case m.isStarting():
+	case m.Place == supply.Idle && m.IsStarting:
 		return PhaseStarting
+	case m.Place == supply.Idle:
+		return PhaseParked
 	case !m.isLive():
 		return PhaseDeleting
 	case m.isRegistered():
 		return PhaseRunning
 	case m.Failure != nil || m.errorShown():
 		return PhaseFailed
-	case m.State == cloud.Creating || m.young(now, client):
+	case m.State == cloud.Creating || v.isYoung(now, client, m):
 		return PhaseBooting
 	}
 	return PhaseRunning
 }
 
-// InFlight reports whether the cloud may soon have news of a launch or of parking, and since
-// when nothing has moved.
-func (l *Ledger) InFlight() (since time.Time, inFlight bool) {
+// InFlight reports whether the cloud may soon have news of a launch, and since when nothing has moved.
+func (v *View) InFlight(now time.Time) (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
 		// A spot machine can be taken back as soon as it runs.
-		fresh := m.awaited() && l.readAt.Sub(m.launched) < time.Minute
-		return m.promising() && (m.State == cloud.Creating || fresh) && !m.isRegistered()
+		fresh := m.awaited() && now.Sub(m.launched) < timers.Loop
+		return m.promising(now) && (m.State == cloud.Creating || fresh) && !m.isRegistered()
 	}
-	moving := func(m *machine) bool {
-		return creating(m) || m.isParking() || m.isStarting() || m.isParked() && !m.isIdle()
-	}
-	return l.movedAt, len(l.slots) > 0 || l.awaitsCrossing() || slices.ContainsFunc(l.listed, moving)
+	return v.movedAt, len(v.slots) > 0 || slices.ContainsFunc(v.members, creating)
 }
 
 // Undecided reports whether the caller has asked for capacity of which the cloud has said
 // neither yes nor no.
-func (l *Ledger) Undecided(caller Caller) bool {
-	return slices.ContainsFunc(l.slots, func(s *slot) bool { return s.ownedBy(caller) && s.failure == nil })
+func (v *View) Undecided(caller Caller) bool {
+	return slices.ContainsFunc(v.slots, func(s *slot) bool { return s.ownedBy(caller) && s.failure == nil })
 }

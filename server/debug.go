@@ -86,7 +86,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		group.LastFailure.Age = since(status.LastFailureAt)
 	}
 	for _, write := range status.FailedWrites {
-		group.FailedWrites = append(group.FailedWrites, describeEntry(write, share))
+		group.FailedWrites = append(group.FailedWrites, describeEvent(write, share))
 	}
 	group.Findings = describeFindings(status.Findings, share)
 	return group

@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/capacity"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/lookup"
 	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
@@ -24,7 +26,7 @@ var errorCodes = []struct {
 	code  codes.Code
 }{
 	{errInvalid, codes.InvalidArgument},
-	{errReadOnly, codes.FailedPrecondition},
+	{fleet.ErrReadOnly, codes.FailedPrecondition},
 	{errReadsOnly, codes.PermissionDenied},
 	{fleet.ErrWrongGroup, codes.InvalidArgument},
 	{fleet.ErrUnknownGroup, codes.NotFound},
@@ -32,8 +34,8 @@ var errorCodes = []struct {
 	{fleet.ErrBlind, codes.Unavailable},
 	{fleet.ErrPanicked, codes.Internal},
 	// Any other code would end autoscaler 1.30's loop for every group.
-	{fleet.ErrNoTemplate, codes.Unimplemented},
-	{fleet.ErrNoPrices, codes.Unimplemented},
+	{lookup.ErrNoTemplate, codes.Unimplemented},
+	{lookup.ErrNoPrices, codes.Unimplemented},
 
 	{placeholder.ErrPastMaximum, codes.OutOfRange},
 	{placeholder.ErrUnknownMachine, codes.NotFound},
@@ -42,10 +44,11 @@ var errorCodes = []struct {
 	{placeholder.ErrNoOpenSlots, codes.FailedPrecondition},
 	{placeholder.ErrMayBeWorking, codes.FailedPrecondition},
 	{placeholder.ErrForeignGroup, codes.FailedPrecondition},
-	{placeholder.ErrUnsettled, codes.Unavailable},
+	{capacity.ErrPastLimit, codes.OutOfRange},
 
 	{cloud.ErrAmbiguous, codes.Unknown},
 	{cloud.ErrNotFound, codes.NotFound},
+	{cloud.ErrDeselected, codes.NotFound},
 	{cloud.ErrDenied, codes.PermissionDenied},
 	{cloud.ErrUnsupported, codes.FailedPrecondition},
 	{cloud.ErrConflict, codes.Aborted},

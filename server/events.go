@@ -6,14 +6,14 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/report"
 	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
 func (d *debugger) Events(_ context.Context, request *debug.EventsRequest) (*debug.EventsResponse, error) {
-	query := fleet.HistoryQuery{
-		Group: request.GetId(), After: fleet.Cursor{Process: request.GetAfter().GetProcess(), Serial: request.GetAfter().GetSerial()},
+	query := report.HistoryQuery{
+		Group: request.GetId(), After: report.Cursor{Process: request.GetAfter().GetProcess(), Serial: request.GetAfter().GetSerial()},
 	}
 	if since := request.GetSince(); since != nil {
 		if !since.IsValid() {
@@ -29,19 +29,20 @@ func (d *debugger) Events(_ context.Context, request *debug.EventsRequest) (*deb
 		Cursor: &debug.Cursor{Process: page.Next.Process, Serial: page.Next.Serial}, More: page.More, DroppedUntil: timestamp(page.DroppedUntil),
 	}
 	for _, entry := range page.Entries {
-		response.Events = append(response.Events, describeEntry(entry, maxErrorText))
+		response.Events = append(response.Events, describeEvent(*entry, maxErrorText))
 	}
 	return response, nil
 }
 
-func describeEntry(entry *fleet.Entry, textBytes int) *debug.Event {
+func describeEvent(e report.Event, textBytes int) *debug.Event {
+	category, message := e.Describe()
 	event := &debug.Event{
-		Time: timestamp(entry.At), Group: entry.Group, Kind: string(entry.Kind), Message: text.Clip(entry.Message, textBytes),
-		Machine: text.Clip(entry.Machine, maxEcho), Count: size(entry.Count), Failure: describeFailure(entry.Failure, textBytes),
-		FromCloudRecord: entry.FromRecord,
+		Time: timestamp(e.At), Group: e.Group, Kind: string(category), Message: text.Clip(message, textBytes),
+		Machine: text.Clip(e.Machine, maxEcho), Count: size(e.Count), Failure: describeFailure(e.Failure, textBytes),
+		FromCloudRecord: e.FromRecord,
 	}
-	if w := entry.Write; w != nil {
-		event.Write = &debug.Write{Kind: string(w.Kind), Outcome: w.Outcome, From: size(w.From), To: size(w.To)}
+	if w := e.Write; e.Kind == report.Wrote {
+		event.Write = &debug.Write{Kind: string(w.Kind), Outcome: e.Outcome(), From: size(w.From), To: size(w.To)}
 	}
 	return event
 }

@@ -66,6 +66,7 @@ func TestAStockOutCanBeToldAfterwards(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, h *harness) {
 		h.cloud.SetLaunch("b", sim.Launch{Outcome: sim.StockOut})
 		h.start()
+		time.Sleep(2 * time.Second) // The cloud's record has been read by then.
 		began := time.Now()
 		for _, backoff := range []time.Duration{5, 10, 20, 30, 30} {
 			h.tryAndGiveUp()
@@ -79,7 +80,9 @@ func TestAStockOutCanBeToldAfterwards(t *testing.T) {
 		}
 		var kinds []string
 		for _, event := range h.events("b", "request", "write", "failure", "told") {
-			kinds = append(kinds, event.GetKind())
+			if !strings.Contains(event.GetMessage(), "protect") {
+				kinds = append(kinds, event.GetKind())
+			}
 		}
 		if got, want := strings.Join(kinds, " "), strings.Repeat(" request write failure told request write", 5)[1:]; got != want {
 			t.Errorf("the history is %q, want %q", got, want)
@@ -95,7 +98,7 @@ func TestAStockOutCanBeToldAfterwards(t *testing.T) {
 
 		h.shim.Kill()
 		h.start()
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		wantRun()
 		if _, metrics := h.get("/metrics"); len(h.events("b", "failure")) != 5 || strings.Contains(metrics, "failures_total") {
 			t.Errorf("after a restart, the history has %v, and the metrics:\n%s", h.events("b", "failure"), metrics)

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -19,8 +19,8 @@ func provisionTime(defaults *pb.NodeGroupAutoscalingOptions) time.Duration {
 	return either(defaults.GetMaxNodeProvisionDuration(), defaults.GetMaxNodeProvisionTime())
 }
 
-func defaultsOf(defaults *pb.NodeGroupAutoscalingOptions) fleet.Defaults {
-	return fleet.Defaults{
+func defaultsOf(defaults *pb.NodeGroupAutoscalingOptions) placeholder.Defaults {
+	return placeholder.Defaults{
 		ProvisionTime: provisionTime(defaults),
 		UnneededTime:  either(defaults.GetScaleDownUnneededDuration(), defaults.GetScaleDownUnneededTime()),
 		Legacy:        defaults.GetMaxNodeProvisionDuration() == nil,

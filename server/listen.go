@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 )
@@ -87,4 +88,22 @@ func listenOnSocket(path string) (net.Listener, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
+}
+
+// StateDirFor returns the usual Options.StateDir: a folder beside the first socket among the
+// addresses, or else in the user's state folder. It is empty if there is neither.
+func StateDirFor(addresses ...string) string {
+	for _, address := range addresses {
+		if path, isSocket := socketPath(address); isSocket {
+			return path + ".state"
+		}
+	}
+	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
+		return filepath.Join(dir, "scaleshim")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".local", "state", "scaleshim")
 }

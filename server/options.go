@@ -32,6 +32,13 @@ type Options struct {
 	// ReadOnly only watches groups that another autoscaler is in charge of. The write calls
 	// are refused, and no method of the backend that writes is ever called.
 	ReadOnly bool
+	// PricesOnDemand holds a cloud.Pricer's lookups back until the first pricing call.
+	PricesOnDemand bool
+
+	// StateDir, if set, is a folder in which to leave word for the next process: which
+	// protection flags to clear, and which deletes to finish. It is made if need be.
+	StateDir string
+
 	// Parking, if set, lets groups that ask for it park their machines.
 	Parking *Parking
 

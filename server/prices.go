@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/lookup"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -56,8 +56,8 @@ type period interface {
 
 // hoursToPrice fails while prices are off. A request with no period is for an hour.
 func (p *provider) hoursToPrice(request period) (float64, error) {
-	if !p.fleet.ServesPrices() {
-		return 0, fleet.ErrNoPrices
+	if err := p.fleet.WantPrices(); err != nil {
+		return 0, err
 	}
 	start, end := cmp.Or(request.GetStartTimestamp(), request.GetStartTime()), cmp.Or(request.GetEndTimestamp(), request.GetEndTime())
 	switch {
@@ -71,7 +71,7 @@ func (p *provider) hoursToPrice(request period) (float64, error) {
 	return end.AsTime().Sub(start.AsTime()).Hours(), nil
 }
 
-func describePrice(price fleet.Price) *debug.Price {
+func describePrice(price lookup.Price) *debug.Price {
 	if price.Source == "" {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/price"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/armsim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
@@ -258,5 +259,23 @@ func TestAReadOnlyServerLooksUpPrices(t *testing.T) {
 		h.watch()
 		time.Sleep(time.Minute)
 		h.wantPriceStatus("a", "on-demand")
+	})
+}
+
+func TestTheFirstPricingCallStartsTheLookups(t *testing.T) {
+	onEachCloud(t, func(t *testing.T, h *harness) {
+		h.cloud.LookUpPrices()
+		h.cloud.SetListPrice("a", 0, 0.17)
+		h.startWith(h.backend(), server.Options{PricesOnDemand: true})
+		if time.Sleep(time.Hour); h.priceCalls() > 0 || h.status("a").GetGroups()[0].GetPrice() != nil {
+			t.Errorf("%d calls for prices that nobody has asked about", h.priceCalls())
+		}
+		h.breakPrices(true)
+		h.price("a")
+		time.Sleep(time.Minute)
+		h.wantPriceStatus("a", "estimate", "its lookup fails")
+		h.breakPrices(false)
+		time.Sleep(15 * time.Minute)
+		wantPrice(t, "a", h.price("a"), 0.17)
 	})
 }

@@ -2,14 +2,12 @@ package server
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/fleet"
 )
-
-var errReadOnly = errors.New("this scaleshim is read-only and changes nothing; to let it scale, start it without --read-only")
 
 // readOnly stands between the fleet and the backend, so that not even a bug above it can
 // write. It embeds nothing: a method reaches the backend only if it is listed here.
@@ -53,10 +51,10 @@ func (r readOnly) Price(ctx context.Context, group cloud.Group) (cloud.Price, er
 	return r.backend.(cloud.Pricer).Price(ctx, group)
 }
 
-func (readOnly) Resize(context.Context, cloud.Group, int) error { return errReadOnly }
+func (readOnly) Resize(context.Context, cloud.Group, int) error { return fleet.ErrReadOnly }
 
 func (readOnly) Delete(_ context.Context, _ cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
-	return slices.Repeat([]cloud.RemovalResult{{Err: errReadOnly}}, len(removals))
+	return slices.Repeat([]cloud.RemovalResult{{Err: fleet.ErrReadOnly}}, len(removals))
 }
 
 // onlyWatched keeps the fleet from taking another writer's flags, or its parked machines, for its

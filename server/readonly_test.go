@@ -28,11 +28,6 @@ func (h *harness) failAndCleanUp(message string, after time.Duration) {
 
 func TestReadOnlyNeverWrites(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, h *harness) {
-		if aws, ok := h.cloud.(*rig.AWS); ok {
-			// A writer would take this flag for its own, and clear it.
-			aws.ScaleInProtection = true
-			aws.Protect(h.node("a", 0).GetProviderID(), true)
-		}
 		h.cloud.SetLaunch("a", sim.Launch{Outcome: sim.Silent})
 		h.cloud.SetDesired("a", 3)
 		h.watch()
@@ -47,7 +42,7 @@ func TestReadOnlyNeverWrites(t *testing.T) {
 			}
 		}
 		_, metrics := h.get("/metrics")
-		if h.target("a") != 3 || strings.Contains(h.log.String(), "cloud write") || strings.Contains(metrics, "last_call") || !h.status("").GetReadOnly() {
+		if h.status("a").GetGroups()[0].GetDesired() != 3 || strings.Contains(h.log.String(), "cloud write") || strings.Contains(metrics, "last_call") || !h.status("").GetReadOnly() {
 			t.Errorf("the target is %d, and the log:\n%s", h.target("a"), &h.log)
 		}
 		wantText(t, metrics, "scaleshim_read_only 1")

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -109,7 +110,7 @@ func (p *provider) GetAvailableGPUTypes(context.Context, *pb.GetAvailableGPUType
 	return &pb.GetAvailableGPUTypesResponse{GpuTypes: types}, nil
 }
 
-func nodeGroup(group fleet.Bounds) *pb.NodeGroup {
+func nodeGroup(group placeholder.Bounds) *pb.NodeGroup {
 	return &pb.NodeGroup{
 		Id: group.ID, MinSize: size(group.Min), MaxSize: size(group.Max),
 		Debug: group.ID + " (" + strconv.Itoa(group.Min) + ":" + strconv.Itoa(group.Max) + ")",

@@ -19,7 +19,7 @@ func TestEveryReadIsAnsweredAtOnceWhileTheCloudHangs(t *testing.T) {
 		ctx := t.Context()
 		h.cloud.SetFaults(sim.Faults{Hang: true})
 		go func() { _ = h.increase("a", 1) }()
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		started, calls := time.Now(), h.cloud.Calls()
 
 		wantStatus(t, h.refresh(), codes.OK, "")

@@ -24,6 +24,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/parking"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
@@ -58,6 +59,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 		backend = readOnly{backend}
 	}
 	chain := newInterceptors(options.Logger)
+	lot := cmp.Or(options.Parking, &Parking{})
 	s := &Server{
 		options: options, log: options.Logger, health: health.NewServer(),
 		fleet: fleet.New(backend, fleet.Options{
@@ -66,7 +68,10 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			PartialFillWait:     options.PartialFillWait,
 			IgnoreOptionTags:    options.IgnoreOptionTags,
 			ReadOnly:            options.ReadOnly,
-			Parking:             fleet.Parking(*cmp.Or(options.Parking, &Parking{})),
+			Prices:              !options.PricesOnDemand,
+			StateDir:            options.StateDir,
+			Nodes:               lot.Nodes,
+			Parking:             parking.Limits{Max: lot.Max, MaxAge: lot.MaxAge},
 			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),
 	}
@@ -103,8 +108,8 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 func (s *Server) Ready() <-chan struct{} { return s.fleet.Ready() }
 
 // Serve answers calls until ctx ends, and closes the listener. It then lets calls
-// finish and guards any size that it has just lowered, so it can take a little
-// over a minute to return. It refuses a listener that Options.Listen would.
+// finish and clears the protection flags that it has set, so it can take over two
+// minutes to return. It refuses a listener that Options.Listen would.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return s.ServeAll(ctx, listener)
 }

@@ -69,28 +69,11 @@ func TestAStopLetsACallFinish(t *testing.T) {
 	})
 }
 
-func TestAStopWaitsToRepairALowering(t *testing.T) {
-	on(t, "aws", func(t *testing.T, h *harness) {
-		h.cloud.SetLaunch("a", sim.Launch{Outcome: sim.Silent})
-		h.start()
-		wantStatus(t, h.increase("a", 1), codes.OK, "")
-		time.Sleep(time.Minute)
-		h.cloud.RaceNextShrink("a")
-		h.cloud.SetFaults(sim.Faults{Latency: 500 * time.Millisecond})
-		wantStatus(t, h.decrease("a", -1), codes.OK, "")
-		time.Sleep(2 * time.Second)
-		if desired := h.cloud.State("a").Desired; desired != 2 {
-			t.Fatalf("the desired size is %d, and should be lowered and not yet repaired", desired)
-		}
-		h.shim.Stop()
-		time.Sleep(5 * time.Minute)
-		if state := h.cloud.State("a"); len(state.Working()) != 3 || state.Desired != 3 {
-			t.Errorf("the cloud is left with %+v", state)
-		}
-	})
-}
-
 type panicking struct{ cloud.Backend }
+
+func (p panicking) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	return p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
+}
 
 func (p panicking) Resize(ctx context.Context, group cloud.Group, size int) error {
 	if size == 3 {
@@ -104,6 +87,7 @@ func TestAPanicFailsOneCall(t *testing.T) {
 		h.startWith(panicking{h.backend()}, server.Options{})
 		h.shim.MayPanic = true
 		wantStatus(t, h.increase("a", 1), codes.Internal, "has a bug")
+		time.Sleep(2 * time.Minute) // The write might have been sent.
 		wantStatus(t, h.increase("a", 2), codes.OK, "")
 		_, metrics := h.get("/metrics")
 		wantText(t, metrics, "scaleshim_panics_total 1")

@@ -16,7 +16,7 @@ func (p *provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGr
 	if delta <= 0 {
 		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be above zero", delta)))
 	}
-	if err := p.change(ctx, id, fleet.Ask{Delta: delta}, func() error { return connection(ctx).Increase(ctx, id, delta) }); err != nil {
+	if err := change(ctx, func(c *fleet.Connection) error { return c.Increase(ctx, id, delta) }); err != nil {
 		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupIncreaseSizeResponse{}, nil
@@ -28,7 +28,7 @@ func (p *provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.
 	if delta >= 0 {
 		return nil, groupStatus(operation, id, invalid(fmt.Sprintf("the delta is %d, and must be below zero", delta)))
 	}
-	if err := p.change(ctx, id, fleet.Ask{Delta: delta}, func() error { return connection(ctx).Decrease(id, -delta) }); err != nil {
+	if err := change(ctx, func(c *fleet.Connection) error { return c.Decrease(ctx, id, -delta) }); err != nil {
 		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupDecreaseTargetSizeResponse{}, nil
@@ -41,22 +41,18 @@ func (p *provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGro
 		return nil, groupStatus(operation, request.GetId(), err)
 	}
 	id := request.GetId()
-	if err := p.change(ctx, id, fleet.Ask{Nodes: len(nodes)}, func() error { return connection(ctx).Delete(ctx, id, nodes) }); err != nil {
+	if err := change(ctx, func(c *fleet.Connection) error { return c.Delete(ctx, id, nodes) }); err != nil {
 		return nil, groupStatus(operation, id, err)
 	}
 	return &pb.NodeGroupDeleteNodesResponse{}, nil
 }
 
-// change is the one way in for a request that writes. A read-only server refuses it here,
-// since a release of placeholders would change the target without any write.
-func (p *provider) change(ctx context.Context, id string, ask fleet.Ask, do func() error) error {
+// change is the one way in for a request that writes.
+func change(ctx context.Context, do func(*fleet.Connection) error) error {
 	if callerOf(ctx).readsOnly {
 		return errReadsOnly
 	}
-	if p.fleet.Overview().ReadOnly {
-		do = func() error { return errReadOnly }
-	}
-	return connection(ctx).Note(id, ask, do)
+	return do(connection(ctx))
 }
 
 func nodesToDelete(named []*pb.ExternalGrpcNode) ([]placeholder.Node, error) {

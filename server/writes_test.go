@@ -15,8 +15,9 @@ import (
 
 func TestABadWriteNamesItsCauseAndChangesNothing(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, h *harness) {
-		h.cloud.AddGroup(sim.GroupSpec{Name: "short", Max: 5, Desired: 1, Launch: sim.Launch{Outcome: sim.Silent}})
+		h.cloud.AddGroup(sim.GroupSpec{Name: "short", Max: 5, Launch: sim.Launch{Outcome: sim.Silent}})
 		h.start()
+		h.check(h.increase("short", 1))
 		slot := &pb.ExternalGrpcNode{ProviderID: h.instances("short")[0].GetId()}
 		stranger := &pb.ExternalGrpcNode{Name: "n", ProviderID: "kind://n"}
 		before := []sim.State{h.cloud.State("a"), h.cloud.State("b"), h.cloud.State("short")}

@@ -17,6 +17,8 @@ type Cloud interface {
 	http.Handler
 
 	AddGroup(spec GroupSpec)
+	// RemoveGroup deletes a group at once. Its name can then be used again.
+	RemoveGroup(group string)
 	// SetLaunch decides what becomes of launches from now on, those for capacity
 	// that the cloud is still trying to fill included.
 	SetLaunch(group string, launch Launch)
@@ -103,10 +105,14 @@ type Faults struct {
 	Throttles, ServerErrors int
 	// LostReplies apply a write and then drop the connection.
 	LostReplies int
+	// LateWrites are answered with a server error, and take effect LateBy afterwards.
+	LateWrites int
+	LateBy     time.Duration
 	// StaleBy makes reads show the past, on a cloud that has stale reads.
 	StaleBy time.Duration
 	// OmitOldest leaves that many machines out of every group's listing, and
-	// ListingLag those that are younger than it.
+	// ListingLag those that are younger than it. On AWS, a new machine is listed before
+	// OmitOldest can take it.
 	OmitOldest int
 	ListingLag time.Duration
 	// EmptyBodies answer listings of all groups with status 200 and nothing else,
@@ -155,6 +161,8 @@ type Machine struct {
 	// End is set as soon as the cloud begins to remove the machine, at Ended.
 	End   End
 	Ended time.Time
+	// Units is how much of the size it fills, on a cloud that has weights.
+	Units int
 	// SurplusSince is since when the group had been too large, if it was ScaledIn on AWS.
 	SurplusSince time.Time
 	// Decrements counts how often deleting it lowered the desired size.

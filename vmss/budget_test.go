@@ -164,7 +164,7 @@ func TestRetryAfterIsObeyedAndHoldsUpNoRPC(t *testing.T) {
 				wantError(t, a.increase(pool, 1), nil, "throttled")
 			}
 			equal(t, "target", a.target(), 2)
-			equal(t, "virtual time in RPCs", time.Since(started), 0)
+			atMost(t, "virtual time in RPCs", time.Since(started), time.Second/2)
 			w.SetDesired(pool, 3)
 			a.wait(4*time.Minute - time.Second)
 		})

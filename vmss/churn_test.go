@@ -65,7 +65,7 @@ func TestReleasedSlotsAreLoweredOnlyOnAUniformSet(t *testing.T) {
 				}
 				a.wait(5 * time.Second)
 				equal(t, "capacity while a listing may lag", w.State(pool).Desired, 102)
-				a.wait(4*time.Minute + 40*time.Second)
+				a.wait(5*time.Minute + 30*time.Second)
 				equal(t, "capacity", w.State(pool).Desired, c.capacity)
 				a.wait(10 * time.Minute)
 				equal(t, "target, capacity, working", [3]int{a.target(), w.State(pool).Desired, w.working()}, [3]int{2, c.capacity, 2})

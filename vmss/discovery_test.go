@@ -99,7 +99,7 @@ func TestAnEditOfTagsShowsInTheNextReading(t *testing.T) {
 		w.tag("max", "7")
 		equal(t, "maximum", w.list()[0].Group.Max, 7)
 		w.tag("cluster-autoscaler-enabled", "false")
-		wantError(t, w.tryRead(cloud.Check).Err, cloud.ErrNotFound, "no longer matches")
+		wantError(t, w.tryRead(cloud.Check).Err, cloud.ErrDeselected, "no longer selected")
 		equal(t, "groups", len(w.list()), 0)
 	})
 }

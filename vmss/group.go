@@ -22,16 +22,15 @@ const (
 func (s snapshot) group(growing bool) cloud.Group {
 	set := s.resource
 	group := cloud.Group{
-		Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
+		UID: set.Properties.UniqueID, Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
 		Now: set.Date, Version: set.ETag, Surging: s.surging(),
 		Tags: shape.TemplateTags(set.Tags), Blueprint: shape.Blueprint{Set: set}, Parks: s.mode.parks, CloudMax: setSize,
 	}
 	if set.Properties.SinglePlacementGroup {
 		group.CloudMax = placementGroupSize
 	}
-	if !set.Flexible() {
-		group.IDPrefix = providerID(set.ID) + "/virtualMachines/"
-	}
+	// On a Flexible set, a lower capacity is reported to end as many VMs as it fell by, however few there are.
+	group.OnlyShrinksEmpty, group.GaveUp = set.Flexible(), !growing && set.Properties.ProvisioningState.Is(armapi.StateFailed)
 	// Azure tries once, and not again after its operation has ended. A VM that is
 	// being deleted may still be part of the capacity, and is not being replaced.
 	if growing || set.Busy() {
@@ -85,7 +84,7 @@ func (s snapshot) findings() []cloud.Finding {
 		"the capacity is below the number of VMs, so the VMs are counted instead",
 		"delete any failed VMs, and look for another writer of the capacity")
 	note(s.resource.Flexible(), cloud.Info,
-		"the capacity of a Flexible scale set is never lowered, so capacity that did not arrive stays written off", "")
+		"the capacity of a Flexible scale set is lowered only while it is empty, so capacity that did not arrive can stay written off", "")
 	note(s.resource.ETag == "", cloud.Info,
 		"this cloud gives no ETags, so increases are unconditional and the capacity is never lowered", "")
 	return findings

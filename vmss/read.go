@@ -84,7 +84,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 		return cloud.Group{}, err
 	}
 	if !meant {
-		return cloud.Group{}, fmt.Errorf("scale set %q no longer matches --node-group-auto-discovery: %w", id, cloud.ErrNotFound)
+		return cloud.Group{}, fmt.Errorf("scale set %q is %w: its tags do not match --node-group-auto-discovery", id, cloud.ErrDeselected)
 	}
 	s, err := r.complete(ctx, set, snapshot{resource: resource, bounds: bounds, mode: r.discovery.mode(resource)})
 	if err != nil {
@@ -94,7 +94,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 		s = set.snapshot() // The shared listing may be older than another reader's.
 	}
 	group := set.describe(s)
-	group.Shrinkable = r.purpose == cloud.Shrink && set.mayLower(s) && r.stoodStill(ctx, set, resource)
+	group.Shrinkable = set.mayLower(s)
 	return group, nil
 }
 
@@ -124,14 +124,4 @@ func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (s
 	next = set.listing(next, vms)
 	set.remember(next)
 	return next, nil
-}
-
-// stoodStill reads the set again, to see that it did not change while its VMs were
-// being listed.
-func (b *backend) stoodStill(ctx context.Context, set *scaleSet, before *armapi.ScaleSet) bool {
-	if !set.gets.Allow() {
-		return false
-	}
-	after, err := b.client.GetSet(ctx, set.name)
-	return err == nil && after.CheckCapacity() == nil && after.Revision() == before.Revision()
 }

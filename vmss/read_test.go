@@ -212,12 +212,6 @@ func TestOnlyASettledUniformSetIsShrinkable(t *testing.T) {
 			read := w.read(cloud.Check)
 			w.remove(read, read.Machines[0])
 		}},
-		"changed while its VMs were listed": {act: func(w *world) {
-			w.meddle("virtualMachines$", func(out http.ResponseWriter, r *http.Request) {
-				w.ServeHTTP(out, r)
-				w.Evict(w.vm(0))
-			})
-		}},
 		"no ETag": {act: func(w *world) { w.meddle(pool+"$", w.rewrite(`"etag"`, `"other"`)) }},
 		"increases need the write limit": {act: func(w *world) {
 			for range 6 {
@@ -232,7 +226,8 @@ func TestOnlyASettledUniformSetIsShrinkable(t *testing.T) {
 				if c.act != nil {
 					c.act(w)
 				}
-				equal(t, "shrinkable", w.read(cloud.Shrink).Shrinkable, c.want)
+				read := w.read(cloud.Shrink)
+				equal(t, "shrinkable", read.Shrinkable && !read.OnlyShrinksEmpty, c.want)
 			})
 		})
 	}

@@ -106,12 +106,11 @@ func (set *scaleSet) atRest(s snapshot) bool {
 }
 
 // mayLower reports whether a lower capacity would end no VM, and leave room under
-// the set's write limit for increases. On a Flexible set, a lower capacity is
-// reported to end as many VMs as it fell by, however few there are.
+// the set's write limit for increases.
 func (set *scaleSet) mayLower(s snapshot) bool {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	return !s.resource.Flexible() && s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
+	return s.resource.ETag != "" && set.atRest(s) && set.updates.Tokens() >= 1
 }
 
 // remember keeps a snapshot, unless a later one has overtaken it.

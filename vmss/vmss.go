@@ -114,6 +114,7 @@ func (*backend) Traits() cloud.Traits {
 		GPUTypes:   []string{"nvidia-tesla-a100", "nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-v100"},
 		ListEvery:  listEvery,
 		PollEvery:  pollEvery,
+		TriesOnce:  true,
 		ListingLag: listingLag,
 	}
 }

@@ -65,6 +65,8 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	if invalid != nil {
 		return doctor.Report{}, invalid
 	}
+	// Most clusters never ask for a price, and need neither the permissions nor the route.
+	flags.prices = flags.prices && flags.given("prices")
 	backend, err := flags.backend(ctx, nil)
 	if err != nil {
 		return doctor.Report{}, err
@@ -74,7 +76,8 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 		return doctor.Report{}, err
 	}
 	options := doctor.Options{
-		IgnoreOptionTags: flags.server.IgnoreOptionTags, TLS: flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly,
+		IgnoreOptionTags: flags.server.IgnoreOptionTags,
+		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly,
 	}
 	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
 		flags.nodes = nil

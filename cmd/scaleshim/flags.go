@@ -31,11 +31,13 @@ type serveFlags struct {
 	kubeconfig                            string
 	parking                               server.Parking
 	server                                server.Options
+	// given reports whether a flag is on the command line.
+	given func(name string) bool
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags = false
+	f.given, flags.SortFlags = flags.Changed, false
 	addChoice(cmd, &f.provider, "cloud-provider", "", "the cloud to serve (required)", providers...)
 	flags.StringArrayVar(&f.nodes, "nodes", nil, "a group to serve, as `MIN:MAX:NAME`, or on Azure MIN:MAX:Deallocate:NAME to park its machines; may be repeated")
 	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
@@ -44,10 +46,10 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.server.ReadOnly, "read-only", false, "only watch, beside another autoscaler: never write to the cloud, and refuse calls that would")
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
-	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", false,
-		"on AWS, protect working instances from scale-in during each write, and clear all such flags afterwards")
-	flags.BoolVar(&f.prices, "prices", false, "look up the groups' list prices, for the autoscaler's --expander=price")
-
+	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", true,
+		"on AWS, protect instances from scale-in for a minute around each write; =false turns that off")
+	flags.BoolVar(&f.prices, "prices", true,
+		"look up list prices for --expander=price: at once if given, and else at the first pricing call; =false forbids it")
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
 		"report a machine as failed if it has not joined by then; only used if shorter than the autoscaler's --max-node-provision-time")
 	flags.DurationVar(&f.server.PartialFillWait, "partial-fill-wait", server.DefaultPartialFillWait,
@@ -78,9 +80,9 @@ func (f *serveFlags) validate() error {
 		return errors.New("--cloud-provider is required: aws or azure")
 	case len(f.nodes)+len(f.discovery) == 0:
 		return errors.New("there is no group to serve: pass --nodes or --node-group-auto-discovery")
-	case f.scaleInProtection && f.provider != "aws":
+	case f.scaleInProtection && f.given("scale-in-protection") && f.provider != "aws":
 		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure does not need it, so drop the flag")
-	case f.scaleInProtection && f.server.ReadOnly:
+	case f.scaleInProtection && f.given("scale-in-protection") && f.server.ReadOnly:
 		return errors.New("--scale-in-protection writes to the cloud, which --read-only forbids: drop one or the other")
 	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
@@ -102,6 +104,7 @@ func (f *serveFlags) prepare() error {
 		return err
 	}
 	f.parking.Nodes, f.server.Parking = nodes, &f.parking
+	f.server.PricesOnDemand, f.server.StateDir = !f.given("prices"), server.StateDirFor(f.addresses()...)
 	return nil
 }
 
@@ -121,7 +124,7 @@ func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (clo
 	}
 	return asg.New(ctx, asg.Options{
 		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, ScaleInProtection: f.scaleInProtection,
+		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, NoScaleInProtection: !f.scaleInProtection,
 		Prices: f.prices,
 	})
 }

@@ -113,6 +113,21 @@ spec:
             summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after the last write.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
+        - alert: ScaleshimProtectionDenied
+          expr: scaleshim_group_protection_denied == 1
+          labels: {severity: warning}
+          annotations:
+            summary: Machines of group {{ $labels.group }} cannot be protected from scale-in. Allow autoscaling:SetInstanceProtection.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectiondenied
+
+        - alert: ScaleshimStrayFlags
+          expr: scaleshim_group_stray_flags == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: All instances of group {{ $labels.group }} are protected from scale-in, by flags that scaleshim will not clear.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimstrayflags
+
         - alert: ScaleshimThrottled
           expr: |
             sum without (operation, outcome) (rate(scaleshim_cloud_calls_total{outcome="throttled"}[10m]))

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -19,7 +20,7 @@ const (
 	// A launch takes up to slowestLaunch, which is longer than the provision time.
 	slowestLaunch = 4 * 25 * time.Second
 	// Reads lag by up to stalest, and replies by up to slowestReply.
-	stalest      = 4 * 2 * time.Second
+	stalest      = 10 * time.Second
 	slowestReply = 4 * 600 * time.Millisecond
 )
 
@@ -51,18 +52,21 @@ var actions = []action{
 		w.setLaunch(group, sim.Launch{Outcome: sim.DiesBooting})
 	}},
 	{"machines never join", func(w *world, group string, _ time.Duration) { w.boot[group] = never }},
-	{"machines join slowly", func(w *world, group string, n time.Duration) { w.boot[group] = max(n*20*time.Second, w.usualBoot()) }},
+	{"machines join slowly", func(w *world, group string, n time.Duration) { w.boot[group] = max(n*20*time.Second, quickestBoot) }},
 	{"a launch crosses the next lowering", crossNextLowering},
 	{"add pods in a stock-out that ends as the size is lowered", both(crossNextLowering, both(stockOut, addPods))},
 
 	{"evict", toMachine(func(w *world, id string, _ time.Duration) { w.cloud.Evict(id) })},
 	{"launch a replacement first", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.Replace(id, n*20*time.Second) })},
 	{"a machine is unhealthy", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.MarkUnhealthy(id, n*5*time.Second) })},
-	{"another writer protects a machine", toInstance(func(aws *rig.AWS, id string, _ time.Duration) { aws.Protect(id, true) })},
+	{"another writer protects a machine", both(leaveStrays, toInstance(func(aws *rig.AWS, id string, _ time.Duration) { aws.Protect(id, true) }))},
 	{"suspend or resume Terminate", func(w *world, group string, n time.Duration) { w.suspendTerminate(group, n > 2) }},
 	{"delete a node that has just been evicted", deleteEvicted},
 	{"delete a node whose eviction a stale read hides", both(staleReads, deleteEvicted)},
-	{"surge", func(w *world, group string, n time.Duration) { w.cloud.Surge(group, n*20*time.Second) }},
+	{"surge", func(w *world, group string, n time.Duration) {
+		w.witness.changed(group)
+		w.cloud.Surge(group, n*20*time.Second)
+	}},
 	{"another writer grows", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, int(n)) }},
 	{"another writer shrinks", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, -int(n)) }},
 
@@ -78,7 +82,14 @@ var actions = []action{
 	{"writes answer late", fault(func(f *sim.Faults, n time.Duration) { f.WriteDelay = n * 6 * time.Second })},
 	{"listings omit machines", fault(func(f *sim.Faults, n time.Duration) { f.OmitOldest = int(n * n) })},
 	{"listings omit machines for long", omitForLong},
-	{"listings lag", fault(func(f *sim.Faults, n time.Duration) { f.ListingLag = n * 15 * time.Second })},
+	{"listings lag", func(w *world, _ string, n time.Duration) {
+		lag := n * time.Minute
+		if w.onAWS() {
+			lag = n * stalest / 4
+		}
+		w.addFault(n*faultsFor, func(f *sim.Faults) { f.ListingLag = lag })
+	}},
+	{"writes land late", fault(func(f *sim.Faults, n time.Duration) { f.LateWrites, f.LateBy = 1, n*15*time.Second })},
 	{"empty listings", fault(func(f *sim.Faults, n time.Duration) { f.EmptyBodies, f.EmptyListings = int(n)%2, int(n)/2 })},
 	{"short pages", fault(func(f *sim.Faults, n time.Duration) { f.PageSize = int(n) })},
 	{"hang", fault(func(f *sim.Faults, _ time.Duration) { f.Hang = true })},
@@ -94,6 +105,10 @@ var actions = []action{
 	{"break the connection", func(w *world, _ string, _ time.Duration) { w.link.Close() }},
 	{"kill the shim", func(w *world, _ string, _ time.Duration) { w.process.kill() }},
 	{"kill the shim after its next write", func(w *world, _ string, _ time.Duration) { w.process.doomed.Store(true) }},
+	{"kill the shim, and lose its files", both(leaveStrays, func(w *world, _ string, _ time.Duration) {
+		w.process.kill()
+		w.files = filepath.Join(w.files, "new")
+	})},
 	{"restart both", func(w *world, _ string, _ time.Duration) {
 		w.process.kill()
 		w.startAutoscaler()
@@ -129,6 +144,8 @@ func (w *world) increase(group string, patience time.Duration) {
 	})
 }
 
+func leaveStrays(w *world, _ string, _ time.Duration) { w.strays = true }
+
 func crossNextLowering(w *world, group string, _ time.Duration) { w.cloud.RaceNextShrink(group) }
 
 // addPods fills the empty nodes first, so that n pods are left pending.
@@ -152,6 +169,7 @@ func fault(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Dura
 func toMachine(do func(w *world, providerID string, n time.Duration)) func(*world, string, time.Duration) {
 	return func(w *world, group string, n time.Duration) {
 		if working := w.cloud.State(group).Working(); len(working) > 0 {
+			w.witness.changed(group)
 			do(w, working[int(n)%len(working)].ProviderID, n)
 		}
 	}
@@ -169,6 +187,7 @@ func toInstance(do func(aws *rig.AWS, providerID string, n time.Duration)) func(
 // deleteEvicted sends the delete that a stale read turns into a late one.
 func deleteEvicted(w *world, group string, n time.Duration) {
 	if i := slices.IndexFunc(w.cluster.Nodes(), func(node camodel.Node) bool { return node.Pool == group }); i >= 0 {
+		w.witness.changed(group)
 		w.cloud.Evict(w.cluster.Nodes()[i].ProviderID)
 		deleteThrice(w, group, n)
 	}

@@ -80,11 +80,7 @@ func (w *world) wantTargetToFall(group string, atMost int, calls func(pb.CloudPr
 		after, ok := w.count(tool, group)
 		// A delete begins with a read, which may bring other news.
 		current := before.target == truth.Desired && before.live == len(truth.Working())
-		omitted := 0
-		if atMost > 0 && w.listingsLackMachines() {
-			omitted = max(0, len(w.cloud.State(group).Working())-after.target)
-		}
-		if ok && (atMost == 0 || current) && time.Since(started) == 0 && before.target-after.target > atMost+omitted {
+		if ok && (atMost == 0 || current) && time.Since(started) == 0 && before.target-after.target > atMost {
 			w.witness.breach("deletes that should lower the target of %s by %d took it from %d to %d", group, atMost, before.target, after.target)
 		}
 	})
@@ -112,7 +108,8 @@ func (w *world) awaitConvergence() (converged bool) {
 
 // wantNoSurplus adds pods to a world that has healed, interrupts their machines' boot, and
 // checks that no more machines launch than the pods need. It reports whether it could
-// judge: a write fills any capacity that a Flexible set has kept written off.
+// judge: a write fills any capacity that a Flexible set has kept written off, and a dead machine
+// that the autoscaler has kept for a minimum has to be replaced.
 func (w *world) wantNoSurplus() (judged bool) {
 	launched := func() (n int) {
 		for _, group := range groups {
@@ -123,10 +120,12 @@ func (w *world) wantNoSurplus() (judged bool) {
 		return n
 	}
 	for _, group := range groups {
-		if truth := w.cloud.State(group); truth.Desired != len(truth.Working())+count(truth.Machines, w.isParked) {
+		truth := w.cloud.State(group)
+		dead := slices.ContainsFunc(truth.Working(), func(m sim.Machine) bool { return time.Now().Before(w.joinsAt[m.ProviderID]) })
+		if dead || truth.Desired != len(truth.Working())+count(truth.Machines, w.isParked) {
 			return false
 		}
-		w.boot[group] = 2 * realBoot
+		w.boot[group] = 2 * quickestBoot
 	}
 	w.process.doomed.Store(false)
 	w.log.Info("LAST PODS")

@@ -2,11 +2,9 @@ package history
 
 import (
 	"context"
-	"errors"
+	"os"
 	"sync/atomic"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
@@ -31,9 +29,12 @@ func (w *world) startShim() {
 	if err != nil {
 		w.t.Fatalf("making a backend: %v", err)
 	}
+	if err := os.MkdirAll(w.files, 0o700); err != nil {
+		w.t.Fatalf("%v", err)
+	}
 	w.process = &process{Backend: backend, witness: w.witness, resolved: map[string]bool{}}
 	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{
-		Logger: w.log, PartialFillWait: 30 * time.Second,
+		Logger: w.log, PartialFillWait: 30 * time.Second, StateDir: w.files,
 		Parking: &server.Parking{Nodes: w.kube, Max: maxParked, MaxAge: maxParkedAge},
 	})
 	w.current.Store(w.process)
@@ -56,26 +57,9 @@ func (p *process) serving() bool {
 }
 
 func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error {
-	method, _ := grpc.Method(ctx)
-	started := time.Now()
-	err := p.Backend.Resize(ctx, group, size)
-	p.witness.called(group.ID, cloudCall{span: span{started, time.Now()}, failed: err != nil && !errors.Is(err, cloud.ErrAmbiguous)})
-	if method == pb.CloudProvider_NodeGroupIncreaseSize_FullMethodName {
-		p.witness.increased(group.ID, size, started)
-	}
-	p.meetDoom()
-	return err
-}
-
-func (p *process) Read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	started := time.Now()
-	readings := p.Backend.Read(ctx, purpose, ids)
-	for i, reading := range readings {
-		p.witness.called(ids[i], cloudCall{
-			span: span{started, time.Now()}, read: &reading.Group, failed: reading.Err != nil && !errors.Is(ctx.Err(), context.Canceled),
-		})
-	}
-	return readings
+	defer p.meetDoom()
+	defer p.witness.writing(group.ID)()
+	return p.Backend.Resize(ctx, group, size)
 }
 
 func (p *process) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
@@ -84,6 +68,7 @@ func (p *process) Protect(ctx context.Context, group cloud.Group, machines []clo
 
 func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	defer p.meetDoom()
+	defer p.witness.writing(group.ID)()
 	return p.Backend.Delete(ctx, group, removals)
 }
 

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
@@ -30,13 +31,6 @@ type shown struct {
 	group string
 	by    *process
 	last  time.Time
-}
-
-// increase is a write that an increase made, or tried to.
-type increase struct {
-	span
-	group string
-	size  int
 }
 
 // witness notes what the checks need to know, from every goroutine of a run.
@@ -63,13 +57,12 @@ type witness struct {
 	// and inStockSince is zero during one.
 	innocent     map[string]string
 	inStockSince map[string]time.Time
-	increases    []increase
-	// calls are each group's reads and writes of the size, in the order of their ends.
-	// deaths are the shim's, and othersWrites those of other writers.
-	calls        map[string][]cloudCall
-	deaths       []time.Time
-	othersWrites map[string][]time.Time
-	backoffs     int
+	// writes are the shim's, and changes are when anyone else changed a group.
+	writes  map[string][]write
+	changes map[string][]time.Time
+	// absences are when the shim was dead or cut off.
+	absences []span
+	backoffs int
 }
 
 func newWitness(w *world) *witness {
@@ -77,7 +70,7 @@ func newWitness(w *world) *witness {
 		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
 		shown: map[string]shown{}, parked: map[string]bool{},
 		innocent: map[string]string{}, inStockSince: map[string]time.Time{},
-		calls: map[string][]cloudCall{}, othersWrites: map[string][]time.Time{},
+		writes: map[string][]write{}, changes: map[string][]time.Time{},
 	}
 }
 
@@ -127,18 +120,33 @@ func (v *witness) wantNamedIfParked(providerID string) {
 	}
 }
 
-func (v *witness) otherWrote(group string) {
-	v.locked(func() { v.othersWrites[group] = append(v.othersWrites[group], time.Now()) })
+func (v *witness) changed(group string) {
+	v.locked(func() { v.changes[group] = append(v.changes[group], time.Now()) })
 }
 
-func (v *witness) shimDied() { v.locked(func() { v.deaths = append(v.deaths, time.Now()) }) }
-
-func (v *witness) called(group string, call cloudCall) {
-	v.locked(func() { v.calls[group] = append(v.calls[group], call) })
+func (v *witness) absent(lasts time.Duration) {
+	v.locked(func() { v.absences = append(v.absences, span{time.Now(), time.Now().Add(lasts)}) })
 }
 
-func (v *witness) increased(group string, size int, started time.Time) {
-	v.locked(func() { v.increases = append(v.increases, increase{span{started, time.Now()}, group, size}) })
+// shimDied makes its last writes someone else's, to its successor.
+func (v *witness) shimDied() {
+	v.absent(tick)
+	for _, group := range groups {
+		v.changed(group)
+	}
+}
+
+// writing notes a write, and returns what to call once it has ended.
+func (v *witness) writing(group string) (ended func()) {
+	began, working := time.Now(), v.world.cloud.State(group).Working()
+	exposed := func(m sim.Machine) bool {
+		return !m.Protected && slices.ContainsFunc(v.world.cluster.Nodes(), func(node camodel.Node) bool { return node.ProviderID == m.ProviderID })
+	}
+	shielded := !slices.ContainsFunc(working, exposed)
+	v.locked(func() { shielded = shielded && !v.world.suspended[group] })
+	return func() {
+		v.locked(func() { v.writes[group] = append(v.writes[group], write{span{began, time.Now()}, shielded}) })
+	}
 }
 
 func (v *witness) launchChanged(group string, launch sim.Launch) {
@@ -202,8 +210,7 @@ func (v *witness) call(call camodel.Call) {
 			v.name(id)
 		}
 		if call.Err == nil {
-			done := v.withoutSkipped(call)
-			v.locked(func() { v.deleted, v.deletedBy = done, p })
+			v.locked(func() { v.deleted, v.deletedBy = request, p })
 		}
 	case *pb.NodeGroupIncreaseSizeRequest:
 		if call.Err == nil {
@@ -219,21 +226,6 @@ func (v *witness) call(call camodel.Call) {
 	case *pb.RefreshRequest, *pb.NodeGroupTargetSizeRequest:
 		v.wantLoopToGoOn(p, call)
 	}
-}
-
-// withoutSkipped returns a delete without the invented Nodes of machines that the cloud still has
-// and the shim does not list. Those were skipped, so naming one again would be no repeat.
-func (v *witness) withoutSkipped(call camodel.Call) *pb.NodeGroupDeleteNodesRequest {
-	request, _ := call.Request.(*pb.NodeGroupDeleteNodesRequest)
-	_, invented := call.Deleted()
-	skipped := func(node *pb.ExternalGrpcNode) bool {
-		id := node.GetProviderID()
-		if m := v.world.machine(id); !slices.Contains(invented, id) || m.ProviderID == "" || m.End != sim.Alive {
-			return false
-		}
-		return !slices.ContainsFunc(v.list(request.GetId()), func(listed *pb.Instance) bool { return listed.GetId() == id })
-	}
-	return &pb.NodeGroupDeleteNodesRequest{Id: request.GetId(), Nodes: slices.DeleteFunc(slices.Clone(request.GetNodes()), skipped)}
 }
 
 // wantLoopToGoOn checks a call whose failure would end the loop for every group.
@@ -282,7 +274,7 @@ func (v *witness) list(group string) (instances []*pb.Instance) {
 }
 
 // ownCodes blame no launch that the cloud reported as failed.
-var ownCodes = []string{"", placeholder.LaunchTimeout, placeholder.CapacityWithdrawn, placeholder.StartCancelled, "WriteFailed"}
+var ownCodes = []string{"", cloud.LaunchTimeout, cloud.CapacityWithdrawn, cloud.StartCancelled, cloud.WriteFailed}
 
 func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
 	for _, instance := range instances {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -36,12 +37,10 @@ const (
 	groupMax      = 20
 	provisionTime = 90 * time.Second
 	// tick is how often Nodes come and go, and a dead shim is restarted.
-	tick      = 2 * time.Second
-	quickBoot = 6 * time.Second
-	// Protection leaves AWS only machines that have just launched to pick from. It needs
-	// them to take longer to join than AWS takes to pick, as real ones do.
-	realBoot = 30 * time.Second
-	never    = 1000 * time.Hour
+	tick = 2 * time.Second
+	// quickestBoot is the fault model's.
+	quickestBoot = 30 * time.Second
+	never        = 1000 * time.Hour
 	// A Node outlasts its machine by nodeLingers.
 	nodeLingers = 12 * time.Second
 )
@@ -97,7 +96,11 @@ type world struct {
 	offSince, stoppedUntil map[string]time.Time
 	startedByOthers        map[string]bool
 
-	process *process
+	// files is the shim's state folder. strays says that flags have been set that no shim will clear.
+	files     string
+	strays    bool
+	suspended map[string]bool
+	process   *process
 	// current is process, for the autoscaler's goroutines.
 	current        atomic.Pointer[process]
 	link           *shimtest.Link
@@ -107,8 +110,13 @@ type world struct {
 // run plays a history, lets the world heal, and fails t if a promise was broken.
 func run(t shimtest.T, h history) tally {
 	var trace bytes.Buffer
+	files, err := os.MkdirTemp("", "history")
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	defer os.RemoveAll(files)
 	w := &world{
-		t: t, history: h, stopAutoscaler: func() {},
+		t: t, history: h, files: files, suspended: map[string]bool{}, stopAutoscaler: func() {},
 		boot: map[string]time.Duration{}, joinsAt: map[string]time.Time{},
 		parks: map[string]int{}, starts: map[string]int{}, startedByOthers: map[string]bool{},
 		offSince: map[string]time.Time{}, stoppedUntil: map[string]time.Time{},
@@ -117,7 +125,7 @@ func run(t shimtest.T, h history) tally {
 	w.witness = newWitness(w)
 	w.cloud, w.skew = newCloud(h.Cloud)
 	if aws, ok := w.cloud.(*rig.AWS); ok {
-		aws.ScaleInProtection = h.Protected
+		aws.Unshielded = h.Unshielded
 	}
 	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running + h.Parked, Parks: h.parks()})
 	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax, Running: h.Parked, Parks: h.parks()})
@@ -137,6 +145,7 @@ func run(t shimtest.T, h history) tally {
 	}
 	w.heal()
 	w.pass(slowestLaunch) // Every launch lands, and every race is decided.
+	w.clearStrays()
 	judged := w.awaitConvergence() && w.wantNoSurplus()
 	w.stopAutoscaler()
 	w.process.kill()
@@ -229,24 +238,30 @@ func (w *world) heal() {
 	w.clearFaults()
 	for _, group := range groups {
 		w.setLaunch(group, sim.Launch{Delay: time.Second})
-		w.boot[group] = w.usualBoot()
+		w.boot[group] = quickestBoot
 		w.suspendTerminate(group, false)
-		if aws, ok := w.cloud.(*rig.AWS); ok && !w.history.Protected {
-			for _, m := range aws.State(group).Working() {
-				aws.Protect(m.ProviderID, false)
-			}
-		}
 	}
 }
 
-func (w *world) usualBoot() time.Duration {
-	if w.history.Protected {
-		return realBoot
+// clearStrays is an operator who does as the finding says, while no write is under way.
+func (w *world) clearStrays() {
+	aws, ok := w.cloud.(*rig.AWS)
+	if !ok || !w.strays {
+		return
 	}
-	return quickBoot
+	w.stopAutoscaler()
+	w.pass(3 * time.Minute)
+	for _, group := range groups {
+		for _, m := range aws.State(group).Working() {
+			aws.Protect(m.ProviderID, false)
+		}
+	}
+	w.pass(time.Minute)
+	w.startAutoscaler()
 }
 
 func (w *world) suspendTerminate(group string, suspended bool) {
+	w.witness.locked(func() { w.suspended[group] = suspended })
 	if aws, ok := w.cloud.(*rig.AWS); ok {
 		aws.Configure(group, func(s *awssim.Settings) {
 			if s.Suspended = nil; suspended {
@@ -259,6 +274,9 @@ func (w *world) suspendTerminate(group string, suspended bool) {
 func (w *world) addFault(lasts time.Duration, edit func(*sim.Faults)) {
 	edit(&w.faults)
 	w.faultsUntil = time.Now().Add(lasts)
+	if f := w.faults; f.Hang || f.Throttles+f.ServerErrors+f.LostReplies+f.LateWrites+f.EmptyBodies+f.EmptyListings > 0 || f.WriteDelay > 0 {
+		w.witness.absent(lasts)
+	}
 	w.applyFaults()
 }
 
@@ -283,7 +301,7 @@ func (w *world) writeAsAnother(group string, delta int) {
 	if group == first {
 		floor = w.history.Minimum
 	}
-	w.witness.otherWrote(group)
+	w.witness.changed(group)
 	w.cloud.SetDesired(group, min(max(w.cloud.State(group).Desired+delta, floor), groupMax))
 }
 

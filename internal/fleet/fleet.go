@@ -1,7 +1,7 @@
-// Package fleet runs the ledgers. It polls the backend, keeps one writer for each
-// group, and answers every read from memory (rule "reads").
+// Package fleet runs the groups. It knows which exist, polls the backend, carries out each
+// group's effects, and keeps the rules that span groups. It answers every read from memory.
 //
-// Locks are taken in the order group.mu, Fleet.mu, and are never held over a call
+// Locks are taken in the order driver.mu, Fleet.mu, and are never held over a call
 // to the cloud.
 package fleet
 
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,22 +18,22 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/notes"
+	"github.com/scaleshim/scaleshim/internal/parking"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-// blindFor is how long the whole cloud may be unreadable before the autoscaler is
-// stopped from acting on what we last saw.
-const blindFor = 5 * time.Minute
-
-// The reasons for which a Fleet turns a request down, besides the ledger's and
-// the backend's.
+// The reasons for which a Fleet turns a request down, besides the group's and the backend's.
 var (
 	ErrNotReady     = errors.New("the cloud has not been read yet")
-	ErrBlind        = errors.New("the cloud has been unreadable for " + blindFor.String())
+	ErrBlind        = errors.New("the cloud has been unreadable for " + timers.Omission.String())
 	ErrUnknownGroup = errors.New("no such node group")
 	ErrWrongGroup   = errors.New("the node belongs to another group")
 	ErrPanicked     = errors.New("scaleshim has a bug: its log has the details")
-	ErrNoTemplate   = errors.New("no node template")
+	ErrReadOnly     = errors.New("this scaleshim is read-only and changes nothing; to let it scale, start it without --read-only")
 )
 
 // Options configure a Fleet.
@@ -42,11 +43,15 @@ type Options struct {
 	RegistrationTimeout time.Duration
 	PartialFillWait     time.Duration
 	IgnoreOptionTags    bool
-	// ReadOnly says that another writer is in charge of the groups. It is not what stops
-	// writes: the backend must refuse them.
+	// ReadOnly says that another writer is in charge of the groups, and refuses every request.
 	ReadOnly bool
-	// Parking has no Nodes if groups may not park.
-	Parking Parking
+	// Prices is that of lookup.Config.
+	Prices bool
+	// StateDir is the folder for the groups' notes, or empty.
+	StateDir string
+	// Nodes is nil if groups may not park.
+	Nodes   cloud.Nodes
+	Parking parking.Limits
 	// OnPanic is told of a panic in the background, from the goroutine that had it.
 	// It may be nil.
 	OnPanic func(cause any)
@@ -54,49 +59,50 @@ type Options struct {
 
 // Fleet is every group of one backend. It is safe for concurrent use.
 type Fleet struct {
-	backend cloud.Backend
-	traits  cloud.Traits
-	options Options
-	log     *slog.Logger
-	metrics *metrics
-	prices  prices
-	history *history
+	backend  cloud.Backend
+	traits   cloud.Traits
+	options  Options
+	log      *slog.Logger
+	reporter *report.Reporter
+	gauges   *gauges
+	lookups  *lookup.Refresher
+	notes    notes.Folder
 
 	startedAt time.Time
-	// calledAt is when an autoscaler last began a loop, if one has.
-	calledAt atomic.Pointer[time.Time]
+	// calledAt is when an autoscaler last began a loop, and readableAt when the cloud last answered a read.
+	calledAt, readableAt atomic.Pointer[time.Time]
 	// recordFinding is set while the cloud's record cannot be read.
 	recordFinding atomic.Pointer[cloud.Finding]
 	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
 	nodeAccess atomic.Pointer[error]
 
-	tickets atomic.Uint64
-	// connections counts those opened, and client is the last to have looped.
-	connections atomic.Uint64
-	client      atomic.Pointer[Connection]
+	// serial numbers connections and requests. client is the last connection to have looped.
+	serial atomic.Uint64
+	client atomic.Pointer[Connection]
 	// admissions counts the listings that have brought a group to be served.
 	admissions atomic.Uint64
-	// sentAt is when a write was last sent, if one has been.
-	sentAt atomic.Pointer[time.Time]
-	// readableAt is when the cloud last answered a read.
-	readableAt atomic.Pointer[time.Time]
-	// ready is closed after the first listing, and stopping when Run's context ends.
-	ready, stopping chan struct{}
-	// writers are the groups' goroutines, which live as long as writersCtx.
-	writers         sync.WaitGroup
-	writersCtx      context.Context
-	backgroundReads *semaphore.Weighted
+	// ready is closed after the first listing.
+	ready    chan struct{}
+	stopping atomic.Bool
 	// Each wakes the loop of that name.
-	wakeList, wakePoll, wakeGuard, wakeShapes, wakeNodes signal
+	wakeList, wakePoll, wakeAccess clock.Signal
+
+	// work guards lastNow, and the start of the goroutines in working. They live as long as calls.
+	work            sync.Mutex
+	lastNow         time.Time
+	working         sync.WaitGroup
+	calls           context.Context
+	endCalls        context.CancelFunc
+	backgroundReads *semaphore.Weighted
 
 	mu sync.RWMutex
 	// sorted holds groups by ID. It is replaced, never changed.
-	sorted []*group
-	groups map[string]*group
+	sorted []*driver
+	groups map[string]*driver
 	// kept also has the groups that have lately ceased to be served.
-	kept map[string]*group
-	// owners finds a machine's group by its placeholder.Key.
-	owners   map[string]*group
+	kept map[string]*driver
+	// owners finds a machine's group by its supply.Key.
+	owners   map[string]*driver
 	unplaced unplacedNodes
 	leftOut  map[string]string
 	listing  listing
@@ -110,38 +116,78 @@ func New(backend cloud.Backend, options Options) *Fleet {
 	if options.OnPanic == nil {
 		options.OnPanic = func(any) {}
 	}
-	return &Fleet{
-		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, metrics: newMetrics(),
-		history: newHistory(), startedAt: time.Now(),
-		ready: make(chan struct{}), stopping: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
-		wakeList: newSignal(), wakePoll: newSignal(), wakeGuard: newSignal(), wakeShapes: newSignal(), wakeNodes: newSignal(),
-		groups: make(map[string]*group), kept: make(map[string]*group), owners: make(map[string]*group),
-		prices:  newPrices(backend),
+	f := &Fleet{
+		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, reporter: report.New(options.Logger),
+		gauges: newGauges(), startedAt: time.Now(), ready: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
+		wakeList: clock.NewSignal(), wakePoll: clock.NewSignal(), wakeAccess: clock.NewSignal(),
+		groups: make(map[string]*driver), kept: make(map[string]*driver), owners: make(map[string]*driver),
 		listing: listing{ended: make(chan struct{})},
 	}
+	if !options.ReadOnly {
+		f.notes = notes.Folder{Path: options.StateDir, Cloud: f.traits.Name}
+	}
+	f.calls, f.endCalls = context.WithCancel(context.Background())
+	f.lookups = lookup.New(lookup.Config{Backend: backend, Prices: options.Prices, Offers: f.offers, Changed: f.lookedUp, OnPanic: options.OnPanic})
+	return f
 }
 
-// Run keeps the Fleet up to date until ctx ends. It then returns as soon as no
-// lowered size needs guarding, which can take placeholder.RepairWatch.
+// Run keeps the Fleet up to date until ctx ends. It then finishes the groups' holds and
+// promises, which can take a little over timers.Aftermath.
 func (f *Fleet) Run(ctx context.Context) {
-	defer f.allowWriters(context.WithoutCancel(ctx))()
-	var loops sync.WaitGroup
-	defer loops.Wait()
-	for _, loop := range []func(context.Context){f.listLoop, f.pollLoop, f.shapeLoop, f.recordLoop, f.priceLoop, f.nodeLoop} {
-		loops.Go(func() { loop(ctx) })
+	defer f.close()
+	f.spawn(func() { f.pollLoop(f.calls) })
+	for _, loop := range []func(context.Context){f.listLoop, f.lookups.Run, f.recordLoop, f.accessLoop} {
+		f.spawn(func() { loop(ctx) })
 	}
-	context.AfterFunc(ctx, func() { close(f.stopping) })
-	f.guardLoop(context.WithoutCancel(ctx))
+	<-ctx.Done()
+	f.stopping.Store(true)
+	busy := func() bool {
+		return slices.ContainsFunc(f.allKept(), func(d *driver) bool { return query(d, func(time.Time) bool { return d.core.Busy() }) })
+	}
+	if busy() {
+		f.log.Info("waiting to finish the writes under way, and to clear their flags")
+	}
+	for limit := time.Now().Add(timers.Aftermath + timers.Call); busy() && time.Now().Before(limit); {
+		time.Sleep(timers.Retry)
+	}
 }
 
-// allowWriters lets new groups start their writers, until stop is called.
-func (f *Fleet) allowWriters(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	f.writersCtx = ctx
-	return func() {
-		cancel()
-		f.writers.Wait()
+// Survey stands in for Run where one look is enough. It lists the groups and makes every lookup, once.
+func (f *Fleet) Survey(ctx context.Context) error {
+	f.close()
+	if _, err := f.list(ctx); err != nil {
+		return err
 	}
+	close(f.ready)
+	f.lookups.Survey(ctx)
+	return ctx.Err()
+}
+
+func (f *Fleet) close() {
+	f.work.Lock()
+	f.endCalls()
+	f.work.Unlock()
+	f.working.Wait()
+	for _, d := range f.allKept() {
+		d.locked(func(time.Time) { d.stopTimer() })
+	}
+}
+
+// spawn does nothing once the Fleet has closed.
+func (f *Fleet) spawn(work func()) {
+	f.work.Lock()
+	defer f.work.Unlock()
+	if f.calls.Err() == nil {
+		f.working.Go(work)
+	}
+}
+
+// now never gives the same time twice, so that it orders the starts of reads and the ends of writes.
+func (f *Fleet) now() time.Time {
+	f.work.Lock()
+	defer f.work.Unlock()
+	f.lastNow = clock.Later(time.Now(), f.lastNow.Add(time.Nanosecond))
+	return f.lastNow
 }
 
 // Ready is closed once there is something to serve.
@@ -156,47 +202,27 @@ func (f *Fleet) Readiness() error {
 	switch {
 	case !f.isReady():
 		return ErrNotReady
-	case time.Since(*f.readableAt.Load()) >= blindFor:
+	case time.Since(*f.readableAt.Load()) >= timers.Omission:
 		return ErrBlind
 	}
 	return nil
 }
 
-func (f *Fleet) isReady() bool { return isClosed(f.ready) }
+func (f *Fleet) isReady() bool {
+	select {
+	case <-f.ready:
+		return true
+	default:
+		return false
+	}
+}
 
 // withListError adds why the cloud cannot be listed, if that is known.
 func (f *Fleet) withListError(err error) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	if f.listing.err != nil {
-		return fmt.Errorf("%w: %s", err, brief(f.listing.err))
+		return fmt.Errorf("%w: %s", err, report.Brief(f.listing.err))
 	}
 	return err
 }
-
-func (f *Fleet) group(id string) (*group, error) {
-	f.mu.RLock()
-	g, whyLeftOut := f.groups[id], f.leftOut[id]
-	f.mu.RUnlock()
-	switch {
-	case !f.isReady():
-		return nil, f.withListError(ErrNotReady)
-	case g != nil:
-		return g, nil
-	case whyLeftOut != "":
-		return nil, fmt.Errorf("%w: it is left out: %s", ErrUnknownGroup, whyLeftOut)
-	}
-	return nil, ErrUnknownGroup
-}
-
-func (f *Fleet) all() []*group {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.sorted
-}
-
-// maxText is the most bytes of a cloud's words that a log line or a status carries.
-const maxText = 2000
-
-// brief is an error's text, cut to what a log line or a status can carry.
-func brief(err error) string { return text.Clip(err.Error(), maxText) }

@@ -6,65 +6,44 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/group"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-const (
-	// currentFor is how old a listing may be and still show a new autoscaler everything
-	// that another, through another shim, has bought.
-	currentFor = 3 * time.Second
-	// Its first Refresh waits up to relistWait for a newer one, and no group may grow for
-	// up to viewWait.
-	relistWait = time.Second
-	viewWait   = time.Minute
-	// quietLoops without an increase show that it wants no more of what is in flight.
-	quietLoops = 2
-)
-
-// handover is a client's start among capacity in flight that is not its own (rule "the
-// handover"). Each target is shown without that capacity, and each maximum as the true
-// target. So the client can ask only for what is already coming, and adopts it.
+// handover is a group.Handover, with what it takes to know when it starts and ends.
 type handover struct {
-	active bool
+	group.Handover
 	// admissions is the Fleet's count as of the last start. The client also knows nothing
 	// of a group that it has not been shown before.
 	admissions uint64
-	startedAt  time.Time
-	// lastBusy is the last loop that had an increase, or could not have had one.
-	lastBusy uint64
+	// startedAt is zero unless a listing is needed to show what another autoscaler has bought.
+	startedAt time.Time
 }
 
-// followHandover starts or ends the handover, at the start of a loop.
+// followHandover starts or ends the handover, at the start of a loop. No group may grow until
+// every group has been read, or for timers.Loop.
 func (c *Connection) followHandover(ctx context.Context, s session) {
 	f, h := c.fleet, s.handover
 	if admissions := f.admissions.Load(); s.Loop == 1 || admissions != h.admissions {
-		h = handover{active: true, admissions: admissions, startedAt: s.Refreshed, lastBusy: s.Loop - 1}
-		if s.Loop == 1 && !f.isLeading(s.Refreshed) {
-			f.awaitCurrentView(ctx, s.Refreshed)
-		} else {
-			h.startedAt = time.Time{} // The view is as good as it gets.
-		}
+		h = handover{Handover: group.BeginHandover(s.Loop), admissions: admissions}
 	}
-	switch {
-	case !h.active:
-		return
-	case s.Refreshed.Sub(h.startedAt) < viewWait && !f.viewIsCurrent(h.startedAt):
-		h.lastBusy = s.Loop
-	case s.Loop > h.lastBusy+quietLoops:
-		h.active = false
-	default:
-		h.active = slices.ContainsFunc(f.all(), func(g *group) bool {
-			return query(g, func(now time.Time) bool { return g.ledger.Adoptable(now, g.callerFor(s.Caller)) > 0 })
+	if s.Loop == 1 && !f.isLeading(s.Refreshed) {
+		h.startedAt = s.Refreshed
+		f.awaitCurrentView(ctx, s.Refreshed)
+	}
+	unread := h.Active && s.Refreshed.Sub(h.startedAt) < timers.Loop && !f.viewIsCurrent(h.startedAt)
+	h.Follow(s.Loop, unread, func() bool {
+		return slices.ContainsFunc(f.all(), func(d *driver) bool {
+			return query(d, func(now time.Time) bool { return d.core.Adoptable(now, s.Caller) > 0 })
 		})
-	}
+	})
 	c.update(func(s *session) { s.handover = h })
 }
-
-func (c *Connection) noteIncrease() { c.update(func(s *session) { s.handover.lastBusy = s.Loop }) }
 
 func (f *Fleet) viewIsCurrent(at time.Time) bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return at.Sub(f.listing.completeAt) < currentFor
+	return at.Sub(f.listing.completeAt) < timers.Jitter
 }
 
 // awaitCurrentView has the groups listed again, as a standby's view may be a minute old.
@@ -73,7 +52,7 @@ func (f *Fleet) awaitCurrentView(ctx context.Context, now time.Time) {
 	ended := f.listing.ended
 	f.mu.RUnlock()
 	if !f.viewIsCurrent(now) {
-		f.wakeList.send()
-		_ = clock.SleepOr(ctx, relistWait, ended)
+		f.wakeList.Send()
+		_ = clock.SleepOr(ctx, timers.Moment, ended)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/timers"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -13,10 +15,6 @@ const (
 	// that a cloud gives. Together they bound what callers can make us remember.
 	maxUnplaced   = 10000
 	maxProviderID = 1024
-	// unplacedFor is well above the time between two listings of the cloud.
-	unplacedFor = 10 * time.Minute
-	// unplacedRecent is well above the time between two loops of an autoscaler.
-	unplacedRecent = 3 * time.Minute
 )
 
 // unplacedNodes are real Nodes for which we knew no machine. A Node can join before a
@@ -51,43 +49,31 @@ func (u *unplacedNodes) take(key string) (unplacedNode, bool) {
 	return met, ok
 }
 
-// recent returns the provider IDs of those that an autoscaler is still asking about.
-func (u *unplacedNodes) recent(now time.Time) (providerIDs []string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for _, met := range u.byKey {
-		if now.Sub(met.at) < unplacedRecent {
-			providerIDs = append(providerIDs, met.node.ProviderID)
-		}
-	}
-	return providerIDs
-}
-
 func (u *unplacedNodes) prune(now time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	maps.DeleteFunc(u.byKey, func(_ string, met unplacedNode) bool { return now.Sub(met.at) > unplacedFor })
+	maps.DeleteFunc(u.byKey, func(_ string, met unplacedNode) bool { return now.Sub(met.at) > timers.Omission+timers.Loop })
 }
 
 // index records which machines resolve to a group, and returns the Nodes that had
 // been asked about before their machines were read.
-func (f *Fleet) index(g *group, change placeholder.Membership) (placed []unplacedNode) {
-	if len(change.Added)+len(change.Forgotten) == 0 {
+func (f *Fleet) index(d *driver, added, forgotten []string) (placed []unplacedNode) {
+	if len(added)+len(forgotten) == 0 {
 		return nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.kept[g.id] != g {
+	if f.kept[d.id] != d {
 		return nil // The group was forgotten while it was being read.
 	}
-	for _, key := range change.Added {
-		f.owners[key] = g
+	for _, key := range added {
+		f.owners[key] = d
 		if met, ok := f.unplaced.take(key); ok {
 			placed = append(placed, met)
 		}
 	}
-	for _, key := range change.Forgotten {
-		if f.owners[key] == g {
+	for _, key := range forgotten {
+		if f.owners[key] == d {
 			delete(f.owners, key)
 		}
 	}
@@ -96,12 +82,12 @@ func (f *Fleet) index(g *group, change placeholder.Membership) (placed []unplace
 
 // owner returns the group that a provider or placeholder ID points to, or nil. It
 // needs f.mu for reading.
-func (f *Fleet) owner(providerID string) *group {
+func (f *Fleet) owner(providerID string) *driver {
 	if id, ok := placeholder.GroupOf(providerID); ok {
 		return f.groups[id]
 	}
-	if g := f.owners[placeholder.Key(providerID)]; g != nil && f.groups[g.id] == g {
-		return g
+	if d := f.owners[supply.Key(providerID)]; d != nil && f.groups[d.id] == d {
+		return d
 	}
 	return nil
 }

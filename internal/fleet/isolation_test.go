@@ -15,26 +15,6 @@ import (
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
-func TestOneGroupsSlowWriteDoesNotHoldUpAnothersRepair(t *testing.T) {
-	spec := sim.GroupSpec{Running: 2, Launch: sim.Launch{Outcome: sim.Silent}}
-	on(t, "aws", spec, func(t *testing.T, w *world) {
-		const other = "other"
-		spec.Name, spec.Max = other, 10
-		w.cloud.AddGroup(spec)
-		time.Sleep(2 * time.Minute)
-		w.giveUpOnOne(other)
-		time.Sleep(time.Second)
-		w.spy.delayReplies(other, 25*time.Second)
-		go func() { _ = w.conn.Increase(t.Context(), other, 1) }()
-		time.Sleep(3 * time.Second)
-
-		w.cloud.RaceNextShrink(group)
-		w.giveUpOnOne(group)
-		time.Sleep(2 * time.Minute)
-		w.want(3, 3)
-	})
-}
-
 func TestAPanicInAWriteFailsThatRequestAlone(t *testing.T) {
 	onEachCloud(t, sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
 		w.spy.onNextDelete(func() error { panic(plantedBug) })
@@ -44,23 +24,11 @@ func TestAPanicInAWriteFailsThatRequestAlone(t *testing.T) {
 		if !w.hasFinding(cloud.Error, "bug") {
 			t.Error("the status looks fine")
 		}
-		time.Sleep(time.Minute)
+		time.Sleep(2 * time.Minute)
 		w.check(w.conn.Delete(t.Context(), group, w.nodes(0, 1)))
 		w.check(w.conn.Increase(t.Context(), group, 2))
 		time.Sleep(time.Minute)
 		w.want(4, 4)
-	})
-}
-
-func TestAPanicInTheLedgerLeavesNoLockHeld(t *testing.T) {
-	onEachCloud(t, sim.GroupSpec{Running: 1}, func(t *testing.T, w *world) {
-		func() {
-			defer func() { _ = recover() }()
-			w.fleet.WithLedger(group, func(*placeholder.Ledger) { panic(plantedBug) })
-		}()
-		w.check(w.conn.Increase(t.Context(), group, 1))
-		time.Sleep(2 * time.Minute)
-		w.want(2, 2)
 	})
 }
 
@@ -119,8 +87,21 @@ func TestTwoRequestsForOneMachineDoNotCancelEachOther(t *testing.T) {
 	})
 }
 
-func TestTheWriterSendsADroppedDeleteAgainOnce(t *testing.T) {
-	for drops, machines := range map[int]int{1: 1, 2: 2} {
+func TestOneGroupsSlowWriteDoesNotHoldUpAnother(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 2}, func(t *testing.T, w *world) {
+		const other = "other"
+		w.cloud.AddGroup(sim.GroupSpec{Name: other, Max: 10})
+		time.Sleep(2 * time.Minute)
+		w.spy.delayReplies(other, 25*time.Second)
+		go func() { _ = w.conn.Increase(t.Context(), other, 1) }()
+		time.Sleep(time.Second)
+		w.check(w.conn.Increase(w.within(callTimeout), group, 1))
+		w.want(3, 3)
+	})
+}
+
+func TestADroppedDeleteIsSentAgainUntilItIsDone(t *testing.T) {
+	for drops := 1; drops <= 2; drops++ {
 		on(t, "azure", sim.GroupSpec{Running: 2}, func(t *testing.T, w *world) {
 			azure := w.cloud.(*rig.Azure)
 			azure.PreemptNextDelete(group)
@@ -129,9 +110,9 @@ func TestTheWriterSendsADroppedDeleteAgainOnce(t *testing.T) {
 				azure.PreemptNextDelete(group)
 			}
 			time.Sleep(5 * time.Minute)
-			w.want(machines, machines)
-			if sent, logged := azure.Calls()["DeleteInstances"], strings.Count(w.log.String(), "kind=delete"); sent != 2 || logged != 2 {
-				t.Errorf("%d deletes were sent and %d logged, want 2 of each", sent, logged)
+			w.want(1, 1)
+			if sent, logged := azure.Calls()["DeleteInstances"], strings.Count(w.log.String(), "kind=delete"); sent != drops+1 || logged != sent {
+				t.Errorf("%d deletes were sent and %d logged, want %d of each", sent, logged, drops+1)
 			}
 		})
 	}

@@ -3,22 +3,15 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/clock"
-)
-
-const (
-	// listTimeout frees the loop from a cloud that hangs. A large fleet on a small
-	// call budget needs minutes.
-	listTimeout = 4 * time.Minute
-	// firstRetry is the pause after a List that failed or was incomplete. It doubles up
-	// to the usual one.
-	firstRetry = time.Second
-	// templateWait is how long after the start readiness waits for templates. An
-	// autoscaler that finds none for its preferred group picks another.
-	templateWait = 2500 * time.Millisecond
+	"github.com/scaleshim/scaleshim/internal/group"
+	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // listing is the outcome of the attempts to list the groups.
@@ -33,20 +26,17 @@ type listing struct {
 
 // listLoop discovers groups, and reads those that have nothing in flight.
 func (f *Fleet) listLoop(ctx context.Context) {
-	started, retry := time.Now(), firstRetry
-	for {
-		pause := f.traits.ListEvery
+	for started, failures := time.Now(), 0; ; {
 		complete, err := f.list(ctx)
+		failures++
+		pause := timers.Backoff(failures, timers.Moment, f.traits.ListEvery)
 		if complete {
-			retry = firstRetry
-		} else {
-			pause, retry = min(retry, pause), min(2*retry, pause)
-		}
-		if f.mayHaveUnseenFlags() {
-			pause = min(pause, f.traits.StaleFor)
+			failures, pause = 0, f.traits.ListEvery
 		}
 		if err == nil && !f.isReady() {
-			f.awaitShapes(ctx, started.Add(templateWait))
+			// An autoscaler that finds no template for its preferred group picks another.
+			untried := func(o *lookup.Offer) bool { return !o.Tried() }
+			await(ctx, started.Add(timers.Jitter), func() bool { return !slices.ContainsFunc(f.offers(), untried) })
 			f.log.Info("ready", "groups", len(f.all()))
 			close(f.ready)
 		}
@@ -56,10 +46,17 @@ func (f *Fleet) listLoop(ctx context.Context) {
 	}
 }
 
+// await returns once something is done, or at the deadline.
+func await(ctx context.Context, deadline time.Time, done func() bool) {
+	for !done() && time.Now().Before(deadline) && ctx.Err() == nil {
+		_ = clock.Sleep(ctx, timers.Retry/10)
+	}
+}
+
 func (f *Fleet) list(ctx context.Context) (complete bool, err error) {
-	listCtx, cancel := context.WithTimeout(ctx, listTimeout)
+	listCtx, cancel := context.WithTimeout(ctx, timers.Listing)
 	defer cancel()
-	began, beganAt := f.nextTicket(), time.Now()
+	began := f.now()
 	readings, err := f.backend.List(listCtx)
 	if ctx.Err() != nil {
 		return false, ctx.Err()
@@ -68,12 +65,13 @@ func (f *Fleet) list(ctx context.Context) (complete bool, err error) {
 		complete, err = f.takeListing(began, readings)
 	}
 	if err != nil {
-		f.log.Warn("cannot list the groups", "error", brief(err))
+		f.log.Warn("cannot list the groups", "error", report.Brief(err))
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.listing.err = err; complete {
-		f.listing.completeAt = beganAt
+	f.listing.err = err
+	if complete {
+		f.listing.completeAt = began
 	}
 	close(f.listing.ended)
 	f.listing.ended = make(chan struct{})
@@ -82,34 +80,38 @@ func (f *Fleet) list(ctx context.Context) (complete bool, err error) {
 
 // takeListing reports whether it found groups, and knows what each has in flight. It
 // returns an error if every group in the listing was unreadable.
-func (f *Fleet) takeListing(began ticket, readings []cloud.Reading) (complete bool, err error) {
-	served := make(map[string]*group, len(readings))
+func (f *Fleet) takeListing(began time.Time, readings []cloud.Reading) (complete bool, err error) {
+	listed := make(map[string]*driver, len(readings))
 	leftOut := make(map[string]string)
 	var passing []error
 	complete = len(readings) > 0
 	for _, reading := range readings {
 		id, err := reading.Group.ID, reading.Err
 		f.mu.RLock()
-		g, wasServed := f.kept[id], f.groups[id] != nil
+		d, droppedSince := f.groups[id], f.kept[id] != nil && f.kept[id].droppedAt.After(began)
 		f.mu.RUnlock()
-		lasting := errors.Is(err, cloud.ErrNotFound) || errors.Is(err, cloud.ErrUnsupported)
+		unservable := errors.Is(err, cloud.ErrUnsupported) || errors.Is(err, cloud.ErrDeselected)
+		lasting := unservable || errors.Is(err, cloud.ErrNotFound)
 		if err != nil && !lasting {
 			passing = append(passing, err)
 		}
-		if lasting || (err != nil && !wasServed) {
-			leftOut[id], complete = brief(err), complete && lasting
-			if g != nil && errors.Is(err, cloud.ErrUnsupported) {
-				g.absence.confirm()
-			}
-			continue
+		switch {
+		case unservable && d != nil:
+			d.step(group.Reading{Reading: reading, Began: began})
+			f.drop(id)
+			fallthrough
+		case lasting || err != nil && d == nil:
+			leftOut[id], complete = report.Brief(err), complete && lasting
+		case !droppedSince:
+			listed[id], complete = f.admit(id), complete && !reading.Group.LaunchesUnread
+			listed[id].step(group.Reading{Reading: reading, Began: began})
 		}
-		if !wasServed {
-			g = f.admit(id)
-		}
-		g.observe(began, reading)
-		served[id], complete = g, complete && !reading.Group.LaunchesUnread
 	}
-	f.serve(served, leftOut)
+	// Asked for by name, a group may show that it is there, or that it is no longer selected.
+	for _, d := range f.serve(listed, leftOut) {
+		d.locked(func(time.Time) { d.poll.once = true })
+		f.wakePoll.Send()
+	}
 	now := time.Now()
 	f.unplaced.prune(now)
 	if len(passing) > 0 && len(passing) == len(readings) {

@@ -4,12 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
 	"github.com/scaleshim/scaleshim/placeholder"
 	"github.com/scaleshim/scaleshim/sim"
 )
 
-var current = fleet.Defaults{ProvisionTime: 15 * time.Minute, UnneededTime: 10 * time.Minute}
+var current = placeholder.Defaults{ProvisionTime: 15 * time.Minute, UnneededTime: 10 * time.Minute}
 
 // shownOptions is what one loop is told while it counts Nodes, and before it scales down.
 type shownOptions struct {
@@ -19,8 +18,8 @@ type shownOptions struct {
 
 // loopWithOptions makes the calls of one loop in the autoscaler's order. It lists the
 // group only while it is waiting for it.
-func (w *world) loopWithOptions(defaults fleet.Defaults, nodes []placeholder.Node, waiting bool) (shown shownOptions) {
-	time.Sleep(10 * time.Second)
+func (w *world) loopWithOptions(defaults placeholder.Defaults, nodes []placeholder.Node, waiting bool) (shown shownOptions) {
+	time.Sleep(10*time.Second + time.Millisecond)
 	w.check(w.conn.Refresh(w.t.Context()))
 	groups, err := w.conn.Groups()
 	w.check(err)
@@ -44,6 +43,8 @@ func (w *world) loopWithOptions(defaults fleet.Defaults, nodes []placeholder.Nod
 
 func TestOptionsAreNeverWithheldFromAScaleDownThatCouldGoAhead(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Options: map[string]string{"scaledownunneededtime": "20m"}}, func(t *testing.T, w *world) {
+		w.aws().Unshielded = true // Its breaks hold scale-down too.
+		w.restart(false)
 		// A machine arrives every two minutes, for an hour, and takes one to be Ready.
 		unpinned := time.Duration(0)
 		for n := 1; n <= 30; n++ {

@@ -1,125 +1,143 @@
 package fleet
 
 import (
-	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// Bounds is a group as the autoscaler identifies it.
-type Bounds struct {
-	ID       string
-	Min, Max int
-}
-
-// bounds are the group's own. It runs under locked.
-func (g *group) bounds() Bounds { return Bounds{ID: g.id, Min: g.last.Min, Max: g.last.Max} }
-
-// boundsFor narrows them to what a caller may do just now. It runs under locked.
-func (g *group) boundsFor(now time.Time, s session) Bounds {
-	b := g.bounds()
-	if g.ledger.Foreign(s.Caller) {
-		b.Min, b.Max = g.ledger.Target(), g.ledger.Target()
-	}
-	if w := g.windowFor(now, s); w != nil && w.pinned {
-		b.Min = max(b.Min, min(g.targetFor(now, s), b.Max))
-	}
-	if s.handover.active {
-		b.Max = min(b.Max, g.ledger.Target())
-		b.Min = min(b.Min, b.Max)
-	}
-	return b
-}
-
-// targetFor runs under locked.
-func (g *group) targetFor(now time.Time, s session) int {
-	if s.handover.active {
-		return max(0, g.ledger.Target()-g.ledger.Adoptable(now, g.callerFor(s.Caller)))
-	}
-	return g.ledger.Target()
-}
-
 // Groups lists the groups being served, by ID.
-func (c *Connection) Groups() ([]Bounds, error) {
-	f, s := c.fleet, c.session()
+func (c *Connection) Groups() ([]placeholder.Bounds, error) {
+	f, caller := c.fleet, c.caller()
 	if !f.isReady() {
 		return nil, f.withListError(ErrNotReady)
 	}
 	groups := f.all()
-	all := make([]Bounds, len(groups))
-	for i, g := range groups {
-		all[i] = query(g, func(now time.Time) Bounds { return g.boundsFor(now, s) })
+	all := make([]placeholder.Bounds, len(groups))
+	for i, d := range groups {
+		all[i] = query(d, func(now time.Time) placeholder.Bounds { return d.core.Bounds(now, caller) })
 	}
 	return all, nil
 }
 
 // Target is the size that a group has or is waiting for, as the caller is shown it.
 func (c *Connection) Target(id string) (int, error) {
-	g, err := c.groupToRead(id)
+	d, err := c.groupToRead(id)
 	if err != nil {
 		return 0, err
 	}
-	s := c.session()
-	return query(g, func(now time.Time) int {
-		if w := g.windowFor(now, s); w != nil {
-			w.counting = false
-		}
-		return g.targetFor(now, s)
-	}), nil
-}
-
-// Template is a group's predicted Node, in Kubernetes' protobuf encoding.
-func (f *Fleet) Template(id string) ([]byte, error) {
-	g, err := f.group(id)
-	if err != nil {
-		return nil, err
-	}
-	var encoded []byte
-	loop := f.currentClient().Loop
-	g.locked(func(time.Time) {
-		if g.template.encoded == nil {
-			err = fmt.Errorf("%w: %s", ErrNoTemplate, g.template.whyMissing())
-			return
-		}
-		encoded = g.template.forLoop(loop)
-	})
-	return encoded, err
+	caller := c.caller()
+	return query(d, func(now time.Time) int { return d.core.Target(now, caller) }), nil
 }
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.
-func (c *Connection) GroupForNode(node placeholder.Node) (bounds Bounds, found bool, err error) {
-	f, s := c.fleet, c.session()
+func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
+	f, caller := c.fleet, c.caller()
 	ready := f.isReady()
 	f.mu.RLock()
-	g := f.owner(node.ProviderID)
-	if g == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
-		f.unplaced.remember(placeholder.Key(node.ProviderID), unplacedNode{node: node, caller: s.Caller, at: time.Now()})
+	d := f.owner(node.ProviderID)
+	if d == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
+		f.unplaced.remember(supply.Key(node.ProviderID), unplacedNode{node: node, caller: caller, at: time.Now()})
 	}
 	f.mu.RUnlock()
 	switch {
-	case g == nil && !ready:
-		return Bounds{}, false, f.withListError(ErrNotReady)
-	case g == nil:
-		return Bounds{}, false, nil
+	case d == nil && !ready:
+		return bounds, false, f.withListError(ErrNotReady)
+	case d == nil:
+		return bounds, false, nil
 	}
-	g.locked(func(now time.Time) {
-		found = g.ledger.Resolve(now, g.callerFor(s.Caller), node)
-		bounds = g.boundsFor(now, s)
-		g.spare(node)
+	var finish func()
+	d.locked(func(now time.Time) {
+		belongs, next := d.core.Resolve(now, caller, node)
+		if next != nil {
+			finish = d.stepLocked(next)
+		}
+		found, bounds = belongs, d.core.Bounds(now, caller)
 	})
+	if finish != nil {
+		finish()
+	}
 	return bounds, found, nil
 }
 
 // Instances lists a group's machines and placeholders.
 func (c *Connection) Instances(id string) ([]placeholder.Instance, error) {
-	g, err := c.groupToRead(id)
+	d, err := c.groupToRead(id)
 	if err != nil {
 		return nil, err
 	}
 	c.hasListed.Store(true)
-	s := c.session()
-	return query(g, func(now time.Time) []placeholder.Instance {
-		return g.noteListing(now, c, s, g.ledger.Instances(now, g.listingCaller(now, s)))
-	}), nil
+	caller := c.caller()
+	return query(d, func(now time.Time) []placeholder.Instance { return d.core.Instances(now, caller) }), nil
+}
+
+// Options learns the caller's defaults, and returns the group's overrides if the caller
+// is to be told of them.
+func (c *Connection) Options(id string, defaults placeholder.Defaults) (options nodetemplate.Options, tell bool, err error) {
+	d, err := c.fleet.group(id)
+	if err != nil {
+		return options, false, err
+	}
+	s := c.update(func(s *session) {
+		if defaults.ProvisionTime > 0 {
+			s.Defaults = defaults
+		}
+	})
+	d.locked(func(now time.Time) { options, tell = d.core.Options(now, s.Caller) })
+	return options, tell, nil
+}
+
+// Template is a group's predicted Node, in Kubernetes' protobuf encoding.
+func (f *Fleet) Template(id string) ([]byte, error) {
+	d, err := f.group(id)
+	if err != nil {
+		return nil, err
+	}
+	return d.offer.Template(f.currentClient().Loop)
+}
+
+// WantPrices is for a pricing call. The first one starts the lookups. It fails if there will be no prices.
+func (f *Fleet) WantPrices() error {
+	f.lookups.WantPrices()
+	if !f.lookups.ServesPrices() {
+		return lookup.ErrNoPrices
+	}
+	return nil
+}
+
+// NodePrice is the hourly price of the group that a Node belongs to or stands for.
+func (f *Fleet) NodePrice(name, providerID string) (float64, error) {
+	d := f.groupToPrice(name, providerID)
+	if d == nil {
+		return 0, ErrUnknownGroup
+	}
+	return d.offer.Price(time.Now(), f.lookups.Estimator()).Hourly, nil
+}
+
+// copyPrefix starts the autoscaler's name for its copy of a template or of a real Node.
+// The group's ID follows, then a dash and a random number.
+const copyPrefix = "template-node-for-"
+
+// groupToPrice trusts the name first. A copy keeps the provider ID of a real Node,
+// and is cached long after that machine has gone.
+func (f *Fleet) groupToPrice(name, providerID string) *driver {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if rest, isCopy := strings.CutPrefix(name, copyPrefix); isCopy {
+		if d := f.groups[rest[:max(strings.LastIndexByte(rest, '-'), 0)]]; d != nil {
+			return d
+		}
+	}
+	if d := f.owner(providerID); d != nil {
+		return d
+	}
+	if i := slices.IndexFunc(f.sorted, func(d *driver) bool { return nodetemplate.Name(d.id) == name }); i >= 0 {
+		return f.sorted[i]
+	}
+	return nil
 }

@@ -48,7 +48,7 @@ func TestARefusalAfterTheAnswerBecomesTheErrorOfTheSlots(t *testing.T) {
 		if err != nil || len(instances) != 2 || instances[1].Failure == nil || instances[1].Failure.Code != "QuotaExceeded" {
 			t.Fatalf("the instances are %+v (%v)", instances, err)
 		}
-		w.check(w.conn.Decrease(group, 2))
+		w.check(w.conn.Decrease(w.t.Context(), group, 2))
 		w.want(0, 0)
 	})
 }
@@ -89,7 +89,7 @@ func TestALoweringIsCarriedOutAfterALongOutage(t *testing.T) {
 		}
 		w.cloud.SetFaults(sim.Faults{})
 		time.Sleep(time.Minute)
-		w.loop(time.Minute)
+		w.loop(6 * time.Minute) // By now the gap could hide a machine.
 		w.want(0, 0)
 	})
 }
@@ -122,10 +122,12 @@ func TestAMachineThatJoinsBeforeItsTurnIsSpared(t *testing.T) {
 			dead[i].Kind = placeholder.Invented
 		}
 		// Ten terminations run at once, so the last has to wait.
-		w.cloud.SetFaults(sim.Faults{WriteDelay: 20 * time.Second})
-		w.check(w.conn.Delete(w.within(callTimeout), group, dead))
-		_, _, err = w.conn.GroupForNode(w.nodes(11, 12)[0])
-		w.check(err)
+		w.cloud.SetFaults(sim.Faults{WriteDelay: 5 * time.Second})
+		time.AfterFunc(2*time.Second, func() {
+			_, _, err := w.conn.GroupForNode(w.nodes(11, 12)[0])
+			w.check(err)
+		})
+		w.check(w.conn.Delete(w.within(30*time.Second), group, dead))
 		time.Sleep(30 * time.Second)
 		w.want(2, 2)
 	})

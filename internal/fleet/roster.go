@@ -2,123 +2,149 @@ package fleet
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-const (
-	// A group goes once absentListings in a row have lacked it, over at least absentFor.
-	absentListings = 3
-	absentFor      = 90 * time.Second
-	// keptFor is how long its ledger is kept after that, in case it comes back.
-	keptFor = 30 * time.Minute
-)
-
-// absence is a run of listings that lack a group. One reply proves nothing (rule
-// "absence").
-type absence struct {
-	listings int
-	since    time.Time
-}
-
-func (a *absence) note(now time.Time) {
-	a.listings++
-	a.since = cmp.Or(a.since, now)
-}
-
-// confirm is for a group that the cloud did describe, as one that cannot be served.
-func (a *absence) confirm() {
-	if !a.proven(time.Now()) {
-		*a = absence{listings: absentListings, since: time.Now().Add(-absentFor)}
+// admit returns a group whose machines resolve from now on, as it was if it is still kept. It is
+// not listed until serve, and so no autoscaler asks for it by name before then.
+func (f *Fleet) admit(id string) *driver {
+	f.mu.RLock()
+	d := f.kept[id]
+	f.mu.RUnlock()
+	if d == nil {
+		d = f.newDriver(id)
 	}
-}
-
-func (a *absence) proven(now time.Time) bool {
-	return a.listings >= absentListings && now.Sub(a.since) >= absentFor
-}
-
-// admit returns a group whose machines resolve from now on, with the ledger that it had
-// if that is still kept. It is not listed until serve, and so no autoscaler asks for it
-// by name before then.
-func (f *Fleet) admit(id string) *group {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	g := f.kept[id]
-	if g == nil {
-		g = f.newGroup(id)
-		ctx, cancel := context.WithCancel(f.writersCtx)
-		g.stopWriter = cancel
-		f.writers.Go(func() { g.runWriter(ctx) })
-	}
-	f.kept[id], f.groups[id] = g, g
-	return g
+	f.kept[id], f.groups[id] = d, d
+	return d
 }
 
-// serve makes a listing's groups those that callers see, along with any that it lacks
-// and that are not known to have gone.
-func (f *Fleet) serve(served map[string]*group, leftOut map[string]string) {
+// serve makes a listing's groups those that callers see. A group that it lacks is served until it
+// has been absent for as long as replies can omit one, and those are returned.
+func (f *Fleet) serve(listed map[string]*driver, leftOut map[string]string) (absent []*driver) {
 	now := time.Now()
-	var events []Event
+	var events []report.Event
 	f.mu.Lock()
-	for id, g := range f.kept {
-		if served[id] == g {
-			g.absence = absence{}
+	for id, d := range f.kept {
+		if listed[id] == d {
+			d.absentSince = time.Time{}
 			continue
 		}
-		switch g.absence.note(now); {
-		case !g.absence.proven(now):
-			served[id] = g
+		d.absentSince = cmp.Or(d.absentSince, now)
+		switch served := f.groups[id] == d; {
+		case served && now.Sub(d.absentSince) < timers.Omission:
+			absent = append(absent, d)
 			delete(leftOut, id)
-		case f.groups[id] == g:
-			g.droppedAt = now
-			events = append(events, Event{At: now, Group: id, Kind: GroupDropped})
-		case now.Sub(g.absence.since) > keptFor:
-			g.stopWriter()
+		case served:
+			events = append(events, f.dropLocked(now, d))
+		case now.Sub(d.absentSince) > timers.Memory:
 			delete(f.kept, id)
-			maps.DeleteFunc(f.owners, func(_ string, owner *group) bool { return owner == g })
+			maps.DeleteFunc(f.owners, func(_ string, owner *driver) bool { return owner == d })
 		}
 	}
 	for id, reason := range leftOut {
 		if _, known := f.leftOut[id]; !known {
-			events = append(events, Event{At: now, Group: id, Kind: GroupLeftOut, Reason: reason})
+			events = append(events, report.Event{At: now, Group: id, Kind: report.GroupLeftOut, Reason: reason})
 		}
 	}
-	if stayed := slices.DeleteFunc(slices.Clone(f.sorted), func(g *group) bool { return served[g.id] != g }); len(served) > len(stayed) {
+	if len(f.groups) > len(f.sorted) {
 		f.admissions.Add(1)
 	}
-	f.groups, f.leftOut = served, leftOut
-	f.sorted = slices.SortedFunc(maps.Values(served), func(a, b *group) int { return cmp.Compare(a.id, b.id) })
+	f.leftOut = leftOut
+	f.sorted = slices.SortedFunc(maps.Values(f.groups), func(a, b *driver) int { return cmp.Compare(a.id, b.id) })
 	f.mu.Unlock()
 
-	for _, event := range events {
-		f.publish(event)
+	f.reporter.Publish(events...)
+	f.lookups.Wake()
+	f.wakePoll.Send()
+	return absent
+}
+
+// drop stops serving a group at once. It is for one that the cloud has described, as not ours to scale.
+func (f *Fleet) drop(id string) {
+	var events []report.Event
+	f.mu.Lock()
+	if d := f.groups[id]; d != nil {
+		events = append(events, f.dropLocked(time.Now(), d))
 	}
-	f.wakeShapes.send()
-	f.wakePoll.send()
+	f.mu.Unlock()
+	f.reporter.Publish(events...)
+}
+
+func (f *Fleet) dropLocked(now time.Time, d *driver) report.Event {
+	d.droppedAt = now
+	delete(f.groups, d.id)
+	f.sorted = slices.DeleteFunc(slices.Clone(f.sorted), func(other *driver) bool { return other == d })
+	return report.Event{At: now, Group: d.id, Kind: report.GroupDropped}
+}
+
+func (f *Fleet) group(id string) (*driver, error) {
+	f.mu.RLock()
+	d, whyLeftOut := f.groups[id], f.leftOut[id]
+	f.mu.RUnlock()
+	switch {
+	case !f.isReady():
+		return nil, f.withListError(ErrNotReady)
+	case d != nil:
+		return d, nil
+	case whyLeftOut != "":
+		return nil, fmt.Errorf("%w: it is left out: %s", ErrUnknownGroup, whyLeftOut)
+	}
+	return nil, ErrUnknownGroup
 }
 
 // groupToRead also finds a group that has gone since the client's loop began. The client has
 // its name from that loop, and an error would end the loop for every group.
-func (c *Connection) groupToRead(id string) (*group, error) {
+func (c *Connection) groupToRead(id string) (*driver, error) {
 	f := c.fleet
-	g, err := f.group(id)
+	d, err := f.group(id)
 	if err == nil {
-		return g, nil
+		return d, nil
 	}
 	s := c.session()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if g = f.kept[id]; g != nil && s.IsClient() && !g.droppedAt.Before(s.Refreshed) {
-		return g, nil
+	if kept := f.kept[id]; kept != nil && s.IsClient() && !kept.droppedAt.Before(s.Refreshed) {
+		return kept, nil
 	}
 	return nil, err
 }
 
-// withWriters returns the groups being served, and those whose ledgers are still kept.
-func (f *Fleet) withWriters() []*group {
+// all returns the groups being served, by ID.
+func (f *Fleet) all() []*driver {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.sorted
+}
+
+// allKept also returns those that have lately ceased to be.
+func (f *Fleet) allKept() []*driver {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return slices.Collect(maps.Values(f.kept))
+}
+
+func (f *Fleet) offers() (offers []*lookup.Offer) {
+	for _, d := range f.all() {
+		offers = append(offers, d.offer)
+	}
+	return offers
+}
+
+// lookedUp publishes the findings that a lookup has brought.
+func (f *Fleet) lookedUp(id string) {
+	f.mu.RLock()
+	d := f.groups[id]
+	f.mu.RUnlock()
+	if d != nil {
+		d.locked(func(now time.Time) { d.journal.NoteFindings(now, d.findings(now)) })
+	}
 }

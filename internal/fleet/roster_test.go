@@ -12,13 +12,13 @@ import (
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
-func TestAGroupGoesOnlyAfterSeveralListingsAndKeepsItsLedger(t *testing.T) {
+func TestAGroupGoesOnlyAfterFiveMinutesAndKeepsItsState(t *testing.T) {
 	onEachCloud(t, sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 		w.check(w.conn.Increase(t.Context(), group, 1))
 		before, err := w.conn.Instances(group)
 		w.check(err)
 		w.cloud.SetFaults(sim.Faults{EmptyListings: math.MaxInt})
-		time.Sleep(110 * time.Second)
+		time.Sleep(290 * time.Second)
 		if _, err := w.conn.Target(group); err != nil {
 			t.Errorf("the group went too soon: %v", err)
 		}

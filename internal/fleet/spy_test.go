@@ -20,9 +20,7 @@ type spy struct {
 	polls, writes chan struct{}
 	replyDelays   map[string]time.Duration
 	// dead keeps every write from the cloud, as the death of the process would.
-	dead atomic.Bool
-	// doomed has it die once a write of the size has been made.
-	doomed       atomic.Bool
+	dead         atomic.Bool
 	beforeDelete func() error
 }
 
@@ -68,9 +66,6 @@ func (s *spy) Resize(ctx context.Context, group cloud.Group, size int) error {
 		return errDead
 	}
 	err := s.Backend.Resize(ctx, group, size)
-	if s.doomed.Load() {
-		s.kill()
-	}
 	s.mu.Lock()
 	delay := s.replyDelays[group.ID]
 	s.mu.Unlock()
@@ -99,6 +94,9 @@ func (s *spy) Delete(ctx context.Context, group cloud.Group, removals []cloud.Re
 	before := s.beforeDelete
 	s.beforeDelete = nil
 	s.mu.Unlock()
+	if s.dead.Load() {
+		before = func() error { return errDead }
+	}
 	if before != nil {
 		if err := before(); err != nil {
 			return slices.Repeat([]cloud.RemovalResult{{Err: err}}, len(removals))

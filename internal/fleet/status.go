@@ -6,7 +6,11 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/group"
+	"github.com/scaleshim/scaleshim/internal/lookup"
 	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/timers"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -28,20 +32,11 @@ type LeftOut struct{ ID, Reason string }
 
 // GroupStatus is the state of one group.
 type GroupStatus struct {
-	Bounds
-	placeholder.Summary
-	ReadAt        time.Time
-	HasTemplate   bool
-	Parks         bool
-	Price         Price
-	LastFailure   *cloud.Failure
-	LastFailureAt time.Time
-	Findings      []cloud.Finding
-	Failing       Failing
-	// BackoffEnd estimates when the autoscaler will try the group again, or is zero.
-	BackoffEnd time.Time
-	// FailedWrites has the latest write of each kind, if it failed.
-	FailedWrites []*Entry
+	group.Status
+	report.Troubles
+	HasTemplate bool
+	Price       lookup.Price
+	Findings    []cloud.Finding
 }
 
 // Overview is the part of the Status that is about no group.
@@ -58,11 +53,9 @@ func (f *Fleet) Overview() Status {
 
 // Status describes every group. It changes nothing that the autoscaler is shown.
 func (f *Fleet) Status() Status {
-	status := f.Overview()
-	client := f.currentClient().Caller
-	estimator := f.estimator()
-	for _, g := range f.all() {
-		g.locked(func(now time.Time) { status.Groups = append(status.Groups, g.status(now, client, estimator)) })
+	status, client, estimator := f.Overview(), f.currentClient().Caller, f.lookups.Estimator()
+	for _, d := range f.all() {
+		d.locked(func(now time.Time) { status.Groups = append(status.Groups, d.status(now, client, estimator)) })
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -70,48 +63,66 @@ func (f *Fleet) Status() Status {
 		status.LeftOut = append(status.LeftOut, LeftOut{ID: id, Reason: f.leftOut[id]})
 	}
 	if f.listing.err != nil {
-		status.ListError = brief(f.listing.err)
+		status.ListError = report.Brief(f.listing.err)
 	}
 	return status
 }
 
 // GroupStatus describes one group, with its slots and machines.
 func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholder.Entry, err error) {
-	g, err := f.group(id)
+	d, err := f.group(id)
 	if err != nil {
 		return GroupStatus{}, nil, err
 	}
-	client := f.currentClient().Caller
-	estimator := f.estimator()
-	g.locked(func(now time.Time) {
-		status, entries = g.status(now, client, estimator), g.ledger.Entries(now, g.callerFor(client))
-	})
+	client, estimator := f.currentClient().Caller, f.lookups.Estimator()
+	d.locked(func(now time.Time) { status, entries = d.status(now, client, estimator), d.core.Entries(now, client) })
 	return status, entries, nil
 }
 
+// History returns what has happened, also to groups that are no longer served. The caller
+// must not change the events.
+func (f *Fleet) History(q report.HistoryQuery) (page report.HistoryPage, err error) {
+	page, known := f.reporter.History(q)
+	if !known {
+		_, err = f.group(q.Group)
+	}
+	return page, err
+}
+
 // status runs under locked.
-func (g *group) status(now time.Time, client placeholder.Caller, estimator *price.Estimator) GroupStatus {
-	if g.watch.failing.Count > 0 {
-		g.noteLaunches()
-	}
+func (d *driver) status(now time.Time, client placeholder.Caller, estimator *price.Estimator) GroupStatus {
+	_, noTemplate := d.offer.Template(0)
 	status := GroupStatus{
-		Bounds: g.bounds(), Summary: g.ledger.Summarize(now, g.callerFor(client)),
-		ReadAt: g.readAt, HasTemplate: g.template.encoded != nil, Parks: g.parks(), Price: g.price(now, estimator),
-		LastFailure: g.watch.lastFailure.Failure, LastFailureAt: g.watch.lastFailure.At, Findings: g.findings(now),
-		Failing: g.watch.failing.at(now), BackoffEnd: g.watch.told.backoffEnd(now),
+		Status: d.core.Status(now, client), Troubles: d.journal.Troubles(now),
+		HasTemplate: noTemplate == nil, Price: d.offer.Price(now, estimator),
 	}
-	for _, write := range recent(g.watch.failedWrites, now) {
-		status.FailedWrites = append(status.FailedWrites, entryOf(write))
-	}
-	for _, surprise := range recent(g.watch.unexpected, now) {
-		status.Findings = append(status.Findings, surprise.Finding)
-	}
-	if g.readErr != nil {
+	status.Findings = append(d.findings(now), status.Unexpected...)
+	if status.ReadErr != nil {
 		status.Findings = append(status.Findings, cloud.Finding{
 			Severity: cloud.Warning,
-			Problem:  "the group cannot be read, so the autoscaler is shown its last known state: " + brief(g.readErr),
+			Problem:  "the group cannot be read, so the autoscaler is shown its last known state: " + report.Brief(status.ReadErr),
 			Remedy:   "if it lasts, run scaleshim doctor",
 		})
 	}
 	return status
+}
+
+// findings are those that are logged as they appear. It runs under locked.
+func (d *driver) findings(now time.Time) []cloud.Finding {
+	findings := append(d.core.Findings(now, d.fleet.nodesDenied()), d.offer.Findings(now)...)
+	if d.noteErr != nil {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Warning,
+			Problem:  "the group's state file is not usable, so a crash could leave protection flags set: " + report.Brief(d.noteErr),
+			Remedy:   "put --address's socket on a writable volume, or point XDG_STATE_HOME at one",
+		})
+	}
+	if now.Sub(d.panickedAt) < timers.Shown {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem:  "scaleshim met a bug while working on the group, and may be wrong about it",
+			Remedy:   "report the stack trace in the log, and restart scaleshim if the bug recurs",
+		})
+	}
+	return findings
 }

@@ -1,8 +1,10 @@
 package fleet_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +33,9 @@ type world struct {
 	fleet *fleet.Fleet
 	conn  *fleet.Connection
 	log   *logBuffer
+	// stateDir is where the fleet keeps its notes, and stop is SIGTERM.
+	stateDir string
+	stop     func()
 }
 
 func onEachCloud(t *testing.T, spec sim.GroupSpec, test func(*testing.T, *world)) {
@@ -39,27 +44,30 @@ func onEachCloud(t *testing.T, spec sim.GroupSpec, test func(*testing.T, *world)
 	}
 }
 
-// protectedAWS is a name for on, besides those of rig.Clouds.
-const protectedAWS = "aws protected"
-
 func on(t *testing.T, cloudName string, spec sim.GroupSpec, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
-		simulated, err := rig.New(strings.Fields(cloudName)[0])
+		simulated, err := rig.New(cloudName)
 		if err != nil {
 			t.Fatal(err)
 		}
-		spec.Name, spec.Max = group, 200
+		spec.Name, spec.Max = group, cmp.Or(spec.Max, 200)
 		simulated.AddGroup(spec)
-		w := &world{t: t, cloud: simulated, log: &logBuffer{}}
-		if cloudName == protectedAWS {
-			w.aws().ScaleInProtection = true
-		}
+		w := &world{t: t, cloud: simulated, log: &logBuffer{}, stateDir: t.TempDir()}
 		w.start()
 		test(t, w)
 	})
 }
 
-// start runs a new fleet on the same cloud. Call w.spy.kill first, to end the old one.
+// restart kills the fleet, and starts another with a copy of its files, or with none.
+func (w *world) restart(withFiles bool) {
+	w.spy.kill()
+	old := w.stateDir
+	if w.stateDir = w.t.TempDir(); withFiles {
+		w.check(os.CopyFS(w.stateDir, os.DirFS(old)))
+	}
+	w.start()
+}
+
 func (w *world) start() {
 	t := w.t
 	backend, err := w.cloud.Backend(t.Context(), nil)
@@ -68,7 +76,8 @@ func (w *world) start() {
 	}
 	w.spy = &spy{Backend: backend, reads: map[cloud.Purpose]int{}, replyDelays: map[string]time.Duration{}}
 	started := fleet.New(w.spy, fleet.Options{
-		Logger: slog.New(slog.NewTextHandler(w.log, nil)),
+		StateDir: w.stateDir,
+		Logger:   slog.New(slog.NewTextHandler(w.log, nil)),
 		OnPanic: func(cause any) {
 			if cause != plantedBug {
 				t.Errorf("a panic: %v", cause)
@@ -76,7 +85,12 @@ func (w *world) start() {
 		},
 	})
 	var running sync.WaitGroup
-	running.Go(func() { started.Run(t.Context()) })
+	ctx, cancel := context.WithCancel(t.Context())
+	running.Go(func() { started.Run(ctx) })
+	w.stop = func() {
+		cancel()
+		running.Wait()
+	}
 	t.Cleanup(running.Wait)
 	<-started.Ready()
 	w.fleet, w.conn = started, started.Connect()
@@ -135,7 +149,7 @@ func (w *world) want(size, machines int) {
 func (w *world) giveUpOnOne(id string) {
 	w.t.Helper()
 	w.check(w.conn.Increase(w.t.Context(), id, 1))
-	w.check(w.conn.Decrease(id, 1))
+	w.check(w.conn.Decrease(w.t.Context(), id, 1))
 }
 
 func (w *world) hasFinding(severity cloud.Severity, words string) bool {

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -11,6 +12,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/placeholder"
 	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/awssim"
 )
 
 func TestASentWriteOutlivesItsCallAndAQueuedOneDoesNot(t *testing.T) {
@@ -69,7 +71,8 @@ func TestALostReplyIsSettledByReading(t *testing.T) {
 }
 
 func TestAReadThatBeganBeforeAWriteIsDiscarded(t *testing.T) {
-	onEachCloud(t, sim.GroupSpec{Desired: 1, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+	onEachCloud(t, sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+		w.check(w.conn.Increase(t.Context(), group, 1))
 		release := w.spy.holdPolls()
 		time.Sleep(10 * time.Second)
 		w.check(w.conn.Increase(t.Context(), group, 2))
@@ -108,12 +111,12 @@ func TestNoWriteIsMadeWithoutARequest(t *testing.T) {
 func TestADeferredLoweringNeedsAnAutoscalerThatStillLoops(t *testing.T) {
 	for looping, want := range map[bool]int{true: 0, false: 1} {
 		on(t, "aws", sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
-			w.cloud.SetFaults(sim.Faults{Unreadable: group})
-			time.AfterFunc(2*time.Minute, func() { w.cloud.SetFaults(sim.Faults{}) })
 			w.check(w.conn.Refresh(t.Context()))
 			w.check(w.conn.Increase(t.Context(), group, 1))
-			w.check(w.conn.Decrease(group, 1))
-			for range 30 {
+			w.aws().Break("SetDesiredCapacity")
+			time.AfterFunc(2*time.Minute, func() { w.aws().Break() })
+			w.check(w.conn.Decrease(w.t.Context(), group, 1))
+			for range 60 {
 				time.Sleep(10 * time.Second)
 				if looping {
 					w.check(w.conn.Refresh(t.Context()))
@@ -123,5 +126,25 @@ func TestADeferredLoweringNeedsAnAutoscalerThatStillLoops(t *testing.T) {
 				t.Errorf("looping: %t; the desired size is %d, want %d", looping, got, want)
 			}
 		})
+	}
+}
+
+func TestATerminationNeverDecrementsTwice(t *testing.T) {
+	for _, lostReplies := range []int{0, 2} {
+		for _, restarts := range []bool{false, true} {
+			on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+				w.aws().Configure(group, func(s *awssim.Settings) { s.TerminatingFor = time.Hour })
+				w.cloud.SetFaults(sim.Faults{StaleBy: 10 * time.Second, LostReplies: lostReplies})
+				for range 5 {
+					_ = w.conn.Delete(t.Context(), group, slices.Repeat(w.nodes(0, 1), 2)) // A lost reply is an error.
+					if time.Sleep(time.Second); restarts {
+						w.restart(false)
+					}
+				}
+				if w.loop(time.Minute); w.cloud.State(group).Machines[0].Decrements != 1 {
+					t.Errorf("%d lost replies, restarts: %t; the group is %+v", lostReplies, restarts, w.cloud.State(group))
+				}
+			})
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/sandbox"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // machines is how many the group is grown to.
@@ -28,9 +29,9 @@ type Timing struct {
 // TimingOf returns that of docs/guarantees.md, at a pace that the cloud's limits allow.
 func TimingOf(cloudName string) Timing {
 	if cloudName == "azure" {
-		return Timing{Lag: 4 * time.Minute, Effect: time.Minute, Poll: 5 * time.Second, Step: 15 * time.Minute}
+		return Timing{Lag: 4 * time.Minute, Effect: timers.Effect, Poll: 5 * time.Second, Step: 15 * time.Minute}
 	}
-	return Timing{Lag: 10 * time.Second, Pick: 30 * time.Second, Effect: time.Minute, Poll: time.Second, Step: 10 * time.Minute}
+	return Timing{Lag: 10 * time.Second, Pick: timers.Pick, Effect: timers.Effect, Poll: time.Second, Step: 10 * time.Minute}
 }
 
 // Options say what to verify.

@@ -78,6 +78,9 @@ func (set *scaleSet) stockOut(at time.Time) {
 		set.running.rollBack++
 		return
 	}
+	if set.sim.options.LeavesGap {
+		return
+	}
 	v := set.addVM(at)
 	v.failure, v.neverRan, v.power, v.readyAt = failure, true, "", time.Time{}
 }

@@ -45,6 +45,8 @@ type Options struct {
 	// RollBack makes a failed allocation lower the capacity again, instead of
 	// leaving failed VMs in the set.
 	RollBack bool
+	// LeavesGap makes a failed allocation leave neither a VM nor a lower capacity.
+	LeavesGap bool
 	// DeltaWrites makes a Flexible set create or delete as many VMs as a write
 	// changes its capacity by, however many it has.
 	DeltaWrites bool

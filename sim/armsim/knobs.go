@@ -50,7 +50,14 @@ func (s *Sim) Configure(group string, edit func(*Model)) {
 	})
 }
 
-// RemoveGroup deletes a set.
+// Assume changes the reading of Azure's behaviour. It comes before any set is added.
+func (s *Sim) Assume(edit func(*Options)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit(&s.options)
+}
+
+// RemoveGroup implements sim.Cloud.
 func (s *Sim) RemoveGroup(group string) {
 	s.withSet(group, func(set *scaleSet, _ time.Time) {
 		delete(s.sets, strings.ToLower(group))

@@ -12,7 +12,11 @@ import (
 	"github.com/scaleshim/scaleshim/sim"
 )
 
-const maxRecords = 100
+const (
+	maxRecords = 100
+	// shownFor is the age up to which a machine that has been listed is not omitted again.
+	shownFor = 30 * time.Second
+)
 
 // page cuts out the items that a request asks for, and writes the next token.
 func page[T any](r *request, items []T, usual int) ([]T, *apiError) {
@@ -93,6 +97,7 @@ func (c *Cloud) describeGroups(r *request) *apiError {
 func (g *group) write(r *request) {
 	d := &r.out
 	d.text("AutoScalingGroupName", g.name)
+	d.text("AutoScalingGroupARN", fmt.Sprintf("arn:aws:autoscaling:%s:%s:autoScalingGroup:%d:autoScalingGroupName/%s", Region, account, g.serial, g.name))
 	d.number("MinSize", g.Min)
 	d.number("MaxSize", g.Max)
 	d.number("DesiredCapacity", g.desiredAt(r.seen()))
@@ -120,7 +125,9 @@ func (g *group) write(r *request) {
 			if state == "" {
 				continue
 			}
-			if !r.faults.Hides(n, r.now.Sub(in.Launched)) {
+			age := r.now.Sub(in.Launched)
+			if age >= r.faults.ListingLag && (n >= r.faults.OmitOldest || in.isNew) {
+				in.isNew = in.isNew && age < shownFor
 				d.element("member", func() { g.writeInstance(r, in, state) })
 			}
 			n++
@@ -179,7 +186,7 @@ func (o Override) write(d *document) {
 	d.optional("InstanceType", o.InstanceType)
 	d.optional("ImageId", o.Image)
 	o.Template.write(d, "LaunchTemplateSpecification")
-	if o.Weight > 0 {
+	if o.Weight > 0 && o.Requirements == nil {
 		d.number("WeightedCapacity", o.Weight)
 	}
 	if q := o.Requirements; q != nil {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/scaleshim/scaleshim/sim"
 )
 
@@ -49,7 +51,9 @@ type Cloud struct {
 	replaced chan struct{}
 	denied   []string
 	broken   []string
-	calls    map[string]int
+	// terminations is nil unless their rate is limited.
+	terminations *rate.Limiter
+	calls        map[string]int
 }
 
 var _ sim.Cloud = (*Cloud)(nil)
@@ -80,11 +84,11 @@ func (c *Cloud) AddGroupWith(spec sim.GroupSpec, edit func(*Settings)) {
 	if exists {
 		panic(fmt.Sprintf("awssim: group %q was added twice", spec.Name))
 	}
-	g := &group{cloud: c, name: spec.Name, launch: spec.Launch, Settings: defaultSettings(spec)}
+	g := &group{cloud: c, name: spec.Name, serial: c.nextSerial(), launch: spec.Launch, Settings: defaultSettings(spec)}
 	edit(&g.Settings)
 	now := time.Now()
 	for range spec.Running {
-		g.addInstance(now.Add(-24 * time.Hour))
+		g.addInstance(now.Add(-24 * time.Hour)).isNew = false
 	}
 	g.sizes = []size{{units: max(spec.Desired, g.liveUnits())}}
 	c.groups[spec.Name] = g
@@ -193,6 +197,13 @@ func (c *Cloud) Deny(operations ...string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.denied = operations
+}
+
+// LimitTerminations throttles those above a rate.
+func (c *Cloud) LimitTerminations(perSecond int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.terminations = rate.NewLimiter(rate.Limit(perSecond), perSecond)
 }
 
 // Break sets the operations that answer with a server error.

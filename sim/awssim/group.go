@@ -14,8 +14,9 @@ import (
 // with the group as it was.
 type group struct {
 	Settings
-	cloud *Cloud
-	name  string
+	cloud  *Cloud
+	name   string
+	serial int
 
 	sizes      []size      // oldest first, never empty
 	instances  []*instance // oldest first, ended ones included
@@ -34,9 +35,17 @@ type group struct {
 	surplusSince time.Time
 	// excused is how many units of surplus are not the API caller's fault.
 	excused    int
+	late       []lateWrite
+	refresh    refresh
 	raceShrink bool
 	nextZone   int       // of the next attempt under SoldOutZones
 	lastStart  time.Time // of the newest activity
+}
+
+// lateWrite is a call that has been answered with an error, and has yet to take effect.
+type lateWrite struct {
+	at    time.Time
+	apply func()
 }
 
 type size struct {
@@ -55,6 +64,8 @@ type instance struct {
 	// dies is when AWS will end it and try again, or zero.
 	dies      time.Time
 	unhealthy bool
+	// isNew keeps listings from omitting it.
+	isNew bool
 	// flagChanges are the times at which its protection was set or cleared.
 	flagChanges []time.Time
 }
@@ -124,7 +135,9 @@ func (g *group) addInstance(now time.Time) *instance {
 		id:     fmt.Sprintf("i-%017x", g.cloud.nextSerial()),
 		zone:   g.Zones[len(g.instances)%len(g.Zones)],
 		weight: g.nextWeight(),
+		isNew:  true,
 	}
+	in.Units = in.units()
 	if i := slices.IndexFunc(g.instances, func(old *instance) bool { return g.reusable(old, now) }); i >= 0 {
 		in.id, in.zone = g.instances[i].id, g.instances[i].zone
 	}
@@ -198,7 +211,15 @@ func (g *group) catchUp(now time.Time) {
 		if g.scaleInAt.Equal(t) {
 			g.scaleIn(t)
 		}
+		if g.refresh.next.Equal(t) {
+			g.stepRefresh(t)
+		}
 		g.reconcile(t)
+		if i := slices.IndexFunc(g.late, func(w lateWrite) bool { return !w.at.After(t) }); i >= 0 {
+			write := g.late[i]
+			g.late = slices.Delete(g.late, i, i+1)
+			write.apply()
+		}
 	}
 }
 
@@ -211,6 +232,10 @@ func (g *group) nextEvent() time.Time {
 	}
 	if len(g.attempts) > 0 {
 		consider(g.attempts[0].due)
+	}
+	consider(g.refresh.next)
+	for _, write := range g.late {
+		consider(write.at)
 	}
 	if g.retrying {
 		consider(g.retryAt)
@@ -251,6 +276,7 @@ func (g *group) scaleIn(now time.Time) {
 		}
 		in.SurplusSince = g.surplusSince
 		g.end(in, why, now)
+		g.activities[len(g.activities)-1].Cause = "an instance was ended for a difference between desired and actual capacity"
 	}
 }
 
@@ -260,6 +286,9 @@ func (g *group) victim() *instance {
 	if surplus <= 0 || slices.Contains(g.Suspended, "Terminate") {
 		return nil
 	}
+	if slices.ContainsFunc(g.instances, func(in *instance) bool { return in.counts() && in.units() > surplus }) {
+		return nil // An overshoot of less than one machine stays.
+	}
 	perZone := map[string]int{}
 	for _, in := range g.instances {
 		if in.counts() {
@@ -268,7 +297,7 @@ func (g *group) victim() *instance {
 	}
 	var victim *instance
 	for _, in := range g.instances {
-		if in.counts() && !in.Protected && in.units() <= surplus && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
+		if in.counts() && !in.Protected && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
 			victim = in
 		}
 	}

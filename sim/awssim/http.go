@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -172,7 +173,7 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 	defer c.mu.Unlock()
 	r.now, r.faults = time.Now(), c.faults
 	switch {
-	case sim.Spend(&c.faults.Throttles):
+	case sim.Spend(&c.faults.Throttles), r.action == "TerminateInstanceInAutoScalingGroup" && c.terminations != nil && !c.terminations.Allow():
 		return false, &op.api.throttled
 	case sim.Spend(&c.faults.ServerErrors):
 		return false, serverError
@@ -183,6 +184,11 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 		return false, &apiError{http.StatusForbidden, op.api.denied, message}
 	case r.Get("DryRun") == "true":
 		return false, &apiError{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
+	}
+	if g := cmp.Or(c.groups[r.Get("AutoScalingGroupName")], c.owners[r.Get("InstanceId")]); op.write && g != nil && sim.Spend(&c.faults.LateWrites) {
+		late := &request{Values: r.Values, now: r.now.Add(r.faults.LateBy)}
+		g.late = append(g.late, lateWrite{late.now, func() { op.serve(c, late) }})
+		return false, serverError
 	}
 	failure = op.serve(c, r)
 	if op.write && failure == nil && c.faults.LostReplies > 0 {

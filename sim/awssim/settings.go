@@ -53,9 +53,10 @@ type TemplateRef struct {
 type Override struct {
 	InstanceType string
 	Requirements *Requirements
-	Weight       int
-	Template     TemplateRef
-	Image        string
+	// Weight goes with the instances alone if there are Requirements, as under a CapacityType.
+	Weight   int
+	Template TemplateRef
+	Image    string
 }
 
 // Requirements choose instance types by attribute.

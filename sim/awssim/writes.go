@@ -51,6 +51,7 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 	r.out.element("Activity", func() {
 		r.out.text("Description", "Terminating EC2 instance: "+in.id)
 		r.out.optional("Cause", cause)
+		r.out.text("StartTime", r.timestamp(r.now))
 		r.out.text("StatusCode", "InProgress")
 	})
 	return nil

@@ -26,9 +26,9 @@ const (
 // promoted.
 type AWS struct {
 	*awssim.Cloud
-	// ScaleInProtection is passed on by Options and Listen.
-	ScaleInProtection bool
-	prices            bool
+	// Unshielded turns scale-in protection off in Options and Listen.
+	Unshielded bool
+	prices     bool
 }
 
 // NewAWS returns a region with no groups.
@@ -37,9 +37,9 @@ func NewAWS() *AWS { return &AWS{Cloud: awssim.New()} }
 // Options are those that Backend uses, for a caller that wants to change some.
 func (r *AWS) Options() asg.Options {
 	return asg.Options{
-		Discovery:         []string{awsDiscovery},
-		ScaleInProtection: r.ScaleInProtection,
-		Prices:            r.prices,
+		Discovery:           []string{awsDiscovery},
+		NoScaleInProtection: r.Unshielded,
+		Prices:              r.prices,
 		SDK: &aws.Config{
 			Region:       awssim.Region,
 			BaseEndpoint: aws.String("http://aws.invalid"),
@@ -67,8 +67,8 @@ func (r *AWS) Listen(dir string) (Endpoint, error) {
 	// Naming files that do not exist keeps the SDK away from the user's own.
 	absent := filepath.Join(dir, "no-aws-profile")
 	args := []string{"--cloud-provider=aws", "--node-group-auto-discovery=" + awsDiscovery}
-	if r.ScaleInProtection {
-		args = append(args, "--scale-in-protection")
+	if r.Unshielded {
+		args = append(args, "--scale-in-protection=false")
 	}
 	if r.prices {
 		args = append(args, "--prices")

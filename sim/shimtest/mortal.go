@@ -2,6 +2,11 @@ package shimtest
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
@@ -64,4 +69,19 @@ func (m mortal) Protect(ctx context.Context, group cloud.Group, machines []cloud
 	ctx, release := m.bind(ctx)
 	defer release()
 	return m.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
+}
+
+// mortalDir returns a link to a folder, and a kill that also breaks the link. Otherwise a dead
+// process could overwrite its successor's files.
+func mortalDir(t T, dir string, kill context.CancelFunc) (string, context.CancelFunc) {
+	link := filepath.Join(dir, "process-"+rand.Text())
+	if err := os.Symlink(dir, link); err != nil {
+		t.Fatalf("linking the state folder: %v", err)
+	}
+	return link, sync.OnceFunc(func() {
+		if err := errors.Join(os.Symlink(os.DevNull, link+".dead"), os.Rename(link+".dead", link)); err != nil {
+			t.Errorf("unlinking the state folder: %v", err)
+		}
+		kill()
+	})
 }

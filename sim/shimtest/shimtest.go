@@ -69,6 +69,9 @@ func Launch(t T, backend cloud.Backend, options server.Options) *Shim {
 	if p := options.Parking; p != nil {
 		options.Parking = &server.Parking{Nodes: mortalNodes{p.Nodes, life}, Max: p.Max, MaxAge: p.MaxAge}
 	}
+	if options.StateDir != "" {
+		options.StateDir, kill = mortalDir(t, options.StateDir, kill)
+	}
 	served, err := server.New(mortal{backend, life}, options)
 	if err != nil {
 		kill()

@@ -21,11 +21,8 @@ import (
 // MaxText bounds any text of AWS's that we keep, in bytes.
 const MaxText = 1024
 
-// A call that failed with one of these had no effect.
-var (
-	ErrCredentials = errors.New("no valid credentials")
-	ErrUnreachable = errors.New("cannot connect")
-)
+// ErrCredentials means that a call had no effect, for want of them.
+var ErrCredentials = errors.New("no valid credentials")
 
 var (
 	deniedCodes = []string{"AccessDenied", "AccessDeniedException", "UnauthorizedOperation"}
@@ -84,7 +81,7 @@ func explain(a Action, sent bool, err error) *Error {
 	case answered:
 		e.sortAnswer(api, err)
 	case dialled && dial.Op == "dial":
-		e.kind, e.detail = ErrUnreachable, e.detail+"; check the region and the route to its endpoint"
+		e.kind, e.detail = cloud.ErrUnreachable, e.detail+"; check the region and the route to its endpoint"
 	case a.write:
 		e.kind = cloud.ErrAmbiguous
 	default:

@@ -16,15 +16,12 @@ import (
 	"github.com/scaleshim/scaleshim/internal/price"
 )
 
-// Price returns what the dearest machine that a group may launch costs. Each of its machines
-// counts for weight units of capacity.
-func (l *List) Price(ctx context.Context, p shape.Blueprint, weight int) (cloud.Price, error) {
+// Price returns what the dearest machine that a group may launch costs.
+func (l *List) Price(ctx context.Context, p shape.Blueprint) (cloud.Price, error) {
 	choices, mix, err := l.catalogue.Choices(ctx, p)
 	if err != nil {
 		return cloud.Price{}, err
 	}
-	// AWS counts the base in units of capacity.
-	mix.OnDemandBase = (mix.OnDemandBase + weight - 1) / weight
 
 	q := inquiry{list: l, zones: p.Zones, result: cloud.Price{Key: keyOf(choices, mix), Mix: mix, AsOf: time.Now()}}
 	if mix.HasOnDemand() {

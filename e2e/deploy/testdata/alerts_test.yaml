@@ -254,13 +254,12 @@ tests:
               summary: The autoscaler has stopped calling scaleshim, so nothing scales.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
 
-  - name: flags may stay while a group is being written to, also as a standby sees them
+  - name: flags may stay while a group is being written to
     interval: 1m
     input_series:
       - {series: 'scaleshim_group_protected_seconds{pod="a", group="stuck"}', values: 0+60x30}
       - {series: 'scaleshim_group_writes_total{pod="a", group="stuck", kind="unprotect", outcome="failed"}', values: 0+1x30}
       - {series: 'scaleshim_group_protected_seconds{pod="a", group="busy"}', values: 0+60x30}
-      - {series: 'scaleshim_group_protected_seconds{pod="standby", group="busy"}', values: 0+60x30}
       - {series: 'scaleshim_group_writes_total{pod="a", group="busy", kind="delete", outcome="ok"}', values: 0+1x30}
     alert_rule_test:
       - {eval_time: 10m, alertname: ScaleshimProtectionFlagsOld, exp_alerts: []}
@@ -271,3 +270,25 @@ tests:
             exp_annotations:
               summary: Instances of group stuck are still protected from scale-in, long after the last write.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
+
+  - name: a denied shield fires at once, and stray flags after a while
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_protection_denied{group="a"}', values: 0 1x30}
+      - {series: 'scaleshim_group_stray_flags{group="b"}', values: 0 1x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimStrayFlags, exp_alerts: []}
+      - eval_time: 2m
+        alertname: ScaleshimProtectionDenied
+        exp_alerts:
+          - exp_labels: {severity: warning, group: a}
+            exp_annotations:
+              summary: Machines of group a cannot be protected from scale-in. Allow autoscaling:SetInstanceProtection.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectiondenied
+      - eval_time: 20m
+        alertname: ScaleshimStrayFlags
+        exp_alerts:
+          - exp_labels: {severity: warning, group: b}
+            exp_annotations:
+              summary: All instances of group b are protected from scale-in, by flags that scaleshim will not clear.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimstrayflags

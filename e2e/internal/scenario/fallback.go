@@ -3,8 +3,7 @@ package scenario
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/placeholder"
-
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
 	"github.com/scaleshim/scaleshim/sim/camodel"
@@ -31,7 +30,7 @@ func stockOut(working int) func(*run) {
 func silentStockOut(r *run) {
 	r.begin(sim.GroupSpec{Running: 1, Launch: silent})
 	r.addPods(2)
-	r.wantFallbackAtM(r.awaitWrite(), placeholder.LaunchTimeout)
+	r.wantFallbackAtM(r.awaitWrite(), cloud.LaunchTimeout)
 	r.settle()
 	r.neverAppear(2)
 	r.awaitSize(1)
@@ -44,7 +43,7 @@ func neverRegisters(working int) func(*run) {
 		r.boot = func(n int) boot { return boot{never: n >= working} }
 		r.begin(sim.GroupSpec{Running: working})
 		r.addPods(1)
-		r.wantFallbackAtM(r.awaitWrite(), placeholder.RegistrationTimeout)
+		r.wantFallbackAtM(r.awaitWrite(), cloud.RegistrationTimeout)
 		r.settle()
 		r.awaitSize(working)
 		r.wantAskedOnce(working + 1)
@@ -98,7 +97,11 @@ func stuckBeforePods(r *run) {
 	r.begin(sim.GroupSpec{Desired: 6, Running: 4, Launch: silent})
 	r.awaitTarget(4)
 	r.addPods(2)
-	r.wantFallback(time.Now().Add(r.facts().notice + r.Timing.Scan))
+	due := time.Now().Add(r.facts().notice + r.Timing.Scan)
+	if r.CloudName == "azure" && r.events(camodel.LoopStarted, "")[0].At.Add(r.m/2).After(time.Now()) {
+		due = due.Add(r.m) // No operation was running, so there has been no first timeout.
+	}
+	r.wantFallback(due)
 	r.settle()
 	r.wantMachines(6)
 	r.wantDeleted()
@@ -109,7 +112,7 @@ func oneDeadBought(r *run) {
 	r.setUp(sim.GroupSpec{})
 	r.addPods(2)
 	r.start()
-	r.wantFallbackAtM(r.awaitWrite(), placeholder.RegistrationTimeout)
+	r.wantFallbackAtM(r.awaitWrite(), cloud.RegistrationTimeout)
 	r.settle()
 	r.awaitSize(1)
 	r.wantDeleted("first-2")
@@ -162,7 +165,7 @@ func lateAndDead(r *run) {
 	r.boot = func(int) boot { return boot{never: true} }
 	r.begin(sim.GroupSpec{Launch: sim.Launch{Delay: r.m / 2}})
 	r.addPods(1)
-	r.wantFallbackAtM(r.awaitWrite(), placeholder.RegistrationTimeout)
+	r.wantFallbackAtM(r.awaitWrite(), cloud.RegistrationTimeout)
 	r.settle()
 	r.awaitSize(0)
 	r.wantAskedOnce(1)
@@ -180,7 +183,7 @@ func evictedBeforeJoining(r *run) {
 	})
 	r.failed = r.awaitWrite()
 	// One reading finds the capacity gone, and the next that it stays gone.
-	r.wantReason(r.wantFallback(r.failed.Add(2*r.facts().notice+r.Timing.Scan)), placeholder.CapacityWithdrawn)
+	r.wantReason(r.wantFallback(r.failed.Add(2*r.facts().notice+r.Timing.Scan)), cloud.CapacityWithdrawn)
 	r.settle()
 	r.awaitSize(0)
 	r.wantAskedOnce(1)
@@ -235,22 +238,6 @@ func standbySawStockOut(r *run) {
 	r.wantNoBackoff()
 	r.wantMachines(2)
 	r.awaitSize(2)
-}
-
-// loweringAcrossReconnect keeps the size from being lowered, by way of the group's
-// activities, until the autoscaler that asked for it has a new connection.
-func loweringAcrossReconnect(r *run) {
-	r.begin(sim.GroupSpec{Launch: silent})
-	r.Cloud.SetFaults(sim.Faults{Unreadable: First})
-	r.addPods(1)
-	r.awaitAsked(Second)
-	r.settle()
-	r.interrupt("breaks the autoscaler's connection", r.World.Reconnect)
-	if size := r.Cloud.State(First).Desired; size != 1 {
-		r.t.Fatalf("the size is %d before the lowering could be made", size)
-	}
-	r.Cloud.SetFaults(sim.Faults{})
-	r.awaitSize(0)
 }
 
 func firstRequestHangs(r *run) {

@@ -1,11 +1,8 @@
 package scenario
 
 import (
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/camodel"
 	"github.com/scaleshim/scaleshim/sim/rig"
@@ -31,13 +28,8 @@ func shrinkRace(launch sim.Launch) func(*run) {
 		// AWS picks its victim well within this time.
 		r.watchUntil(time.Now().Add(30 * time.Second))
 		r.settle()
-		if r.CloudName == "aws" {
-			r.wantDeleted()
-			r.awaitSize(3)
-			return
-		}
-		// Azure picks at once, and takes the newest VM before it has done any work.
-		// The two nodes are covered by wantNoHarm.
+		// The cloud takes the newest machine before it has done any work. The two nodes are
+		// covered by wantNoHarm.
 		r.awaitSize(2)
 	}
 }
@@ -56,14 +48,6 @@ func scaleDown(r *run) {
 	r.wantDeleted("first-3", "first-4", "first-5")
 	r.wantMachines(5)
 	r.awaitNoFlags()
-}
-
-// awaitNoFlags waits until no machine is left protected from scale-in.
-func (r *run) awaitNoFlags() {
-	r.t.Helper()
-	r.await("the protection flags are cleared", func() bool {
-		return !slices.ContainsFunc(r.Cloud.State(First).Working(), func(m sim.Machine) bool { return m.Protected })
-	})
 }
 
 // victimsWithin is well past the time in which a cloud picks the victims of a scale-in.
@@ -87,7 +71,7 @@ func listingOmits(restartShim bool) func(*run) {
 		r.watchFor(victimsWithin)
 		r.settle()
 		r.wantDeleted()
-		r.extraWait = azureListingLag
+		r.extraWait = omission
 		r.awaitSize(5)
 	}
 }
@@ -112,44 +96,16 @@ func listingLags(r *run) {
 	}
 }
 
-// raceLowering gives two busy nodes a stock-out that ends as the size is lowered.
-func (r *run) raceLowering(faults sim.Faults) {
-	r.begin(sim.GroupSpec{Running: 2, Launch: soldOut})
-	r.Cloud.RaceNextShrink(First)
-	r.addPods(1)
-	r.awaitWrite()
-	r.Cloud.SetFaults(faults)
-	r.await("a launch races a lowered size", func() bool { return len(r.Cloud.State(First).Machines) == 3 })
-	r.watchFor(victimsWithin)
-	r.Cloud.SetFaults(sim.Faults{})
-	r.settle()
-}
-
-func slowLowering(r *run) {
-	r.raceLowering(sim.Faults{WriteDelay: 20 * time.Second})
-	r.wantDeleted()
-	r.awaitSize(3)
-}
-
-// protectedRace hides the late machine, so that no repair can be made. AWS can then
-// end only that one.
-func protectedRace(r *run) {
-	r.raceLowering(sim.Faults{ListingLag: victimsWithin})
-	r.wantDeleted("first-3")
-	r.awaitSize(2)
-	r.awaitNoFlags()
-}
-
-// scaleDownOfReplaced removes an empty node for which AWS has launched a replacement.
+// scaleDownOfReplaced has an empty node for which AWS has launched a replacement.
 func scaleDownOfReplaced(r *run) {
 	r.boot = func(n int) boot { return boot{never: n >= 2} }
 	r.setUp(sim.GroupSpec{Running: 3})
 	r.occupy(2)
 	r.boot = func(n int) boot { return boot{never: n >= 3} }
 	r.tend()
-	r.aws().Replace(r.Cloud.State(First).Machines[2].ProviderID, 24*time.Hour)
+	r.aws().Replace(r.Cloud.State(First).Machines[2].ProviderID, 3*r.Timing.Unneeded/2)
 	r.start()
-	r.await("the empty node is deleted", func() bool { return r.Cloud.State(First).Machines[2].End != sim.Alive })
+	r.await("the empty node has gone", func() bool { return r.Cloud.State(First).Machines[2].End != sim.Alive })
 	r.watchFor(victimsWithin)
 	if working := r.Cloud.State(First).Working(); len(working) < 2 || r.World.Pending() > 0 {
 		r.t.Errorf("%d machines work and %d pods are pending", len(working), r.World.Pending())
@@ -165,12 +121,9 @@ func foreignGroup(r *run) {
 	r.settle()
 	r.wantDeleted()
 	r.awaitSize(3)
-	if !slices.ContainsFunc(r.World.Findings(First), func(f *debug.Finding) bool {
-		return f.GetSeverity() == "error" && strings.Contains(f.GetProblem(), "another cluster")
-	}) {
-		r.t.Errorf("the findings are %v", r.World.Findings(First))
-	}
+	r.wantFinding("another cluster")
 }
+
 func spotReclaimed(r *run) {
 	r.begin(sim.GroupSpec{Running: 3})
 	r.Cloud.Evict(r.Cloud.State(First).Machines[0].ProviderID)

@@ -12,8 +12,8 @@ import (
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
-// azureListingLag is how long the shim leaves a size alone after Azure has worked on it.
-const azureListingLag = 5 * time.Minute
+// omission is how long listings may lack a machine, and so how long the shim may leave a size alone.
+const omission = 5 * time.Minute
 
 // quickBoot is how long a machine of Second takes to join.
 const quickBoot = 2 * time.Second
@@ -173,7 +173,7 @@ func (r *run) neverAppear(n int) {
 		r.writtenOff = n
 	}
 	if r.CloudName == "azure" {
-		r.extraWait = azureListingLag
+		r.extraWait = omission
 	}
 }
 

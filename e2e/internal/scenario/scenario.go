@@ -33,8 +33,8 @@ type Scenario struct {
 	ScalesDown bool
 	// Only names the one cloud that the story is for, or is empty.
 	Only string
-	// Protected asks for a shim with --scale-in-protection.
-	Protected bool
+	// Unshielded asks for a shim with --scale-in-protection=false.
+	Unshielded bool
 	// Parks says that First parks its machines. It needs a Uniform scale set, and a shim
 	// that may delete Nodes.
 	Parks bool
@@ -54,7 +54,7 @@ func (s Scenario) RunsOn(cloudName string) bool { return s.Only == "" || s.Only 
 // Prepare gives a new rig the settings that the story needs.
 func (s Scenario) Prepare(cloud rig.Rig) {
 	if aws, ok := cloud.(*rig.AWS); ok {
-		aws.ScaleInProtection = s.Protected
+		aws.Unshielded = s.Unshielded
 	}
 }
 

@@ -25,6 +25,8 @@ type modelWorld struct {
 	config camodel.Config
 	// parking is nil unless the shim may delete Nodes.
 	parking *server.Parking
+	// stateDir outlasts a shim, as a pod's volume does.
+	stateDir string
 	// standbyLead is how long the standby runs before the story goes on.
 	standbyLead time.Duration
 
@@ -42,7 +44,7 @@ type modelWorld struct {
 }
 
 func newModelWorld(t *testing.T, cloud rig.Rig, behaviour camodel.Behaviour, timing scenario.Timing, scalesDown bool) *modelWorld {
-	w := &modelWorld{t: t, cloud: cloud}
+	w := &modelWorld{t: t, cloud: cloud, stateDir: t.TempDir()}
 	w.config = camodel.Config{
 		Behaviour:     behaviour,
 		Priority:      []string{scenario.First, scenario.Second},
@@ -62,17 +64,17 @@ func newModelWorld(t *testing.T, cloud rig.Rig, behaviour camodel.Behaviour, tim
 	return w
 }
 
-func (w *modelWorld) startShim() *shimtest.Shim {
+func (w *modelWorld) startShim(stateDir string) *shimtest.Shim {
 	backend, err := w.cloud.Backend(w.t.Context(), nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait, Parking: w.parking})
+	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait, Parking: w.parking, StateDir: stateDir})
 }
 
 func (w *modelWorld) Start() {
 	if w.shim == nil {
-		w.shim = w.startShim()
+		w.shim = w.startShim(w.stateDir)
 	}
 	if w.current.Swap(w.shim) != w.shim {
 		w.probe = w.shim.Dial()
@@ -110,7 +112,7 @@ func (w *modelWorld) Prefer(groups ...string) { w.config.Priority = groups }
 
 // StartStandby starts only a shim: an autoscaler makes no call until it leads.
 func (w *modelWorld) StartStandby() {
-	w.standby = w.startShim()
+	w.standby = w.startShim("")
 	time.Sleep(w.standbyLead)
 }
 

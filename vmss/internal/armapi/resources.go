@@ -41,7 +41,7 @@ type ScaleSet struct {
 	}
 	Properties struct {
 		ProvisioningState                   State
-		OrchestrationMode                   string
+		OrchestrationMode, UniqueID         string
 		Overprovision, SinglePlacementGroup bool
 		UpgradePolicy                       struct{ RollingUpgradePolicy struct{ MaxSurge bool } }
 		PriorityMixPolicy                   struct{ BaseRegularPriorityCount, RegularPriorityPercentageAboveBase int }

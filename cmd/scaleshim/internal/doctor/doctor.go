@@ -54,7 +54,7 @@ func Examine(ctx context.Context, backend cloud.Backend, options Options) Report
 		running sync.WaitGroup
 	)
 	running.Go(func() { report.Findings = backend.Examine(ctx) })
-	groups := fleet.New(backend, fleet.Options{IgnoreOptionTags: options.IgnoreOptionTags})
+	groups := fleet.New(backend, fleet.Options{IgnoreOptionTags: options.IgnoreOptionTags, Prices: true})
 	listErr := groups.Survey(ctx)
 	running.Wait()
 

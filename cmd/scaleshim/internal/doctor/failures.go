@@ -9,6 +9,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/report"
 )
 
 const (
@@ -53,10 +54,10 @@ func readFailures(ctx context.Context, all *fleet.Fleet, groups []Group) (findin
 // failuresOf keeps the newest of each code, since a stock-out fails many machines alike.
 func failuresOf(groups *fleet.Fleet, id string, now time.Time) (failures []Failure) {
 	var all []*cloud.Failure
-	for page := (fleet.HistoryPage{More: true}); page.More; {
-		page, _ = groups.History(fleet.HistoryQuery{Group: id, After: page.Next}) // The group is known.
+	for page := (report.HistoryPage{More: true}); page.More; {
+		page, _ = groups.History(report.HistoryQuery{Group: id, After: page.Next}) // The group is known.
 		for _, entry := range page.Entries {
-			if entry.Kind == fleet.EntryFailure {
+			if entry.Kind == report.CapacityFailed {
 				all = append(all, entry.Failure)
 			}
 		}

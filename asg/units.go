@@ -1,0 +1,88 @@
+package asg
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/scaleshim/scaleshim/cloud"
+)
+
+// weights are how many units of a group's size its instances count for.
+type weights struct {
+	// least and most bound what the group may launch. most is a guess for instance requirements.
+	least, most int
+	byType      map[string]int
+}
+
+func weightsOf(described *types.AutoScalingGroup) weights {
+	w := weights{byType: map[string]int{}}
+	var all []int
+	for _, override := range policyOverrides(described) {
+		weight := parseWeight(override.WeightedCapacity)
+		w.byType[aws.ToString(override.InstanceType)] = weight
+		all = append(all, cmp.Or(weight, leastMatch(override.InstanceRequirements, aws.ToString(described.DesiredCapacityType)), 1))
+	}
+	if len(all) == 0 {
+		all = []int{1}
+	}
+	w.least, w.most = slices.Min(all), slices.Max(all)
+	return w
+}
+
+// leastMatch is the least that an instance counts for in a group whose size counts CPUs or memory.
+func leastMatch(requirements *types.InstanceRequirements, unit string) int {
+	switch {
+	case requirements == nil:
+	case unit == "vcpu" && requirements.VCpuCount != nil:
+		return int(aws.ToInt32(requirements.VCpuCount.Min))
+	case unit == "memory-mib" && requirements.MemoryMiB != nil:
+		return int(aws.ToInt32(requirements.MemoryMiB.Min))
+	}
+	return 0
+}
+
+// parseWeight is zero for no weight.
+func parseWeight(weight *string) int {
+	n, _ := strconv.Atoi(aws.ToString(weight))
+	return max(n, 0)
+}
+
+// of prefers the instance's own weight, which it keeps when the policy changes.
+func (w weights) of(instance types.Instance) int {
+	return cmp.Or(parseWeight(instance.WeightedCapacity), w.byType[aws.ToString(instance.InstanceType)], w.least)
+}
+
+func policyOverrides(described *types.AutoScalingGroup) []types.LaunchTemplateOverrides {
+	if policy := described.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
+		return policy.LaunchTemplate.Overrides
+	}
+	return nil
+}
+
+// setSizes gives the widest bounds, in machines, that the group's own can stand for.
+func (w weights) setSizes(g *cloud.Group, described *types.AutoScalingGroup) {
+	g.Desired, g.CloudMin, g.CloudMax = int(*described.DesiredCapacity), int(*described.MinSize), int(*described.MaxSize)
+	lightest, heaviest := w.least, w.most
+	for _, m := range g.Machines {
+		lightest, heaviest = min(lightest, m.Units), max(heaviest, m.Units)
+	}
+	g.SlotUnits, g.Min = w.least, (g.CloudMin+heaviest-1)/heaviest
+	g.Max = max(g.CloudMax/lightest, g.Min)
+}
+
+// gap is how many units the group is short of. It is negative for a surplus.
+func gap(g *cloud.Group) int {
+	missing := g.Desired
+	for _, m := range g.Machines {
+		if m.State != cloud.Leaving {
+			missing -= m.Units
+		}
+	}
+	return missing
+}
+
+func isShort(g *cloud.Group) bool { return gap(g) > 0 }

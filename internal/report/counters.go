@@ -1,0 +1,88 @@
+package report
+
+import (
+	"regexp"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// maxCodes bounds the values of the code label, since the cloud chooses them.
+const maxCodes = 32
+
+var plainCode = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+
+// Counters are the metrics that follow from events.
+type Counters struct {
+	failures, writes, adoptions, owedBackoffs, repairs *prometheus.CounterVec
+	registration                                       *prometheus.HistogramVec
+
+	mu    sync.Mutex
+	codes map[string]bool
+}
+
+func newCounters() *Counters {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		opts := prometheus.CounterOpts{Name: "scaleshim_group_" + name, Help: help}
+		return prometheus.NewCounterVec(opts, append([]string{"group"}, labels...))
+	}
+	return &Counters{
+		failures:     counter("failures_total", "Failed launches and missed deadlines.", "code"),
+		writes:       counter("writes_total", "Writes to the cloud.", "kind", "outcome"),
+		adoptions:    counter("adoptions_total", "Slots and machines in flight that an increase took over."),
+		owedBackoffs: counter("owed_backoffs_total", "Increases refused to make the autoscaler back off."),
+		repairs:      counter("repairs_total", "Lowered sizes raised again for a machine that crossed the write."),
+		registration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "scaleshim_group_registration_seconds",
+			Help:    "Time from an awaited machine's launch until its Node was seen.",
+			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
+		}, []string{"group"}),
+		codes: make(map[string]bool),
+	}
+}
+
+func (c *Counters) count(e Event) {
+	switch e.Kind {
+	case CapacityFailed:
+		c.failures.WithLabelValues(e.Group, c.codeLabel(e.Failure.Code)).Inc()
+	case Registered:
+		c.registration.WithLabelValues(e.Group).Observe(e.Took.Seconds())
+	case Adopted:
+		c.adoptions.WithLabelValues(e.Group).Add(float64(e.Count))
+	case BackoffOwed:
+		c.owedBackoffs.WithLabelValues(e.Group).Inc()
+	case Repaired:
+		c.repairs.WithLabelValues(e.Group).Inc()
+	case Wrote:
+		c.writes.WithLabelValues(e.Group, string(e.Write.Kind), e.Outcome()).Inc()
+	case GroupDropped:
+		for _, vector := range c.Vectors() {
+			vector.DeletePartialMatch(prometheus.Labels{"group": e.Group})
+		}
+	}
+}
+
+func (c *Counters) codeLabel(code string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.codes[code] && (len(c.codes) == maxCodes || !plainCode.MatchString(code)) {
+		return "other"
+	}
+	c.codes[code] = true
+	return code
+}
+
+// StartAtZero is for a group that is served. A counter that first appears at 1 shows no increase.
+func (c *Counters) StartAtZero(group string) {
+	for _, counter := range []*prometheus.CounterVec{c.adoptions, c.owedBackoffs, c.repairs} {
+		counter.WithLabelValues(group)
+	}
+}
+
+// Vectors are for a collector to pass on.
+func (c *Counters) Vectors() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{
+		c.failures.MetricVec, c.writes.MetricVec, c.adoptions.MetricVec,
+		c.owedBackoffs.MetricVec, c.repairs.MetricVec, c.registration.MetricVec,
+	}
+}

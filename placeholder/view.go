@@ -1,0 +1,133 @@
+// Package placeholder decides what the autoscaler is told about one node group: its target,
+// a placeholder for each machine that is missing, the errors and the deadlines.
+//
+// A View does no I/O and reads no clock. It knows the cloud only through Sync, and cannot
+// make it do anything. The rules that the comments cite by name are in docs/architecture.md.
+package placeholder
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/supply"
+)
+
+// MaxSlots is the most placeholders that one group lists. It is the size of the
+// largest supported Kubernetes cluster, and keeps a listing inside a gRPC reply.
+const MaxSlots = 5000
+
+// Config holds what does not change in the life of a View.
+type Config struct {
+	// Group is the group's ID.
+	Group string
+	// Epoch goes into placeholder IDs. It must differ from that of every earlier
+	// view of the group, and hold no slash.
+	Epoch string
+	// RegistrationTimeout, if set, shortens the wait for capacity to register.
+	RegistrationTimeout time.Duration
+	// PartialFillWait is the longest that an error waits for booting machines.
+	PartialFillWait time.Duration
+	// StaleFor is that of the backend's cloud.Traits.
+	StaleFor time.Duration
+}
+
+// View is one group as callers are shown it. It is not safe for concurrent use.
+type View struct {
+	config Config
+	// supply is the last that Sync was given, without its members.
+	supply supply.Supply
+
+	// members are the machines of that supply, in its order. live of them count toward the target.
+	members []*machine
+	live    int
+	// machines holds those and the recently gone, by supply.Key.
+	machines map[string]*machine
+	// joinedAt is when a young machine last registered.
+	joinedAt time.Time
+
+	// slots are the placeholders, oldest first. After a Sync, supply.Missing of them are open.
+	slots []*slot
+	// issued counts the placeholder IDs handed out.
+	issued uint64
+	// movedAt is when capacity was last asked for, or last arrived.
+	movedAt time.Time
+
+	options     nodetemplate.Options
+	window      optionsWindow
+	ownership   ownership
+	owedBackoff owedBackoff
+	overlooked  overlooked
+	events      []report.Event
+}
+
+// New returns the view of a group that has not been read yet.
+func New(config Config) *View {
+	return &View{config: config, machines: make(map[string]*machine)}
+}
+
+// Bounds is a group as the autoscaler identifies it.
+type Bounds struct {
+	ID       string
+	Min, Max int
+}
+
+// target is the group's size. Whenever it is above the live machines, placeholders make up the
+// difference (rule "placeholders").
+func (v *View) target() int {
+	if len(v.slots) == 0 {
+		return max(0, v.live-v.supply.Surplus)
+	}
+	// Surplus machines are counted too. Otherwise the autoscaler would think that
+	// nothing is upcoming, and ignore the errors on the slots.
+	return v.live + len(v.slots)
+}
+
+// Target is the size that the caller is told.
+func (v *View) Target(now time.Time, caller Caller) int {
+	if w := v.windowFor(now, caller); w != nil {
+		w.counting = false
+	}
+	return v.shownTarget(now, caller)
+}
+
+func (v *View) shownTarget(now time.Time, caller Caller) int {
+	if caller.Handover {
+		return max(0, v.target()-v.Adoptable(now, caller))
+	}
+	return v.target()
+}
+
+// Bounds are the group's own, narrowed to what the caller may do just now.
+func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds {
+	b := Bounds{ID: v.config.Group, Min: v.supply.Min, Max: v.supply.Max}
+	if v.judgeForeign(caller) {
+		b.Min, b.Max = v.target(), v.target()
+	}
+	if w := v.windowFor(now, caller); holdsScaleDown || w != nil && w.pinned {
+		b.Min = max(b.Min, min(v.shownTarget(now, caller), b.Max))
+	}
+	if caller.Handover {
+		b.Max = min(b.Max, v.target())
+		b.Min = min(b.Min, b.Max)
+	}
+	return b
+}
+
+func (v *View) emit(event report.Event) { v.events = append(v.events, event) }
+
+// Take returns what has happened since it was last called.
+func (v *View) Take() (events []report.Event) {
+	events, v.events = v.events, nil
+	return events
+}
+
+func count[T any](items []T, match func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
