@@ -46,6 +46,9 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 	if isSuspended(described, "Launch") {
 		g.Frozen = "its Launch process is suspended"
 	}
+	for _, tag := range described.Tags {
+		g.ReadPause(aws.ToString(tag.Key), aws.ToString(tag.Value))
+	}
 	return cloud.Reading{Group: g}
 }
 

@@ -58,6 +58,8 @@ type Group struct {
 	OnlyShrinksEmpty bool
 	// Frozen is the reason why the group cannot launch at all, or empty.
 	Frozen string
+	// Pause is set by ReadPause.
+	Pause Pause
 	// Failure is the latest failed attempt to launch, unless a later attempt is
 	// running or has succeeded.
 	Failure *Failure

@@ -11,6 +11,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/capacity"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/group"
 	"github.com/scaleshim/scaleshim/internal/lookup"
 	"github.com/scaleshim/scaleshim/internal/text"
 	"github.com/scaleshim/scaleshim/placeholder"
@@ -44,6 +45,7 @@ var errorCodes = []struct {
 	{placeholder.ErrNoOpenSlots, codes.FailedPrecondition},
 	{placeholder.ErrMayBeWorking, codes.FailedPrecondition},
 	{placeholder.ErrForeignGroup, codes.FailedPrecondition},
+	{group.ErrPaused, codes.FailedPrecondition},
 	{capacity.ErrPastLimit, codes.OutOfRange},
 
 	{cloud.ErrAmbiguous, codes.Unknown},

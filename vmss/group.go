@@ -41,6 +41,9 @@ func (s snapshot) group(growing bool) cloud.Group {
 		group.Frozen = "the scale set is being deleted"
 	}
 	group.Findings = append(s.findings(), s.unexpected...)
+	for name, value := range set.Tags {
+		group.ReadPause(name, value)
+	}
 	return group
 }
 

@@ -90,7 +90,7 @@ func (m *member) isToBeRemoved(now time.Time) bool {
 }
 
 func (c *Capacity) hasRemovals(alarm *clock.Alarm) bool {
-	return c.has(func(m *member) bool { return m.isToBeRemoved(alarm.Now) })
+	return !c.group.Pause.ScaleDown && c.has(func(m *member) bool { return m.isToBeRemoved(alarm.Now) })
 }
 
 // nextRemove ends machines by ID. It sends no more than the cloud takes at once, so that what

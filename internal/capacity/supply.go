@@ -77,7 +77,7 @@ func (c *Capacity) Waiting() bool {
 
 // Busy reports whether a stop would leave work undone: a call, a hold, a watch or a promise.
 func (c *Capacity) Busy() bool {
-	owed := func(m *member) bool { return m.removal.promised && m.mayExist() }
+	owed := func(m *member) bool { return m.removal.promised && m.mayExist() && !c.group.Pause.ScaleDown }
 	return c.writing || !c.shield.until.IsZero() || !c.deselected && (!c.repair.Until.IsZero() || c.has(owed))
 }
 

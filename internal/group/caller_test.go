@@ -49,6 +49,9 @@ func (c *caller) do(args words) error {
 		w.want("listing", c.list(), args.String())
 	case "maps":
 		w.want("resolves", strconv.FormatBool(c.resolve(args[0])), args[1])
+	case "bounds":
+		b := w.Bounds(w.now, c.Caller)
+		w.want("bounds", fmt.Sprint(b.Min, b.Max), args.String())
 	case "disconnects":
 		w.Forget(c.ID)
 	case "finds-foreign":

@@ -221,11 +221,11 @@ func (g *Group) settle(env Env) {
 
 // advance does the next thing that can be done, and reports whether it has changed what settle passes on.
 func (g *Group) advance(alarm *clock.Alarm, env Env) (changed bool) {
-	if g.advanceRequests(alarm, env) {
+	if g.advanceRequests(alarm, env) || g.refusePaused(env) {
 		return true
 	}
 	leading := g.isLeading(env)
-	g.call(g.capacity.Next(alarm, leading))
+	g.call(g.capacity.Next(alarm, leading && !g.last.Pause.ScaleDown))
 	conditions := parking.Conditions{
 		Writable: !g.capacity.Writing(), Fresh: g.capacity.Fresh(env.Now, cloud.Grow), PollEvery: g.config.Traits.PollEvery,
 		InCharge: env.Leading && !env.Stopping && g.lot.InUse() && !g.view.Suspect(env.Now) && !errors.Is(g.readErr, cloud.ErrDeselected),

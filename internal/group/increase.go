@@ -38,6 +38,9 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 	if err == nil && added > 0 && !g.isReadyToGrow(alarm, r, added) {
 		return false
 	}
+	if err == nil && added > 0 && g.last.Pause.ScaleUp {
+		err = ErrPaused
+	}
 	if err == nil {
 		r.plan, err = g.view.PlanIncrease(now, r.Caller, r.Delta)
 	}

@@ -15,7 +15,8 @@ import (
 
 // Bounds are what the caller may do just now.
 func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
-	return g.view.Bounds(now, caller, caller.IsClient() && g.capacity.HoldsScaleDown(now))
+	bounds := g.view.Bounds(now, caller, caller.IsClient() && g.capacity.HoldsScaleDown(now))
+	return g.pauseBounds(bounds, g.view.Target(now, placeholder.Caller{}))
 }
 
 // Target is the size that the group has or is waiting for, as the caller is shown it.

@@ -55,6 +55,9 @@ func (g *Group) Findings(now time.Time, nodesDenied error) []cloud.Finding {
 			"narrow --node-group-auto-discovery or --nodes; if the group is this cluster's, "+
 				"make one of its machines join under its own provider ID, or delete the dead ones in the cloud")
 	}
+	if pause := g.last.Pause.String(); pause != "" {
+		add(cloud.Info, "the group is paused by its tag "+cloud.PauseTag+"="+pause, "to resume, remove the tag")
+	}
 	c := g.capacity.Status(now)
 	if c.Unlisted {
 		add(cloud.Info, "the cloud's listing lacks machines that may still be working, so the size is not lowered for now", "")

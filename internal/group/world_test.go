@@ -122,16 +122,21 @@ func (w *world) start(args words) error {
 func (w *world) cloudSettings() settings {
 	g := &w.cloud
 	return settings{
-		"desired":       w.setNumber(&g.Desired),
-		"max":           w.setNumber(&g.Max),
-		"min":           func(n string) { g.Min, g.CloudMin = w.number(n), w.number(n) },
-		"omits":         func(ids string) { w.omitted = strings.Split(ids, ",") },
-		"filling":       w.setNumber(&g.Filling),
-		"parks":         setFlag(&g.Parks),
-		"cloud-max":     w.setNumber(&g.CloudMax),
-		"unreachable":   setFlag(&w.unreachable),
-		"launching":     setFlag(&g.Launching),
-		"frozen":        func(reason string) { g.Frozen = reason },
+		"desired":     w.setNumber(&g.Desired),
+		"max":         w.setNumber(&g.Max),
+		"min":         func(n string) { g.Min, g.CloudMin = w.number(n), w.number(n) },
+		"omits":       func(ids string) { w.omitted = strings.Split(ids, ",") },
+		"filling":     w.setNumber(&g.Filling),
+		"parks":       setFlag(&g.Parks),
+		"cloud-max":   w.setNumber(&g.CloudMax),
+		"unreachable": setFlag(&w.unreachable),
+		"launching":   setFlag(&g.Launching),
+		"frozen":      func(reason string) { g.Frozen = reason },
+		"pause": func(value string) {
+			if g.Pause = (cloud.Pause{}); value != "none" {
+				g.ReadPause(cloud.PauseTag, value)
+			}
+		},
 		"failure":       func(code string) { g.Failure = w.failure(code) },
 		"failure-ahead": func(d string) { g.Failure.Started = g.Failure.Started.Add(w.duration(d)) },
 	}

@@ -135,7 +135,7 @@ func (l *Lot) nextPark(alarm *clock.Alarm, c Conditions) supply.Call {
 		return v.park.dropped && v.node.state == tainted && v.node.isFresh(now) && !awaitsStart
 	})
 	gathered := slices.ContainsFunc(asked, func(v *vm) bool { return alarm.Due(v.park.notBefore) })
-	if !gathered && len(again) == 0 || !c.Writable || !alarm.Due(l.writeAt) {
+	if !gathered && len(again) == 0 || l.group.Pause.ScaleDown || !c.Writable || !alarm.Due(l.writeAt) {
 		return supply.Call{}
 	}
 	if unread := slices.DeleteFunc(slices.Clone(asked), func(v *vm) bool { return v.node.wasJustTried(now) }); len(unread) > 0 {

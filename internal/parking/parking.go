@@ -236,7 +236,7 @@ func (l *Lot) Next(alarm *clock.Alarm, c Conditions) supply.Call {
 			return call
 		}
 	}
-	if c.InCharge && alarm.Due(l.retireAt) {
+	if c.InCharge && !l.group.Pause.ScaleDown && alarm.Due(l.retireAt) {
 		l.retire(alarm.Now)
 	}
 	return supply.Call{}

@@ -151,7 +151,7 @@ func (l *Lot) failStart(v *vm, failure *cloud.Failure) {
 func (l *Lot) nextRestart(alarm *clock.Alarm, c Conditions) supply.Call {
 	vms := l.where(func(v *vm) bool { return v.start.dropped && v.start.wanted })
 	switch {
-	case len(vms) == 0 || !c.InCharge || !c.Writable || !alarm.Due(l.writeAt):
+	case len(vms) == 0 || l.group.Pause.ScaleUp || !c.InCharge || !c.Writable || !alarm.Due(l.writeAt):
 		return supply.Call{}
 	case !c.Fresh:
 		return supply.Call{Kind: supply.Read}

@@ -39,6 +39,8 @@ var All = []Scenario{
 	{Name: "listing omits the machines", play: listingOmits(false)},
 	{Name: "listing omits the machines, shim restarts", play: listingOmits(true), Reconnects: true},
 	{Name: "scale down of a node that is being replaced", play: scaleDownOfReplaced, ScalesDown: true, Only: "aws"},
+	{Name: "paused", play: paused, ScalesDown: true},
+	{Name: "paused during a hold", play: pausedDuringHold, Only: "aws"},
 	{Name: "another cluster's group", play: foreignGroup},
 	{Name: "machines die while booting", play: diesBooting},
 	{Name: "late machine never registers", play: lateAndDead},
