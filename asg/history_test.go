@@ -1,6 +1,7 @@
 package asg_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -214,6 +215,34 @@ func TestALaunchThatNoDescriptionShowsHoldsBackALoweringForSixMinutes(t *testing
 			if got := w.read(cloud.Shrink).Shrinkable; got != want {
 				t.Errorf("%v after the launch, shrinkable is %t", ago, got)
 			}
+		})
+	}
+}
+
+func TestTheRecordIsReadGroupByGroupIfTheRegionsCannotBe(t *testing.T) {
+	for name, fail := range map[string]func(http.ResponseWriter, *http.Request){
+		"it hangs": func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() },
+		"it fails": func(reply http.ResponseWriter, _ *http.Request) {
+			reject(reply, http.StatusGatewayTimeout, "Timeout", "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.AddGroup(sim.GroupSpec{Name: pool, Max: 1, Desired: 1, Launch: sim.Launch{Outcome: sim.StockOut}})
+				w.intercept(func(action string, reply http.ResponseWriter, req *http.Request) bool {
+					wide := action == describeActivities && req.FormValue("AutoScalingGroupName") == ""
+					if wide {
+						fail(reply, req)
+					}
+					return wide
+				})
+				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+				defer cancel()
+				history, err := w.backend.(cloud.Historian).History(ctx, []string{pool}, time.Now().Add(-time.Hour), time.Now())
+				if err != nil || len(history.Records) == 0 || history.Records[0].Kind != cloud.RecordFailure {
+					t.Errorf("got %+v and the error %v, want the failed launch", history, err)
+				}
+			})
 		})
 	}
 }

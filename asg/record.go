@@ -31,10 +31,12 @@ const (
 var _ cloud.Historian = (*backend)(nil)
 
 // History implements cloud.Historian. One listing of the region serves all groups, unless
-// the region has more activities than a listing may read.
+// the region has more activities than a listing may read, or than AWS can list in time.
 func (b *backend) History(ctx context.Context, ids []string, since, now time.Time) (cloud.History, error) {
 	all := recorder{ids: ids, since: since, room: maxRecords, History: cloud.History{Resume: now.Add(-recordLag)}}
-	if complete, err := all.read(ctx, b, nil); complete || err != nil {
+	wide, cancel := context.WithTimeout(ctx, forListing.timeout)
+	defer cancel()
+	if complete, err := all.read(wide, b, nil); complete && err == nil || awsapi.IsPermanent(err) {
 		return all.History, err
 	}
 	all.Records = nil
