@@ -98,6 +98,15 @@ func TestADiskOffersNoLessThanARealNodeAndLittleMore(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatTakesItsTypesInOrderGivesTheFirst(t *testing.T) {
+	for spotPercent, cpus := range map[int]string{0: "4", 50: "2"} {
+		predict(t, setup{machine: linux("m5.large"), edit: func(_ *world, s *awssim.Settings) {
+			s.Overrides = []awssim.Override{{InstanceType: "m5.xlarge"}, {InstanceType: "m5.large"}}
+			s.Distribution = awssim.Distribution{OnDemandStrategy: "prioritized", SpotPercent: spotPercent}
+		}}, func(t *testing.T, node *corev1.Node, _ []cloud.Finding) { wantFacts(t, node, facts{"cpu": cpus}) })
+	}
+}
+
 func TestAMixedPolicyGivesTheLeastOfAllItsTypes(t *testing.T) {
 	type override = awssim.Override
 	for name, c := range map[string]struct {

@@ -72,16 +72,17 @@ func TestAzureJSONAsPeopleWriteIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, content := range map[string]string{
-		"clean":              azureJSON,
-		"byte-order mark":    "\ufeff" + azureJSON,
-		"UTF-16":             utf16,
-		"CRLF":               edited("\n", "\r\n"),
-		"other case":         edited("tenantId", "TenantID", "resourceGroup", "RESOURCEGROUP", `"vmss"`, `"VMSS"`, "AzurePublicCloud", "azurepubliccloud"),
-		"quoted values":      edited("false", `"False"`, ": 60", `: "60"`),
-		"stray spaces":       edited(`": "`, `": " `, `",`, ` ",`),
-		"null and blank":     edited("false", "null", `"vmss"`, `""`),
-		"a key said twice":   edited(`"vmType"`, `"vmtype": "vmss", "vmType"`),
-		"Flexible's vm type": edited(`"vmss"`, `"vmssflex"`),
+		"clean":                azureJSON,
+		"byte-order mark":      "\ufeff" + azureJSON,
+		"UTF-16":               utf16,
+		"CRLF":                 edited("\n", "\r\n"),
+		"other case":           edited("tenantId", "TenantID", "resourceGroup", "RESOURCEGROUP", `"vmss"`, `"VMSS"`, "AzurePublicCloud", "azurepubliccloud"),
+		"quoted values":        edited("false", `"False"`, ": 60", `: "60"`),
+		"stray spaces":         edited(`": "`, `": " `, `",`, ` ",`),
+		"null and blank":       edited("false", "null", `"vmss"`, `""`),
+		"an unused authMethod": edited(`"vmType"`, `"authMethod": "cli", "vmType"`),
+		"a key said twice":     edited(`"vmType"`, `"vmtype": "vmss", "vmType"`),
+		"Flexible's vm type":   edited(`"vmss"`, `"vmssflex"`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
@@ -111,7 +112,6 @@ func TestABadAzureJSONIsRefusedWithItsCause(t *testing.T) {
 		"no resource group":           edited("resourceGroup", "other"),
 		"no credentials":              edited("aadClientSecret", "other"),
 		"needs both tenantId":         edited("tenantId", "other"),
-		"want principal or cli":       edited(`"vmType"`, `"authMethod": "magic", "vmType"`),
 		"are both set":                edited("false", `true, "useWorkloadIdentityExtension": true`),
 		"azure.workload.identity/use": edited("false", `false, "useFederatedWorkloadIdentityExtension": true`),
 		`"AzureGermanCloud" is not`:   edited("AzurePublicCloud", "AzureGermanCloud"),

@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -185,10 +186,15 @@ func (c *Cloud) describeSpotPrices(r *request) *apiError {
 }
 
 // Distribution divides a mixed instances policy between on-demand and spot.
-type Distribution struct{ OnDemandBase, SpotPercent int }
+type Distribution struct {
+	OnDemandBase, SpotPercent int
+	// OnDemandStrategy is "prioritized" or, by default, "lowest-price".
+	OnDemandStrategy string
+}
 
 func (m Distribution) write(d *document) {
 	d.element("InstancesDistribution", func() {
+		d.text("OnDemandAllocationStrategy", cmp.Or(m.OnDemandStrategy, "lowest-price"))
 		d.number("OnDemandBaseCapacity", m.OnDemandBase)
 		d.number("OnDemandPercentageAboveBaseCapacity", 100-m.SpotPercent)
 	})

@@ -41,7 +41,8 @@ func (c *Config) settings() []setting {
 		{"disableAzureStackCloud", "", boolean(&c.disableAzureStack)},
 		{"subscriptionId", "ARM_SUBSCRIPTION_ID", verbatim(&c.SubscriptionID)},
 		{"resourceGroup", "ARM_RESOURCE_GROUP", verbatim(&c.ResourceGroup)},
-		{"authMethod", "ARM_AUTH_METHOD", verbatim(&c.AuthMethod)},
+		// The in-tree provider does not sign in by the file's authMethod, so a working file may have any.
+		{"", "ARM_AUTH_METHOD", verbatim(&c.AuthMethod)},
 		{"identitySystem", "", verbatim(&c.IdentitySystem)},
 		{"tenantId", "ARM_TENANT_ID AZURE_TENANT_ID", verbatim(&c.TenantID)},
 		{"aadClientId", "ARM_CLIENT_ID AZURE_CLIENT_ID", verbatim(&c.ClientID)},

@@ -42,7 +42,7 @@ func New(c azconfig.Config, options azcore.ClientOptions) (*Credential, error) {
 		source, err := azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{TenantID: c.TenantID})
 		return &Credential{source: source, Who: "the Azure CLI's user", remedy: "run az login"}, err
 	case method != "" && method != "principal":
-		return nil, fmt.Errorf("authMethod is %q: want principal or cli", c.AuthMethod)
+		return nil, fmt.Errorf("ARM_AUTH_METHOD is %q: want principal or cli", c.AuthMethod)
 	case c.ManagedIdentity && !c.WorkloadIdentity:
 		return managedIdentity(c.UserAssignedID, options)
 	case !c.WorkloadIdentity && c.ClientSecret == "" && c.CertPath == "":
