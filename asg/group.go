@@ -48,6 +48,7 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 	}
 	for _, tag := range described.Tags {
 		g.ReadPause(aws.ToString(tag.Key), aws.ToString(tag.Value))
+		groupspec.ReadOwnership(&g, aws.ToString(tag.Key), aws.ToString(tag.Value))
 	}
 	return cloud.Reading{Group: g}
 }

@@ -70,6 +70,11 @@ type Group struct {
 	// backend, a Parker, can do so here.
 	Parks bool
 
+	// Cluster is the same for groups whose tags put them in the same cluster, and is empty if
+	// they name none. Owned says that an operator has tagged the group as this cluster's.
+	Cluster string
+	Owned   bool
+
 	// Tags are the group's template and option tags, with their keys decoded.
 	Tags []Tag
 	// Blueprint comes back in Shape, for a backend that needs it. It may be nil.
@@ -92,14 +97,18 @@ type Machine struct {
 	ProviderID string
 	// UID tells apart machines that have had the same ProviderID. It may be
 	// empty where IDs are never reused.
-	UID   string
-	State State
+	UID string
+	// NodeName is what its kubelet is likely to call its Node, in lower case. It may be empty.
+	NodeName string
+	State    State
 	// Launched is zero if the cloud does not say.
 	Launched time.Time
 	// Units is how much of the desired size it fills. Zero means one.
 	Units int
 	// Failure is set if the cloud marks this very machine as failed.
 	Failure *Failure
+	// Setback is set instead if a step has failed on a machine that runs, and may still join.
+	Setback *Failure
 	// DeleteDropped says that the cloud accepted the last Delete or Park of the machine,
 	// and then gave up on it.
 	DeleteDropped bool

@@ -28,9 +28,7 @@ type Parking struct {
 	// Changed is when the last operation on the machine ended, or the time of the reading
 	// while one is running. It is zero if the cloud does not say.
 	Changed time.Time
-	// NodeName is what its kubelet calls its Node, unless it has been told otherwise.
-	NodeName string
-	// Outdated says that it is not what the group would launch now.
+	// Outdated says that its image or its size is not what the group would launch now.
 	Outdated bool
 	// Exempt says that the cloud would not park it.
 	Exempt bool

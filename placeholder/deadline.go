@@ -57,7 +57,7 @@ func (v *View) launchTimeout(caller Caller) *cloud.Failure {
 func (v *View) registrationTimeout(caller Caller) *cloud.Failure {
 	return &cloud.Failure{
 		Code:    cloud.RegistrationTimeout,
-		Message: fmt.Sprintf("the machine did not join the cluster within %s", v.waitLimit(caller)),
+		Message: fmt.Sprintf("the machine did not join the cluster within %s, or its Node lacks its provider ID", v.waitLimit(caller)),
 		Class:   cloud.Other,
 	}
 }

@@ -43,7 +43,7 @@ func (v *View) PlanDelete(now time.Time, caller Caller, nodes []Node, going map[
 		victim := Victim{Key: m.Key, Invented: node.Kind == Invented, Reason: "scale-down"}
 		arrived := m.isRegistered() || node.Kind == Real
 		if !arrived && victim.Invented {
-			victim.Reason = cmp.Or(m.Failure, &cloud.Failure{Code: "never registered"}).Code
+			victim.Reason = cmp.Or(m.Failure, m.Setback, &cloud.Failure{Code: "no Node has its provider ID"}).Code
 		}
 		if m.isLive() && !going[m.Key] {
 			added, guarded = added+1, guarded || arrived || node.Kind == Bare && m.Failure == nil
@@ -67,6 +67,8 @@ func (v *View) victim(now time.Time, caller Caller, node Node) (*machine, error)
 		return nil, nil
 	case node.Kind != Invented:
 		return m, nil
+	case v.isOfUnknownAge(now, m) && v.isEstablished(now, m) && v.Suspect(now):
+		return nil, ErrUnknownAge
 	case v.isEstablished(now, m) && v.Suspect(now):
 		// This is the first loop, or the verdict would be in.
 		return nil, ErrForeignGroup
@@ -91,7 +93,7 @@ func (v *View) Deleted(now time.Time, caller Caller, victim Victim) {
 		m.Place = supply.Removing // The next supply may lack it, and it is not lost.
 	}
 	if victim.Invented && !m.isRegistered() {
-		v.owe(now, caller, &m.claim, cmp.Or(m.Failure, v.registrationTimeout(caller)))
+		v.owe(now, caller, &m.claim, cmp.Or(m.Failure, m.Setback, v.registrationTimeout(caller)))
 	}
 }
 

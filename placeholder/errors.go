@@ -19,6 +19,8 @@ var (
 	// ErrMayBeWorking means that a machine was called unregistered by a caller who
 	// cannot know that.
 	ErrMayBeWorking = errors.New("the machine may have a Node: call Refresh first, or name the real Node")
+	// ErrUnknownAge means that only their ages would tell whether the machines are another cluster's.
+	ErrUnknownAge = errors.New("none of the group's machines has a Node, and their ages cannot be read just now")
 	// ErrForeignGroup means that the group seems to be another cluster's.
 	ErrForeignGroup = errors.New("none of the group's machines has a Node in this cluster, so it may be another cluster's: check the discovery tags")
 )

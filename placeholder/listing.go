@@ -100,7 +100,7 @@ func (l *listing) machine(m *machine) Instance {
 	case failure != nil && (overdue || l.due(&m.claim, m.failedAt)):
 		return l.failed(m.id(), seen, failure)
 	case overdue:
-		failure = cmp.Or(m.causeOfDeath(), v.registrationTimeout(l.caller))
+		failure = cmp.Or(m.Setback, m.causeOfDeath(), v.registrationTimeout(l.caller))
 		seen.sawTimeout = true
 		if !seen.sawError {
 			v.emit(report.Event{Kind: report.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"strings"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/report"
@@ -53,6 +54,17 @@ func (v *View) Resolve(now time.Time, caller Caller, node Node) bool {
 	// The Node of a machine that is going lingers. The autoscaler would count it against
 	// a target that has fallen, or take it for the replacement (rule "deletes").
 	return m.isLive()
+}
+
+// Named returns the provider ID of the live machine that a Node is named after, with or without a domain.
+func (v *View) Named(nodeName string) (providerID string, found bool) {
+	host, _, _ := strings.Cut(nodeName, ".")
+	for _, m := range v.members {
+		if host != "" && m.NodeName == host && m.isLive() {
+			return m.id(), true
+		}
+	}
+	return "", false
 }
 
 func (v *View) register(now time.Time, caller Caller, m *machine) {

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -90,7 +91,7 @@ func (v *View) Entries(now time.Time, client Caller) []Entry {
 			registered = append(registered, entry)
 			continue
 		}
-		entry.Failure = m.Failure
+		entry.Failure = cmp.Or(m.Failure, m.Setback)
 		if deadline, running := v.deadline(client, &m.claim); running && m.isLive() && m.ownedBy(client) {
 			entry.Deadline = deadline
 		}

@@ -131,7 +131,7 @@ func (v *View) newMachine(now time.Time, member supply.Member, watched, wasParke
 
 func (v *View) update(now time.Time, m *machine, member supply.Member) {
 	hadFailed := m.Failure != nil
-	member.Failure = bounded(member.Failure)
+	member.Failure, member.Setback = bounded(member.Failure), bounded(member.Setback)
 	m.Member, m.goneAt, m.hidden = member, time.Time{}, m.hidden || member.Place == supply.Idle
 	// Ages are taken on the cloud's clock, so that skew between it and ours does not matter. A machine
 	// that was started is as young as its last operation.

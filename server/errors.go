@@ -45,6 +45,7 @@ var errorCodes = []struct {
 	{placeholder.ErrNoOpenSlots, codes.FailedPrecondition},
 	{placeholder.ErrMayBeWorking, codes.FailedPrecondition},
 	{placeholder.ErrForeignGroup, codes.FailedPrecondition},
+	{placeholder.ErrUnknownAge, codes.FailedPrecondition},
 	{group.ErrPaused, codes.FailedPrecondition},
 	{capacity.ErrPastLimit, codes.OutOfRange},
 

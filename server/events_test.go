@@ -70,7 +70,7 @@ func TestAStockOutCanBeToldAfterwards(t *testing.T) {
 		began := time.Now()
 		for _, backoff := range []time.Duration{5, 10, 20, 30, 30} {
 			h.tryAndGiveUp()
-			if left := time.Until(h.status("b").GetGroups()[0].GetEstimatedBackoffEnd().AsTime()); left != backoff*time.Minute {
+			if left := time.Until(h.status("b").GetGroups()[0].GetEstimatedBackoffEnd().AsTime()); left.Round(time.Millisecond) != backoff*time.Minute {
 				t.Errorf("the backoff is put at %s, want %d minutes", left, backoff)
 			}
 			for range backoff {

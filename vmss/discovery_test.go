@@ -103,3 +103,15 @@ func TestAnEditOfTagsShowsInTheNextReading(t *testing.T) {
 		equal(t, "groups", len(w.list()), 0)
 	})
 }
+
+func TestAKSPoolsAreOfOneCluster(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.start(sim.GroupSpec{Name: "a", Max: 1}, sim.GroupSpec{Name: "b", Max: 1}, sim.GroupSpec{Name: "c", Max: 1})
+		for _, name := range []string{"a", "b"} {
+			w.Configure(name, func(m *armsim.Model) { m.Tags["aks-managed-poolName"] = name })
+		}
+		sets := w.list()
+		equal(t, "the second pool's cluster", sets[1].Group.Cluster, sets[0].Group.Cluster)
+		equal(t, "a plain set is in it too", sets[2].Group.Cluster == sets[0].Group.Cluster, false)
+	})
+}

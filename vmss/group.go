@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 	"github.com/scaleshim/scaleshim/vmss/internal/shape"
 )
@@ -43,6 +44,10 @@ func (s snapshot) group(growing bool) cloud.Group {
 	group.Findings = append(s.findings(), s.unexpected...)
 	for name, value := range set.Tags {
 		group.ReadPause(name, value)
+		groupspec.ReadOwnership(&group, name, value)
+	}
+	if shape.IsAKSPool(set) {
+		group.Cluster = "AKS's node resource group" // It holds one cluster, and all the sets that we serve.
 	}
 	return group
 }

@@ -40,31 +40,41 @@ func identify(m cloud.Machine) identity { return identity{strings.ToLower(m.Prov
 // machinesOf turns a listing into machines, given those of the last listing. parking
 // is the VMs' set if it parks, and otherwise nil.
 func machinesOf(vms []armapi.VM, before []cloud.Machine, parking *armapi.ScaleSet) []cloud.Machine {
-	hasRun := make(map[identity]bool, len(before))
+	known := make(map[identity]cloud.Machine, len(before))
 	for _, m := range before {
-		hasRun[identify(m)] = m.State == cloud.Running || m.State == cloud.Stopped
+		known[identify(m)] = m
 	}
 	machines := make([]cloud.Machine, 0, len(vms))
 	seen := make(map[identity]bool, len(vms))
 	for _, vm := range vms {
-		m := cloud.Machine{ProviderID: providerID(vm.ID), UID: vm.Properties.VMID}
+		m := cloud.Machine{ProviderID: providerID(vm.ID), UID: vm.Properties.VMID, NodeName: strings.ToLower(vm.Properties.OSProfile.ComputerName)}
 		id := identify(m)
 		if seen[id] {
 			continue // Pages can overlap while a set changes.
 		}
 		seen[id] = true
 		m.Launched, _ = time.Parse(time.RFC3339, vm.Properties.TimeCreated) // older API versions have none
-		m.State = stateOf(vm, hasRun[id])
+		last, isKnown := known[id]
+		m.State = stateOf(vm, isKnown && (last.State == cloud.Running || last.State == cloud.Stopped))
 		if vm.Properties.ProvisioningState.Is(armapi.StateFailed) {
 			m.Failure = vm.Properties.View.Failure()
 			m.Failure.ID, m.Failure.Started = m.ProviderID+" "+m.UID, m.Launched
 		}
 		if parking != nil {
-			m = withParking(vm, m, parking)
+			m = withParking(vm, m, last, parking)
+		}
+		if m.State == cloud.Running && m.Parking.Power == cloud.Allocated && m.Failure != nil && !preventsJoining(m.Failure) {
+			m.Failure, m.Setback = nil, m.Failure
 		}
 		machines = append(machines, m)
 	}
 	return machines
+}
+
+// preventsJoining reports whether a failure is known to keep a VM out of its cluster: it has no hardware,
+// or the extension with which AKS sets up the kubelet has failed.
+func preventsJoining(f *cloud.Failure) bool {
+	return f.Class == cloud.OutOfResources || strings.Contains(f.Message, "vmssCSE")
 }
 
 // stateOf takes Failed to describe the last operation on the VM, and no more: a

@@ -63,7 +63,7 @@ func TestACachedListingFollowsTheTag(t *testing.T) {
 		w.tag(modeTag, "Deallocate")
 		group := w.list()[0].Group
 		equal(t, "parks", group.Parks, true)
-		equal(t, "Node", group.Machines[0].Parking.NodeName, "pool000000")
+		equal(t, "Node", group.Machines[0].NodeName, "pool000000")
 	})
 }
 

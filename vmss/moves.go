@@ -85,7 +85,7 @@ func (set *scaleSet) settleMoves(s snapshot) {
 	for _, m := range s.machines {
 		id := identify(m)
 		listed[id] = true
-		if mv, ok := set.moves[id]; ok && mv.op.ticket < s.resource.Ticket && mv.done(m, s) {
+		if mv, ok := set.moves[id]; ok && mv.op.ticket < s.resource.Ticket && mv.done(m) {
 			delete(set.moves, id)
 		}
 	}
@@ -96,12 +96,12 @@ func (set *scaleSet) settleMoves(s snapshot) {
 }
 
 // done keeps a start that left its VM off, to hide an older failure or to give the operation's.
-func (mv move) done(m cloud.Machine, s snapshot) bool {
+func (mv move) done(m cloud.Machine) bool {
 	switch power := m.Parking.Power; {
 	case !isLive(m):
 		return true
 	case mv.op.isStart():
-		return power == cloud.Deallocating || power == cloud.Allocated && (!s.powerUnknown[identify(m)] || mv.op.settled())
+		return power == cloud.Deallocating || power == cloud.Allocated
 	default:
 		return power == cloud.Deallocated || mv.op.settled() && time.Since(mv.op.settles()) > droppedFor
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -136,6 +137,9 @@ func (set *scaleSet) end(op *operation, failure *cloud.Failure) {
 	set.deletes = slices.DeleteFunc(set.deletes, func(other *operation) bool { return other == op })
 	if op != set.growth {
 		return
+	}
+	if failure != nil && strings.HasPrefix(failure.Code, "VMExtension") && !preventsJoining(failure) {
+		failure = nil // Its VMs run, whether or not they are listed yet.
 	}
 	if failure != nil {
 		failure.ID, failure.Started = strconv.FormatUint(op.ticket, 10), op.started

@@ -74,7 +74,7 @@ func TestAParkedVMStaysInTheSet(t *testing.T) {
 		m := group.Machines[2]
 		equal(t, "changed", m.Parking.Changed.Sub(began), 40*time.Second)
 		equal(t, "state", m.State, cloud.Stopped)
-		equal(t, "Node", m.Parking.NodeName, w.State(pool).Machines[2].NodeName)
+		equal(t, "Node", m.NodeName, w.State(pool).Machines[2].NodeName)
 		equal(t, "dropped", m.DeleteDropped, false)
 		equal(t, "desired", group.Desired, 3)
 		equal(t, "findings", len(group.Findings), 0)
@@ -97,6 +97,8 @@ func TestANewVMIsNotStarting(t *testing.T) {
 func TestOutdatedAndExemptVMs(t *testing.T) {
 	parking(t, armsim.Options{}, 1, func(t *testing.T, w *world) {
 		equal(t, "outdated at first", w.after(0).Machines[0].Parking.Outdated, false)
+		w.JoinLoadBalancer(pool)
+		equal(t, "outdated by the network alone", w.after(0).Machines[0].Parking.Outdated, false)
 		w.ChangeModel(pool)
 		w.grow(1)
 		machines := w.after(time.Second).Machines

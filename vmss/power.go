@@ -1,6 +1,7 @@
 package vmss
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -8,12 +9,19 @@ import (
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 
-// withParking adds what the listing alone says about a VM of a set that parks.
-func withParking(vm armapi.VM, m cloud.Machine, set *armapi.ScaleSet) cloud.Machine {
+// withParking adds what a listing says about a VM of a set that parks. last is how the
+// listing before it showed the VM, or zero.
+func withParking(vm armapi.VM, m, last cloud.Machine, set *armapi.ScaleSet) cloud.Machine {
 	p := vm.Properties
 	m.Parking = cloud.Parking{
-		Power: powerOf(vm), Changed: set.Date, NodeName: strings.ToLower(p.OSProfile.ComputerName),
+		Power: powerOf(vm), Changed: set.Date,
 		Outdated: outdated(vm, set), Exempt: p.ProtectionPolicy.ProtectFromScaleSetActions,
+	}
+	if keepsPower(vm, last.Parking.Power) {
+		m.Parking.Power = last.Parking.Power
+		if isLive(m) && p.View.Power() == "" {
+			m.State = last.State
+		}
 	}
 	_, status := p.View.Status("ProvisioningState/")
 	if p.ProvisioningState.Terminal() {
@@ -44,23 +52,29 @@ func powerOf(vm armapi.VM) cloud.Power {
 	return cloud.Allocated
 }
 
-// outdated does not compare sizes in a set that mixes them.
+// keepsPower reports whether a view has no news of a VM that was off. It may have no power state at
+// all, and any writer's update of a deallocated VM looks like the beginning of a start.
+func keepsPower(vm armapi.VM, last cloud.Power) bool {
+	switch power := vm.Properties.View.Power(); last {
+	case cloud.Deallocated:
+		return power == "" || power == "deallocated"
+	case cloud.Starting:
+		return power == "" && !vm.Properties.ProvisioningState.Terminal()
+	default:
+		return power == "" && last == cloud.Deallocating
+	}
+}
+
+// outdated compares the image and the size, unless the set mixes sizes. Working nodes lose the latest
+// model whenever the cloud provider adds their set to a load balancer.
 func outdated(vm armapi.VM, set *armapi.ScaleSet) bool {
-	if latest := vm.Properties.LatestModelApplied; latest != nil && !*latest {
+	image, latest := vm.Properties.StorageProfile.ImageReference, vm.Properties.LatestModelApplied
+	sameImage := image != armapi.Image{} && strings.EqualFold(fmt.Sprint(image), fmt.Sprint(set.Properties.Profile.StorageProfile.ImageReference))
+	if latest != nil && !*latest && !sameImage {
 		return true
 	}
 	own, wanted := vm.SKU.Name, set.SKU.Name
 	return own != "" && wanted != "" && !strings.EqualFold(wanted, "Mix") && !strings.EqualFold(own, wanted)
-}
-
-func withoutPowerState(vms []armapi.VM) map[identity]bool {
-	found := make(map[identity]bool)
-	for _, vm := range vms {
-		if vm.Properties.View.Power() == "" {
-			found[identify(cloud.Machine{ProviderID: providerID(vm.ID), UID: vm.Properties.VMID})] = true
-		}
-	}
-	return found
 }
 
 func isStarting(m cloud.Machine) bool { return m.Parking.Power == cloud.Starting }

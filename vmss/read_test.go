@@ -58,7 +58,7 @@ func TestStatesOfAMachine(t *testing.T) {
 			equal(t, machines[i].ProviderID, machines[i].State, want)
 		}
 		equal(t, "failure of a deallocated VM", machines[0].Failure, nil)
-		wantFailure(t, machines[2].Failure, "NetworkingInternalOperationError", cloud.Other)
+		wantFailure(t, machines[2].Setback, "NetworkingInternalOperationError", cloud.Other)
 		wantFailure(t, machines[5].Failure, "ZonalAllocationFailed", cloud.OutOfResources)
 	})
 }

@@ -100,8 +100,8 @@ func TestAParkedVMIsReadAsTheSDKWritesIt(t *testing.T) {
 			}},
 		},
 	}}})
-	want := cloud.Parking{Power: cloud.Deallocated, Changed: changed, NodeName: "pool00000a", Outdated: true, Exempt: true}
-	if got := machinesOf([]armapi.VM{vm}, nil, &armapi.ScaleSet{})[0].Parking; got != want {
+	want := cloud.Parking{Power: cloud.Deallocated, Changed: changed, Outdated: true, Exempt: true}
+	if got := machinesOf([]armapi.VM{vm}, nil, &armapi.ScaleSet{})[0]; got.Parking != want || got.NodeName != "pool00000a" {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

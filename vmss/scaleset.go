@@ -45,8 +45,6 @@ type snapshot struct {
 	bounds   bounds
 	mode     scaleDownMode
 	machines []cloud.Machine
-	// powerUnknown are the VMs of a set that parks whose view shows no power state.
-	powerUnknown map[identity]bool
 	// listed is when the VMs were listed, and moving says that Azure was creating,
 	// updating or deleting some of them.
 	listed time.Time
@@ -79,7 +77,7 @@ func (set *scaleSet) snapshot() snapshot {
 func (set *scaleSet) listing(next snapshot, vms []armapi.VM) snapshot {
 	var parking *armapi.ScaleSet
 	if next.mode.parks {
-		parking, next.powerUnknown = next.resource, withoutPowerState(vms)
+		parking = next.resource
 	}
 	next.machines, next.listed = machinesOf(vms, set.snapshot().machines, parking), time.Now()
 	next.unexpected = unknownStates(next.resource, vms)

@@ -71,6 +71,7 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	})
 	c.awaitVerdict(ctx, s)
 	c.followHandover(ctx, s)
+	f.vouch()
 	if s.Loop == 1 {
 		return nil
 	}

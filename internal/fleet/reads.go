@@ -39,6 +39,9 @@ func (c *Connection) Target(id string) (int, error) {
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
 	f, caller := c.fleet, c.caller()
 	ready := f.isReady()
+	if node.Kind == placeholder.Real && node.ProviderID == "" {
+		c.spareNamed(node)
+	}
 	f.mu.RLock()
 	d := f.owner(node.ProviderID)
 	if d == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
@@ -63,6 +66,17 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 		finish()
 	}
 	return bounds, found, nil
+}
+
+// spareNamed registers the machine that a Node without a provider ID is named after, since it may be
+// working. The Node itself stays in no group: the autoscaler could drain it, and not name its machine.
+func (c *Connection) spareNamed(node placeholder.Node) {
+	for _, d := range c.fleet.all() {
+		var found bool
+		if d.locked(func(time.Time) { node.ProviderID, found = d.core.Named(node.Name) }); found {
+			_, _, _ = c.GroupForNode(node)
+		}
+	}
 }
 
 // Instances lists a group's machines and placeholders.

@@ -148,3 +148,14 @@ func (f *Fleet) lookedUp(id string) {
 		d.locked(func(now time.Time) { d.journal.NoteFindings(now, d.findings(now)) })
 	}
 }
+
+// vouch lets the groups that have Nodes speak for the others of their cluster.
+func (f *Fleet) vouch() {
+	ours, groups := make(map[string]bool), f.all()
+	for _, d := range groups {
+		d.locked(func(time.Time) { ours[d.core.Cluster()] = true })
+	}
+	for _, d := range groups {
+		d.locked(func(time.Time) { d.core.Vouch(ours) })
+	}
+}

@@ -23,6 +23,13 @@ func (w *world) reading() cloud.Group {
 	return read
 }
 
+func (w *world) readErr() error {
+	if w.deselected {
+		return cloud.ErrDeselected
+	}
+	return nil
+}
+
 // answer carries out a call at once, and notes what it wrote.
 func (w *world) answer(call supply.Call) (result supply.Result) {
 	switch call.Kind {
@@ -30,7 +37,7 @@ func (w *world) answer(call supply.Call) (result supply.Result) {
 		if call.Purpose == cloud.Shrink && !w.lowers {
 			return supply.Result{Err: errNotNow}
 		}
-		result.Group = w.reading()
+		result.Group, result.Err = w.reading(), w.readErr()
 	case supply.Resize:
 		if w.manner == "refused-late" && call.Write.Kind == report.WriteIncrease {
 			return supply.Result{Err: w.failure("Quota")}

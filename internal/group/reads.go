@@ -48,6 +48,22 @@ func (g *Group) Resolve(now time.Time, caller placeholder.Caller, node placehold
 	return found, nil
 }
 
+// Named returns the provider ID of the machine that a Node is named after.
+func (g *Group) Named(nodeName string) (providerID string, found bool) { return g.view.Named(nodeName) }
+
+// Cluster is what the tags of a group with Nodes call this cluster, or empty.
+func (g *Group) Cluster() string {
+	if !g.view.HasNode() {
+		return ""
+	}
+	return g.last.Cluster
+}
+
+// Vouch takes the Cluster of every group (rule "the foreign group").
+func (g *Group) Vouch(ours map[string]bool) {
+	g.view.Vouch(g.last.Owned || g.last.Cluster != "" && ours[g.last.Cluster])
+}
+
 // Adoptable is how much capacity is in flight that is not the caller's own.
 func (g *Group) Adoptable(now time.Time, caller placeholder.Caller) int {
 	return g.view.Adoptable(now, caller)

@@ -42,6 +42,8 @@ type world struct {
 	// nodes are the cluster's, by name, for a group that parks.
 	nodes       map[string]*cloud.Node
 	unreachable bool
+	// deselected says that every reading shows the group not to be ours.
+	deselected bool
 }
 
 var worldCommands = map[string]func(*world, words) error{
@@ -137,8 +139,10 @@ func (w *world) cloudSettings() settings {
 				g.ReadPause(cloud.PauseTag, value)
 			}
 		},
-		"failure":       func(code string) { g.Failure = w.failure(code) },
-		"failure-ahead": func(d string) { g.Failure.Started = g.Failure.Started.Add(w.duration(d)) },
+		"failure":         func(code string) { g.Failure = w.failure(code) },
+		"failure-ahead":   func(d string) { g.Failure.Started = g.Failure.Started.Add(w.duration(d)) },
+		"deselected":      setFlag(&w.deselected),
+		"launches-unread": setFlag(&g.LaunchesUnread),
 	}
 }
 
@@ -160,7 +164,7 @@ func (w *world) changeMachine(args words) {
 func (w *world) addMachines(age time.Duration, ids words) {
 	for _, id := range ids {
 		w.cloud.Machines = append(w.cloud.Machines, cloud.Machine{
-			ProviderID: id, UID: id, Launched: w.now.Add(w.skew - age), Parking: cloud.Parking{NodeName: id},
+			ProviderID: id, UID: id, Launched: w.now.Add(w.skew - age), NodeName: id,
 		})
 	}
 }
@@ -181,7 +185,7 @@ func (w *world) failure(code string) *cloud.Failure {
 
 func (w *world) poll() {
 	w.now = w.now.Add(time.Millisecond)
-	w.step(group.Reading{Reading: cloud.Reading{Group: w.reading()}, Began: w.now})
+	w.step(group.Reading{Reading: cloud.Reading{Group: w.reading(), Err: w.readErr()}, Began: w.now})
 }
 
 // step carries out every call that follows an event. A refusal that is to come late waits for the answer.

@@ -67,7 +67,7 @@ func (l *Lot) look(now time.Time, vms []*vm) supply.Call {
 	call := supply.Call{Kind: supply.GetNodes, At: now}
 	for _, v := range vms {
 		call.Machines = append(call.Machines, v.Machine)
-		call.Nodes = append(call.Nodes, cloud.Node{Name: cmp.Or(v.node.name, v.Parking.NodeName)})
+		call.Nodes = append(call.Nodes, cloud.Node{Name: cmp.Or(v.node.name, v.NodeName)})
 	}
 	l.askingCluster = true
 	return call

@@ -61,7 +61,7 @@ func (l *Lot) whyNotPark(v *vm) string {
 	switch {
 	case v.park.refused || v.Parking.Exempt:
 		return "the cloud would not park it"
-	case v.State != cloud.Running || v.Failure != nil:
+	case v.State != cloud.Running || v.Failure != nil || v.Setback != nil:
 		return "it is not running, or has failed"
 	case v.Parking.Outdated:
 		return "its image or size is not the group's any more"

@@ -52,8 +52,12 @@ func (set *scaleSet) decideLaunches(at time.Time) {
 			if set.model.Overprovision && launched%5 == 0 {
 				set.addVM(at).surplusUntil = at.Add(overprovisionLasts)
 			}
-			if v := set.addVM(at); set.model.Overprovision {
+			v := set.addVM(at)
+			if set.model.Overprovision {
 				v.updatingUntil = at.Add(2 * overprovisionLasts)
+			}
+			if set.extensionFailure != nil {
+				v.failure, set.running.err = set.extensionFailure, set.extensionFailure
 			}
 			launched++
 		case set.launch.Outcome == sim.StockOut:

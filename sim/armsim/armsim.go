@@ -32,9 +32,8 @@ const (
 	ResourceGroup = "Sim-Nodes"
 	Location      = "simregion"
 	// Discovery matches every group that AddGroup adds.
-	Discovery = "label:" + discoveryTag + "=true"
-
-	discoveryTag = "cluster-autoscaler-enabled"
+	Discovery    = "label:" + DiscoveryTag + "=true"
+	DiscoveryTag = "cluster-autoscaler-enabled"
 )
 
 // Options choose among readings of Azure's behaviour. The zero value is the
@@ -132,7 +131,7 @@ func New(options Options) *Sim {
 // AddGroup implements sim.Cloud.
 func (s *Sim) AddGroup(spec sim.GroupSpec) {
 	tags := map[string]string{
-		discoveryTag: "true",
+		DiscoveryTag: "true",
 		"min":        strconv.Itoa(spec.Min),
 		"max":        strconv.Itoa(spec.Max),
 	}

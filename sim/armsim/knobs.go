@@ -132,8 +132,14 @@ func (s *Sim) ProtectVM(providerID string) {
 	s.withVM(providerID, func(_ *scaleSet, v *vm, _ time.Time) { v.protected = true })
 }
 
-// ChangeModel gives a set a new model, which none of its present VMs has.
+// ChangeModel gives a set a new image, which none of its present VMs has.
 func (s *Sim) ChangeModel(group string) {
+	s.Configure(group, func(m *Model) { m.Image = "/images/" + s.newID() })
+	s.JoinLoadBalancer(group)
+}
+
+// JoinLoadBalancer changes nothing but the network in a set's model. Its present VMs then lack the latest model.
+func (s *Sim) JoinLoadBalancer(group string) {
 	s.withSet(group, func(set *scaleSet, _ time.Time) {
 		for _, v := range set.vms {
 			v.outdated = true
@@ -148,6 +154,24 @@ func (s *Sim) MarkFailed(providerID, code, message string) {
 	s.withVM(providerID, func(_ *scaleSet, v *vm, now time.Time) {
 		v.failure, v.changed = &wireError{Code: code, Message: message}, now
 	})
+}
+
+// FailExtension makes an extension fail on each VM that a set launches from now on. The VM runs,
+// and both it and the operation show as failed.
+func (s *Sim) FailExtension(group, name string) {
+	s.withSet(group, func(set *scaleSet, _ time.Time) {
+		set.extensionFailure = &wireError{Code: "VMExtensionProvisioningError", Message: "The extension '" + name + "' has failed."}
+	})
+}
+
+// UpdateVM shows a VM as Updating for a time, as another writer's change to it does.
+func (s *Sim) UpdateVM(providerID string, lasts time.Duration) {
+	s.withVM(providerID, func(_ *scaleSet, v *vm, now time.Time) { v.updatingUntil = now.Add(lasts) })
+}
+
+// HidePower leaves the power state out of a VM's view for a time.
+func (s *Sim) HidePower(providerID string, lasts time.Duration) {
+	s.withVM(providerID, func(_ *scaleSet, v *vm, now time.Time) { v.powerHiddenUntil = now.Add(lasts) })
 }
 
 // Deny withholds permissions, such as "Microsoft.Compute/skus/read", and grants

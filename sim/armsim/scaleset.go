@@ -39,21 +39,22 @@ type scaleSet struct {
 	stockOutCode                               string
 	ceiling                                    int
 	aboveCeiling                               *Refusal
+	extensionFailure                           *wireError
 	race, refuseForce, preemptDelete, reuseIDs bool
 	holdDeallocations                          bool
 }
 
 type vm struct {
-	instanceID         string // what a delete names it by
-	number             int
-	name, id, vmID     string
-	providerID         string
-	zone, power        string
-	created, changed   time.Time
-	failure            *wireError
-	neverRan           bool
-	standby            bool
-	computerName, size string
+	instanceID                string // what a delete names it by
+	number                    int
+	name, id, vmID            string
+	providerID                string
+	zone, power               string
+	created, changed          time.Time
+	failure                   *wireError
+	neverRan                  bool
+	standby                   bool
+	computerName, size, image string
 	// outdated says that the set's model has changed since, and protected that
 	// protectFromScaleSetActions is set.
 	outdated, protected bool
@@ -61,7 +62,8 @@ type vm struct {
 	parks, starts       []time.Time
 	// updatingUntil is for a VM that overprovisioning kept, which shows as Updating
 	// for a while after the operation has succeeded.
-	updatingUntil time.Time
+	updatingUntil    time.Time
+	powerHiddenUntil time.Time
 
 	// These are zero unless the event is still to come.
 	readyAt, surplusUntil, goneAt time.Time
@@ -102,7 +104,7 @@ func (set *scaleSet) counted() []*vm {
 }
 
 func (set *scaleSet) addVM(now time.Time) *vm {
-	v := &vm{number: len(set.history), vmID: set.sim.newID(), power: running, size: set.model.Size, created: now, changed: now}
+	v := &vm{number: len(set.history), vmID: set.sim.newID(), power: running, size: set.model.Size, image: set.model.Image, created: now, changed: now}
 	if set.reuseIDs {
 		v.number = 0
 		for slices.ContainsFunc(set.vms, func(other *vm) bool { return other.number == v.number }) {

@@ -99,9 +99,7 @@ type wireProfile struct {
 			} `json:"managedDisk,omitzero"`
 			SizeGB int `json:"diskSizeGB,omitempty"`
 		} `json:"osDisk"`
-		Image struct {
-			ID string `json:"id"`
-		} `json:"imageReference,omitzero"`
+		Image wireImage `json:"imageReference"`
 	} `json:"storageProfile"`
 	Hardware struct {
 		Size struct {
@@ -112,6 +110,20 @@ type wireProfile struct {
 	License        string          `json:"licenseType,omitempty"`
 	EvictionPolicy string          `json:"evictionPolicy,omitempty"`
 	Network        json.RawMessage `json:"networkProfile,omitempty"`
+}
+
+type wireImage struct {
+	ID      string `json:"id,omitempty"`
+	Offer   string `json:"offer,omitempty"`
+	Version string `json:"version,omitempty"`
+}
+
+// renderImage takes an empty ID for an image from the marketplace.
+func renderImage(id string) wireImage {
+	if id == "" {
+		return wireImage{Offer: "linux", Version: "latest"}
+	}
+	return wireImage{ID: id}
 }
 
 type wireVM struct {
@@ -132,6 +144,9 @@ type wireVMProperties struct {
 	Protection struct {
 		FromSetActions bool `json:"protectFromScaleSetActions"`
 	} `json:"protectionPolicy,omitzero"`
+	Storage struct {
+		Image wireImage `json:"imageReference"`
+	} `json:"storageProfile,omitzero"`
 	LatestModel       *bool           `json:"latestModelApplied,omitempty"`
 	Network           json.RawMessage `json:"networkProfile,omitempty"`
 	ProvisioningState string          `json:"provisioningState,omitempty"`
@@ -197,7 +212,7 @@ func (s *Sim) renderSet(set *scaleSet) wireSet {
 }
 
 func renderProfile(model Model) (p wireProfile) {
-	p.Storage.Image.ID, p.License = model.Image, model.License
+	p.Storage.Image, p.License = renderImage(model.Image), model.License
 	disk := &p.Storage.OSDisk
 	disk.SizeGB, disk.Managed.Type = model.DiskGB, model.DiskType
 	if model.Windows {
@@ -222,7 +237,7 @@ func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 	}
 	p := &out.Properties
 	p.VMID, p.TimeCreated, p.Network = v.vmID, s.stamp(v.created), s.ballast
-	p.OS.ComputerName = v.computerName
+	p.OS.ComputerName, p.Storage.Image = v.computerName, renderImage(v.image)
 	if set.flexible {
 		out.Type, p.Set.ID = "Microsoft.Compute/virtualMachines", set.id()
 	} else {
@@ -248,7 +263,7 @@ func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 	}
 	status.Code = "ProvisioningState/" + strings.ToLower(p.ProvisioningState) + status.Code
 	p.InstanceView = &wireView{Standby: v.standby, Statuses: []wireStatus{status}}
-	if power != "" {
+	if power != "" && !now.Before(v.powerHiddenUntil) {
 		p.InstanceView.Statuses = append(p.InstanceView.Statuses, wireStatus{Code: "PowerState/" + power, Level: "Info"})
 	}
 	return out

@@ -115,7 +115,10 @@ func scaleDownOfReplaced(r *run) {
 // foreignGroup has three machines that work, in another cluster.
 func foreignGroup(r *run) {
 	r.boot = func(int) boot { return boot{never: true} }
-	r.begin(sim.GroupSpec{Running: 3})
+	r.setUp(sim.GroupSpec{Running: 3})
+	r.tagCluster(First, "theirs")
+	r.giveSecondANode("ours")
+	r.start()
 	r.watchFor(r.m * 5 / 4)
 	r.addPods(1)
 	r.settle()

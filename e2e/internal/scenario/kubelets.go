@@ -1,7 +1,9 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -16,6 +18,8 @@ type boot struct {
 	joins, ready time.Duration
 	// wrongID gives its Node a providerID that matches no machine.
 	wrongID bool
+	// noID gives it none, and the name that the cloud has for the machine.
+	noID bool
 }
 
 type node struct {
@@ -92,6 +96,9 @@ func (r *run) register(group, name string, machine sim.Machine, plan boot) {
 	joining := camodel.Node{Name: name, ProviderID: machine.ProviderID, Pool: group, Ready: plan.ready <= plan.joins}
 	if plan.wrongID {
 		joining.ProviderID = "elsewhere://" + name
+	}
+	if plan.noID {
+		joining.Name, joining.ProviderID = cmp.Or(machine.NodeName, path.Base(machine.ProviderID)+".ec2.internal"), ""
 	}
 	r.World.AddNode(joining)
 	r.nodes[machine.ProviderID] = &node{ready: joining.Ready, starts: len(machine.Starts)}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // All is the table. The longest come first, which shortens a parallel run.
@@ -18,6 +19,10 @@ var All = []Scenario{
 	parking("restart in mid-start", restartInMidStart{}.play),
 	parking("restart while started machines boot", restartInMidStart{hasPower: true}.play),
 	parking("a start fails", startFails),
+	parking("the discovery tag is removed", deselectedWhileParking),
+	parking("no power state is listed", noNewsOfPower((*rig.Azure).HidePower)),
+	parking("another writer updates parked machines", noNewsOfPower((*rig.Azure).UpdateVM)),
+	parking("the set joins a load balancer", joinsLoadBalancer),
 	parking("starts are denied", startsDenied),
 	parking("park two, start the same two", parkAndStart(0)),
 	parking("start two and buy one", parkAndStart(1)),
@@ -42,6 +47,14 @@ var All = []Scenario{
 	{Name: "paused", play: paused, ScalesDown: true},
 	{Name: "paused during a hold", play: pausedDuringHold, Only: "aws"},
 	{Name: "another cluster's group", play: foreignGroup},
+	{Name: "our dead group, by its cluster's tag", play: deadGroup(sharesCluster)},
+	{Name: "our dead group, by an operator's tag", play: deadGroup(markedOwned)},
+	{Name: "restart while ages are unknown", play: unknownAges, Only: "aws", patient: true},
+	{Name: "a Node has no providerID", play: noProviderID},
+	{Name: "an extension fails, and the Node joins", play: extensionFails, Only: "azure"},
+	{Name: "an extension fails, and no Node joins", play: extensionFailsForGood, Only: "azure"},
+	{Name: "the bootstrap extension fails", play: bootstrapFails, Only: "azure"},
+	{Name: "the discovery tag is removed", play: deselected},
 	{Name: "machines die while booting", play: diesBooting},
 	{Name: "late machine never registers", play: lateAndDead},
 	{Name: "evicted before it joins", play: evictedBeforeJoining, Only: "azure"},

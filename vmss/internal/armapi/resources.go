@@ -142,8 +142,14 @@ type VMProfile struct {
 	}
 	StorageProfile struct {
 		OSDisk         *OSDisk
-		ImageReference struct{ ID string }
+		ImageReference Image
 	}
+}
+
+// Image names an image in one of Azure's four ways.
+type Image struct {
+	ID, SharedGalleryImageID, CommunityGalleryImageID string
+	Publisher, Offer, SKU, Version                    string
 }
 
 // OSDisk is the disk that a VM boots from.
@@ -163,6 +169,7 @@ type VM struct {
 		ProvisioningState  State
 		TimeCreated        string
 		LatestModelApplied *bool
+		StorageProfile     struct{ ImageReference Image }
 		OSProfile          struct{ ComputerName string }
 		ProtectionPolicy   struct{ ProtectFromScaleSetActions bool }
 		Set                struct{ ID string } `json:"virtualMachineScaleSet"`

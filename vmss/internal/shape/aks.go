@@ -106,3 +106,6 @@ func poolLabels(set *armapi.ScaleSet, shape cloud.Shape, resourceGroup string, c
 	maps.DeleteFunc(labels, func(_, value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
 	return inOrder(labels)
 }
+
+// IsAKSPool reports whether AKS manages the set.
+func IsAKSPool(set *armapi.ScaleSet) bool { return set.Tags[aksPoolTag] != "" }
