@@ -60,4 +60,4 @@ fuzz:
 
 # With CA_BIN, it also compares with the in-tree provider: see docs/performance.md.
 bench:
-	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e/bench
+	go test -v -bench . -benchtime 1x -timeout 60m ./e2e/bench

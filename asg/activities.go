@@ -29,7 +29,7 @@ const (
 // inquiry is how to read activities for some purpose.
 type inquiry struct {
 	urgent bool
-	// dates asks for every launch within the horizon, not only the latest.
+	// dates asks for every launch within the horizon, not only the latest, even if the group has been dated.
 	dates   bool
 	poll    bool
 	timeout time.Duration
@@ -39,7 +39,7 @@ var (
 	forListing = inquiry{timeout: 10 * time.Second}
 	forPoll    = inquiry{poll: true, timeout: 10 * time.Second}
 	// A long record must not delay readiness.
-	forDates = inquiry{dates: true, timeout: time.Second}
+	forDates = inquiry{timeout: time.Second}
 	// An increase adopts young machines, and must leave its RPC time for the write.
 	forWrite = inquiry{urgent: true, dates: true, timeout: 2 * time.Second}
 )
@@ -86,22 +86,26 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 	defer cancel()
 	h := history{asked: time.Now(), polled: q.poll}
 	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.ID}
-	var enough bool
+	enough, dates := false, q.dates || b.histories.undated(g)
 	_, h.err = b.scanActivities(readCtx, input, func(a *types.Activity) bool {
 		l, isLaunch := h.add(a)
-		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.extra && !q.dates)
+		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.extra && !dates)
 		return enough
 	})
 	// A caller that gave up has learnt nothing about the group.
 	if ctx.Err() == nil {
 		b.histories.put(g.ID, h)
 	}
+	// The latest activities will do, since a busy group's may never all be read in time.
+	if ctx.Err() == nil && !h.unread() {
+		b.histories.markDated(g)
+	}
 	return h
 }
 
 // sweepHistories dates the machines that a new process finds, from the whole
 // region's activities: a call for each group would hold readiness up. It reports
-// whether it saw everything within the horizon. If it did not, dateMachines takes over.
+// whether it saw everything within the horizon. If it did not, a group is dated when its own activities are next read.
 func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group, q inquiry) bool {
 	if !slices.ContainsFunc(groups, func(g *cloud.Group) bool { return g.Desired > 0 }) {
 		return true
@@ -117,9 +121,13 @@ func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group, q i
 		found[g.ID] = &history{asked: asked}
 	}
 	b.budget.Spend()
+	var swept time.Duration
 	complete, _ := b.scanActivities(ctx, input, func(a *types.Activity) bool {
 		if h := found[aws.ToString(a.AutoScalingGroupName)]; h != nil {
 			h.add(a)
+		}
+		if isFinished(a) && a.StartTime != nil {
+			swept = cloudNow(groups[0]).Sub(*a.StartTime)
 		}
 		return isPast(a, since)
 	})
@@ -127,30 +135,9 @@ func (b *backend) sweepHistories(ctx context.Context, groups []*cloud.Group, q i
 		if h := found[g.ID]; h.launches != nil || h.departures != nil {
 			b.histories.put(g.ID, *h)
 		}
-		if complete {
-			b.histories.markDated(g)
-		}
+		b.histories.with(g.ID, func(h *cachedHistory) { h.dated, h.swept = h.dated || complete, swept })
 	}
 	return complete
-}
-
-// dateMachines looks up the launches of the groups that no sweep has covered, as many as
-// the budget allows in a moment. The rest are marked, and wait for the next listing.
-func (b *backend) dateMachines(ctx context.Context, groups []*cloud.Group, q inquiry) {
-	ctx, cancel := context.WithTimeout(ctx, q.timeout)
-	defer cancel()
-	undated := filter(groups, b.histories.undated)
-	for i, h := range b.readHistories(ctx, undated, q) {
-		b.noteDates(undated[i], h)
-	}
-}
-
-// noteDates makes do with the latest activities, since a busy group's may never all be read in time.
-func (b *backend) noteDates(g *cloud.Group, h history) {
-	g.LaunchesUnread = h.unread()
-	if !g.LaunchesUnread {
-		b.histories.markDated(g)
-	}
 }
 
 // scanActivities visits activities, running ones first and then from the newest,

@@ -22,8 +22,10 @@ type cachedHistory struct {
 	history
 	// live are the instances of the last description.
 	live []string
-	// dated says that the launches of the group's machines have been looked up.
+	// dated says that the launches of the group's machines have been looked up. Until then,
+	// swept is how far back a listing of the region has covered them.
 	dated bool
+	swept time.Duration
 	// replacedAt and scaledInAt outlast the history.
 	replacedAt, scaledInAt time.Time
 }
@@ -111,7 +113,7 @@ func (c *historyCache) annotate(groups []*cloud.Group) {
 		c.with(g.ID, func(cached *cachedHistory) { h = *cached })
 		h.annotate(g)
 		since := cloudNow(g).Add(-horizon)
-		g.LaunchesUnread = g.LaunchesUnread || !h.dated
+		g.LaunchesUnread, g.UndatedAge = g.LaunchesUnread || !h.dated, h.swept
 		g.Replacing, g.ScaledIn = h.replacedAt.After(since) || !h.dated, h.scaledInAt.After(since)
 	}
 }

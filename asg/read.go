@@ -33,7 +33,6 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 		unread = nil
 	}
 	b.readHistories(ctx, unread, forListing)
-	b.dateMachines(ctx, groups, dating)
 	b.histories.annotate(groups)
 	return readings, nil
 }
@@ -51,14 +50,16 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 	switch purpose {
 	case cloud.Check:
 	case cloud.Poll:
-		changing := filter(groups, func(g *cloud.Group) bool { return b.histories.noteDescription(g) || gap(g) != 0 })
+		changing := filter(groups, func(g *cloud.Group) bool {
+			return b.histories.noteDescription(g) || gap(g) != 0 || b.histories.undated(g)
+		})
 		for i, h := range b.readHistories(ctx, changing, forPoll) {
 			changing[i].LaunchesUnread = h.unread()
 		}
 	default:
 		for i, h := range b.readHistories(ctx, groups, forWrite.after(ctx, describing)) {
 			b.histories.noteDescription(groups[i])
-			b.noteDates(groups[i], h)
+			groups[i].LaunchesUnread = h.unread()
 		}
 	}
 	b.histories.annotate(groups)

@@ -21,11 +21,15 @@ type Group struct {
 	SlotUnits int
 	// Machines leaves out those that wait in a pool outside the desired size.
 	Machines []Machine
+	// Outline is set by a List that has never read the group's machines, and has no time to. It is their provider
+	// IDs up to the last slash. The group must be at rest, with a machine for each unit as far as the cloud says.
+	Outline string
 	// Departed are machines that the cloud knows to have left.
 	Departed []Departure
 	// LaunchesUnread says that the record of launches could not be read just now. A
-	// machine without a date may then be of any age.
+	// machine without a date may then be of any age above UndatedAge.
 	LaunchesUnread bool
+	UndatedAge     time.Duration
 
 	// Now is the cloud's clock at this reading, from the reply's Date header. It
 	// may lag, but must not be ahead.

@@ -37,7 +37,7 @@ func (v *View) Resolve(now time.Time, caller Caller, node Node) bool {
 	}
 	m := v.machines[supply.Key(node.ProviderID)]
 	if m == nil {
-		return false
+		return v.resolveInOutline(node)
 	}
 	if node.Kind != Real {
 		return true
@@ -74,7 +74,7 @@ func (v *View) register(now time.Time, caller Caller, m *machine) {
 			v.joinedAt = now
 		}
 		if m.owner != 0 {
-			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
+			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched)})
 		}
 	}
 	if !m.isRegistered() {

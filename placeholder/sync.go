@@ -27,7 +27,7 @@ func (v *View) Sync(now time.Time, s supply.Supply) (changes Changes) {
 	before, opened := v.supply, v.mark()
 	members := s.Members
 	s.Members, s.Failure = nil, bounded(s.Failure)
-	v.supply = s
+	v.supply, v.outline = s, outline{}
 
 	arrived, lost := v.takeMembers(now, members, !before.ReadAt.IsZero(), &changes)
 	changes.Forgotten = v.followGone(now)

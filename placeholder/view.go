@@ -30,8 +30,6 @@ type Config struct {
 	PartialFillWait time.Duration
 	// StaleFor is that of the backend's cloud.Traits.
 	StaleFor time.Duration
-	// ReadOnly says that nobody will name Nodes, so a machine that runs is not taken to be booting.
-	ReadOnly bool
 }
 
 // View is one group as callers are shown it. It is not safe for concurrent use.
@@ -55,6 +53,7 @@ type View struct {
 	// movedAt is when capacity was last asked for, or last arrived.
 	movedAt time.Time
 
+	outline     outline
 	options     nodetemplate.Options
 	window      optionsWindow
 	ownership   ownership
@@ -78,7 +77,7 @@ type Bounds struct {
 // difference (rule "placeholders").
 func (v *View) target() int {
 	if len(v.slots) == 0 {
-		return max(0, v.live-v.supply.Surplus)
+		return max(0, v.live-v.supply.Surplus) + v.outline.size
 	}
 	// Surplus machines are counted too. Otherwise the autoscaler would think that
 	// nothing is upcoming, and ignore the errors on the slots.

@@ -48,6 +48,24 @@ func TestAHundredSetsAreReadyInThreeSeconds(t *testing.T) {
 	})
 }
 
+func TestASetWhoseVMsAreNotListedYetIsServed(t *testing.T) {
+	simulate(t, armsim.Options{FrontDoor: true}, func(t *testing.T, w *world) {
+		a := w.serve(append(fleetOf(200, 1, sim.Launch{}), poolOf(3, sim.Launch{}))...)
+		equal(t, "instances at first", len(a.instances(pool)), 0)
+		equal(t, "target", a.target(), 3)
+		equal(t, "a Node's group", a.groupOf(w.vm(0)), pool)
+
+		a.must(a.delete(realNode(w.vm(0))))
+		equal(t, "target after a delete", a.target(), 2)
+		equal(t, "working", w.working(), 2)
+		equal(t, "the group of a Node that has no VM", a.groupOf(w.vm(1)+"0"), "")
+
+		time.Sleep(2 * time.Minute)
+		equal(t, "instances of a set that nobody has asked for", len(a.instances("set-199")), 1)
+		equal(t, "calls over Azure's limits", w.OverLimit(), 0)
+	})
+}
+
 func TestIdleCalls(t *testing.T) {
 	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
 		w.SetFaults(sim.Faults{Latency: latency})

@@ -21,6 +21,8 @@ const (
 	// relistParkingEvery is shorter, since a VM's power decides the target of a set that
 	// parks, and another process may be the one that changes it.
 	relistParkingEvery = time.Minute
+	// firstReads is how many quiet sets have their VMs listed before the first List returns.
+	firstReads = 100
 	// readers is how many sets one List or Read works on at a time.
 	readers = 16
 )
@@ -31,7 +33,7 @@ type listed struct {
 	resource *armapi.ScaleSet
 	bounds   bounds
 	mode     scaleDownMode
-	// cached says that the VMs that were listed at listedAt will do.
+	// cached says that the VMs that were listed at listedAt will do. If they never were, an outline will.
 	cached   bool
 	listedAt time.Time
 }
@@ -52,12 +54,30 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 
 	readings := make([]cloud.Reading, len(sets))
 	for i, l := range sets {
-		if readings[i] = failed(l.set.name, errs[i]); errs[i] == nil {
-			// A poll may have seen more while the other sets were being read.
-			readings[i].Group = l.set.describe(l.set.snapshot())
+		// A poll may have seen more while the other sets were being read.
+		switch s := l.set.snapshot(); {
+		case errs[i] != nil:
+			readings[i] = failed(l.set.name, errs[i])
+		case s.resource == nil:
+			readings[i].Group = l.outline()
+		default:
+			readings[i].Group = l.set.describe(s)
 		}
 	}
 	return append(readings, leftOut...), nil
+}
+
+// canWait reports whether the listing of sets tells enough of one whose VMs have never been listed. The
+// capacity of a set that parks is not its target, and the ID of a Flexible set's VM does not name the set.
+func canWait(set *armapi.ScaleSet, mode scaleDownMode) bool {
+	return !set.Busy() && !mode.parks && (!set.Flexible() || set.Revision().Capacity == 0)
+}
+
+func (l listed) outline() cloud.Group {
+	group := l.set.describe(snapshot{resource: l.resource, bounds: l.bounds, mode: l.mode})
+	group.Outline = providerID(l.resource.ID) + "/virtualMachines/"
+	group.Findings = append(group.Findings, cloud.Finding{Problem: "the set's VMs have not been listed yet, since there are so many sets"})
+	return group
 }
 
 func (b *backend) update(ctx context.Context, l listed) error {
@@ -113,7 +133,7 @@ func (b *backend) discover(resources []armapi.ScaleSet) (sets []listed, leftOut 
 		}
 		mode := b.discovery.mode(&resource)
 		last, cached := set.unchanged(&resource, mode)
-		sets = append(sets, listed{set, &resource, bounds, mode, cached, last.listed})
+		sets = append(sets, listed{set, &resource, bounds, mode, cached || last.resource == nil && canWait(&resource, mode), last.listed})
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.discovery.named)) {
 		if name := b.discovery.named[key].Name; b.sets[key] == nil {
@@ -146,6 +166,9 @@ func (b *backend) expireOldest(sets []listed) {
 	}
 	slices.SortStableFunc(due, func(a, b *listed) int { return a.listedAt.Compare(b.listedAt) })
 	room := max(1, int(min(b.client.Pacer.PerSecond, armapi.ListSetsLimit.HalfPerSecond())*listEvery.Seconds()/2))
+	if !b.hasListed.Swap(true) {
+		room = firstReads
+	}
 	for _, set := range due[:min(room, len(due))] {
 		set.cached = false
 	}

@@ -130,7 +130,7 @@ func (set *scaleSet) rememberLocked(s snapshot) {
 func (set *scaleSet) confirm(resource *armapi.ScaleSet, bounds bounds) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	if s := set.last; s.resource.Revision() == resource.Revision() {
+	if s := set.last; s.resource != nil && s.resource.Revision() == resource.Revision() {
 		s.resource, s.bounds = resource, bounds
 		set.rememberLocked(s)
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -63,6 +64,9 @@ type backend struct {
 	catalogue *shape.Catalogue
 	// prices is nil unless Options.Prices is set.
 	prices *prices.List
+
+	// hasListed is set by the first List.
+	hasListed atomic.Bool
 
 	mu sync.Mutex
 	// sets holds the groups being served, by lower-case name.

@@ -118,7 +118,7 @@ func loopTime(b *testing.B, c *cluster.Cluster, a cluster.Autoscaler) float64 {
 func BenchmarkFallback(b *testing.B) {
 	soldOut, works := sim.Launch{Outcome: sim.StockOut, Delay: time.Second}, sim.Launch{Delay: time.Second}
 	quota := armsim.Refusal{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "The core quota would be exceeded."}
-	for _, name := range []string{"aws", "azure", "azure-quota", "aws-in-tree", "ten-healthy", "ten-healthy-in-tree"} {
+	for _, name := range []string{"aws", "aws-again", "azure", "azure-quota", "aws-in-tree", "ten-healthy", "ten-healthy-in-tree"} {
 		b.Run(name, func(b *testing.B) {
 			f, c := newRealFleet(b)
 			if strings.HasPrefix(name, "azure") {
@@ -140,7 +140,16 @@ func BenchmarkFallback(b *testing.B) {
 					azure.RefuseGrowth(group, 0, quota)
 				}
 			}
+			if aws, ok := f.cloud.(*rig.AWS); ok && name == "aws-again" {
+				then := time.Now().Add(-time.Hour)
+				aws.AddActivity(f.groups[0], awssim.Activity{
+					Description: "Launching a new EC2 instance", Started: then, Ended: then, Status: "Failed", Message: "InsufficientInstanceCapacity",
+				})
+			}
 			f.start()
+			if name == "aws-again" {
+				time.Sleep(2 * time.Second) // The cloud's record is read a moment after the start.
+			}
 			c.Prefer(b, f.groups...)
 			a := cluster.Autoscaler{Address: f.socket, Args: []string{"--expander=priority", "--scan-interval=10s"}}
 			if strings.HasSuffix(name, "in-tree") {

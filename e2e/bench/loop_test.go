@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -110,6 +111,10 @@ func BenchmarkLoop(b *testing.B) {
 			onEachCloud(b, func(b *testing.B, f *fleet) {
 				f.addGroups(size.groups, sim.GroupSpec{Running: nodesPerGroup})
 				f.start()
+				// The VMs of a large fleet are listed over some minutes.
+				for slices.ContainsFunc(f.groups, func(group string) bool { return len(f.instances(group)) == 0 }) {
+					time.Sleep(10 * time.Second)
+				}
 				var perCall, ratios []float64
 				baseline := startBaseline(b)
 				l, calls := f.loop(), 0

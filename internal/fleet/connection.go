@@ -19,6 +19,8 @@ type Connection struct {
 	fleet *Fleet
 	// hasListed says that it has listed a group, whose view then holds a note about it.
 	hasListed atomic.Bool
+	// hasShownNodes says that it has asked about a Node.
+	hasShownNodes atomic.Bool
 
 	mu    sync.Mutex
 	state session

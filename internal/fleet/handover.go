@@ -21,7 +21,7 @@ type handover struct {
 }
 
 // followHandover starts or ends the handover, at the start of a loop. No group may grow until
-// every group has been read, or for timers.Loop.
+// it is known what every group has in flight, or for timers.Loop.
 func (c *Connection) followHandover(ctx context.Context, s session) {
 	f, h := c.fleet, s.handover
 	if admissions := f.admissions.Load(); s.Loop == 1 || admissions != h.admissions {
@@ -29,10 +29,20 @@ func (c *Connection) followHandover(ctx context.Context, s session) {
 	}
 	if s.Loop == 1 && !f.isLeading(s.Refreshed) {
 		h.startedAt = s.Refreshed
-		f.awaitCurrentView(ctx, s.Refreshed)
+		f.awaitCurrentView(ctx, s)
 	}
-	unread := h.Active && s.Refreshed.Sub(h.startedAt) < timers.Loop && !f.viewIsCurrent(h.startedAt)
-	h.Follow(s.Loop, unread, func() bool {
+	mayBeBooting := func(d *driver) bool {
+		return query(d, func(now time.Time) bool { return d.core.MayBeBooting(now, s.Caller) })
+	}
+	holds := func() bool {
+		return h.Active && s.Refreshed.Sub(h.startedAt) < timers.Loop && (!f.viewIsCurrent(h.startedAt) || slices.ContainsFunc(f.all(), mayBeBooting))
+	}
+	// Only the caller's Nodes tell which groups are worth a closer look. A new autoscaler shows them
+	// before its first Refresh.
+	if (s.Loop > 1 || c.hasShownNodes.Load()) && f.pollUnclear() && s.Loop <= 2 {
+		await(ctx, s.inTime(s.Refreshed.Add(timers.Jitter)), func() bool { return !holds() })
+	}
+	h.Follow(s.Loop, holds(), func() bool {
 		return slices.ContainsFunc(f.all(), func(d *driver) bool {
 			return query(d, func(now time.Time) bool { return d.core.Adoptable(now, s.Caller) > 0 })
 		})
@@ -47,12 +57,23 @@ func (f *Fleet) viewIsCurrent(at time.Time) bool {
 }
 
 // awaitCurrentView has the groups listed again, as a standby's view may be a minute old.
-func (f *Fleet) awaitCurrentView(ctx context.Context, now time.Time) {
+func (f *Fleet) awaitCurrentView(ctx context.Context, s session) {
 	f.mu.RLock()
 	ended := f.listing.ended
 	f.mu.RUnlock()
-	if !f.viewIsCurrent(now) {
+	if !f.viewIsCurrent(s.Refreshed) {
 		f.wakeList.Send()
-		_ = clock.SleepOr(ctx, timers.Moment, ended)
+		_ = clock.SleepOr(ctx, time.Until(s.inTime(s.Refreshed.Add(timers.Jitter))), ended)
 	}
+}
+
+// pollUnclear has the groups read that need it, and reports whether there are any.
+func (f *Fleet) pollUnclear() (found bool) {
+	for _, d := range f.all() {
+		if query(d, d.core.Unclear) {
+			d.locked(func(time.Time) { d.poll.once, found = true, true })
+			f.wakePoll.Send()
+		}
+	}
+	return found
 }

@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -86,7 +88,9 @@ func (f *Fleet) owner(providerID string) *driver {
 	if id, ok := placeholder.GroupOf(providerID); ok {
 		return f.groups[id]
 	}
-	if d := f.owners[supply.Key(providerID)]; d != nil && f.groups[d.id] == d {
+	// A group whose machines have not been read is known by the part that their IDs share.
+	key := supply.Key(providerID)
+	if d := cmp.Or(f.owners[key], f.owners[key[:strings.LastIndexByte(key, '/')+1]]); d != nil && f.groups[d.id] == d {
 		return d
 	}
 	return nil

@@ -18,7 +18,7 @@ import (
 type listing struct {
 	// err is why the last one failed, if it did.
 	err error
-	// completeAt is the start of the last one that read every group in full.
+	// completeAt is the start of the last one that had a reading of every group.
 	completeAt time.Time
 	// ended is closed when the next one does.
 	ended chan struct{}
@@ -78,7 +78,7 @@ func (f *Fleet) list(ctx context.Context) (complete bool, err error) {
 	return complete, err
 }
 
-// takeListing reports whether it found groups, and knows what each has in flight. It
+// takeListing reports whether it found groups, and has a reading of each. It
 // returns an error if every group in the listing was unreadable.
 func (f *Fleet) takeListing(began time.Time, readings []cloud.Reading) (complete bool, err error) {
 	listed := make(map[string]*driver, len(readings))
@@ -103,7 +103,7 @@ func (f *Fleet) takeListing(began time.Time, readings []cloud.Reading) (complete
 		case lasting || err != nil && d == nil:
 			leftOut[id], complete = report.Brief(err), complete && lasting
 		case !droppedSince:
-			listed[id], complete = f.admit(id), complete && !reading.Group.LaunchesUnread
+			listed[id] = f.admit(id)
 			listed[id].step(group.Reading{Reading: reading, Began: began})
 		}
 	}

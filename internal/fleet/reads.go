@@ -39,6 +39,7 @@ func (c *Connection) Target(id string) (int, error) {
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
 	f, caller := c.fleet, c.caller()
 	ready := f.isReady()
+	c.hasShownNodes.Store(ready)
 	if node.Kind == placeholder.Real && node.ProviderID == "" {
 		c.spareNamed(node)
 	}

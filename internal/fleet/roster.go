@@ -145,10 +145,7 @@ func (f *Fleet) lookedUp(id string) {
 	d := f.groups[id]
 	f.mu.RUnlock()
 	if d != nil {
-		d.locked(func(now time.Time) {
-			d.journal.NoteFindings(now, d.findings(now))
-			d.growth(now, f.currentClient().Caller)
-		})
+		d.locked(func(now time.Time) { d.journal.NoteFindings(now, d.findings(now)) })
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A group is polled verdictPace times as often while a loop waits for it.
-const verdictPace = 5
+const verdictPace = 6
 
 // verdict is an increase whose outcome the client's next loop is to wait for (rule "the
 // verdict"). From 1.35 that loop starts at once, and the one after it a whole scan interval
@@ -20,10 +20,11 @@ type verdict struct {
 	until time.Time
 }
 
-// mayFallBack reports whether an increase of the group is likely to be one of several: another
-// group has just failed.
+// mayFallBack reports whether an increase of the group is likely to be one of several: it has
+// not delivered since it last failed, or another group has just failed.
 func (f *Fleet) mayFallBack(d *driver) bool {
-	return slices.ContainsFunc(f.all(), func(other *driver) bool {
+	failing := query(d, func(now time.Time) bool { return d.journal.Troubles(now).Failing.Count > 0 })
+	return failing || slices.ContainsFunc(f.all(), func(other *driver) bool {
 		return other != d && query(other, func(now time.Time) bool { return now.Sub(other.failedAt) < timers.Loop })
 	})
 }
@@ -44,9 +45,14 @@ func (c *Connection) awaitVerdict(ctx context.Context, s session) {
 		return
 	}
 	c.update(func(s *session) { s.verdict = verdict{} })
-	if s.timeout > 0 {
-		until = clock.Earlier(until, s.Refreshed.Add(s.timeout*7/10))
-	}
-	await(ctx, until, func() bool { return !query(d, func(time.Time) bool { return d.core.Undecided(s.Caller) }) })
+	await(ctx, s.inTime(until), func() bool { return !query(d, func(time.Time) bool { return d.core.Undecided(s.Caller) }) })
 	d.locked(func(time.Time) { d.poll.hurryUntil = time.Time{} })
+}
+
+// inTime brings the end of a wait in Refresh forward, so that it is well within the caller's deadline.
+func (s session) inTime(until time.Time) time.Time {
+	if s.timeout == 0 {
+		return until
+	}
+	return clock.Earlier(until, s.Refreshed.Add(s.timeout*7/10))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/group"
 	"github.com/scaleshim/scaleshim/internal/report"
 	"github.com/scaleshim/scaleshim/internal/text"
@@ -19,11 +20,7 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 		fallsBack := caller.IsClient() && c.fleet.mayFallBack(d)
 		err := d.ask(ctx, group.Request{Caller: caller, Delta: delta, FailsInSlots: fallsBack && c.IsCurrentAutoscaler()})
 		if caller.IsClient() {
-			d.locked(func(now time.Time) {
-				d.journal.NoteIncrease(now, caller.ID, delta, d.core.ProvisionTime(caller), err)
-				d.growth(now, caller)
-			})
-			c.fleet.tellPods(id, refusalOf(err), true)
+			d.locked(func(now time.Time) { d.journal.NoteIncrease(now, caller.ID, d.core.ProvisionTime(caller), err) })
 		}
 		if err == nil && fallsBack {
 			c.expectVerdict(d)
@@ -73,6 +70,13 @@ func (c *Connection) change(id string, count int, what string, do func(*driver) 
 
 // ask gives the group a request, and returns its answer.
 func (d *driver) ask(ctx context.Context, request group.Request) error {
+	if query(d, func(time.Time) bool { return d.core.IsOutline() }) {
+		began := d.fleet.now()
+		reading := d.fleet.readOne(ctx, d.id, cloud.Grow)
+		if d.step(group.Reading{Reading: reading, Began: began}); reading.Err != nil {
+			return fmt.Errorf("reading the group first: %w", reading.Err)
+		}
+	}
 	answer := make(chan error, 1)
 	request.ID = d.fleet.serial.Add(1)
 	request.Deadline, _ = ctx.Deadline()

@@ -125,7 +125,7 @@ func (g *Group) Step(env Env, event Event) Effects {
 		event.apply(g, env)
 	}
 	alarm := &clock.Alarm{Now: env.Now}
-	if !g.readAt.IsZero() {
+	if !g.readAt.IsZero() && !g.IsOutline() {
 		g.settle(env)
 		for g.advance(alarm, env) {
 			g.settle(env)
@@ -176,8 +176,14 @@ func (g *Group) observe(env Env, began time.Time, reading cloud.Reading, purpose
 		return false
 	}
 	read := reading.Group
-	if !g.capacity.Observe(began, env.Now, read, purpose) {
+	switch {
+	case read.Outline != "" && (g.readAt.IsZero() || g.IsOutline()):
+		g.view.Outline(read.Desired, read.Min, read.Max)
+		g.effects.Added, g.effects.Poll = append(g.effects.Added, supply.Key(read.Outline)), !g.config.Note.IsEmpty()
+	case read.Outline != "" || !g.capacity.Observe(began, env.Now, read, purpose):
 		return false
+	case g.IsOutline():
+		g.effects.Forgotten = append(g.effects.Forgotten, supply.Key(g.last.Outline))
 	}
 	if !slices.Equal(g.last.Tags, read.Tags) {
 		g.readOptions(read.Tags)

@@ -69,6 +69,17 @@ func (g *Group) Adoptable(now time.Time, caller placeholder.Caller) int {
 	return g.view.Adoptable(now, caller)
 }
 
+// IsOutline reports whether the group's machines have yet to be read. It takes no request until they are.
+func (g *Group) IsOutline() bool { return g.last.Outline != "" }
+
+// Unclear reports whether only a poll can tell what the machines without Nodes are.
+func (g *Group) Unclear(now time.Time) bool { return g.view.Unclear(now) }
+
+// MayBeBooting reports whether the caller could adopt some of those.
+func (g *Group) MayBeBooting(now time.Time, caller placeholder.Caller) bool {
+	return g.last.UndatedAge < g.view.ProvisionTime(caller) && g.Unclear(now)
+}
+
 // Undecided reports whether the caller has asked for capacity of which the cloud has said neither yes nor no.
 func (g *Group) Undecided(caller placeholder.Caller) bool { return g.view.Undecided(caller) }
 
