@@ -81,6 +81,10 @@ const (
 	MachinesLost = "MachinesLost"
 	// StartCancelled is on a placeholder whose parked machine stayed off.
 	StartCancelled = "StartCancelled"
+	// LaunchSuspended is for an increase of a group that is Frozen.
+	LaunchSuspended = "LaunchSuspended"
+	// PermissionDenied is what pods are told of an increase that met ErrDenied.
+	PermissionDenied = "PermissionDenied"
 	// WriteFailed is on a placeholder whose increase failed after it had been answered.
 	WriteFailed = "WriteFailed"
 )

@@ -1,6 +1,6 @@
 # What both clouds share. Apply it together with aws.yaml or azure.yaml.
-# The permissions are Cluster Autoscaler's. scaleshim needs none, unless a scale set
-# parks its machines: see parking.yaml.
+# The permissions are Cluster Autoscaler's. scaleshim adds only the listing of events,
+# unless a scale set parks its machines: see parking.yaml.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -33,6 +33,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+
+  # For scaleshim's --pod-events, to find the pods that asked for a group.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 
   # To tell whether a pod may be evicted, and would come back.
   - apiGroups: [""]

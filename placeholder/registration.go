@@ -74,7 +74,7 @@ func (v *View) register(now time.Time, caller Caller, m *machine) {
 			v.joinedAt = now
 		}
 		if m.owner != 0 {
-			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched)})
+			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
 		}
 	}
 	if !m.isRegistered() {

@@ -112,7 +112,7 @@ func (v *View) phase(now time.Time, client Caller, m *machine) Phase {
 		return PhaseRunning
 	case m.Failure != nil || m.errorShown():
 		return PhaseFailed
-	case m.State == cloud.Creating || v.isYoung(now, client, m):
+	case m.State == cloud.Creating || v.isYoung(now, client, m) && !v.config.ReadOnly:
 		return PhaseBooting
 	}
 	return PhaseRunning

@@ -30,6 +30,8 @@ type Config struct {
 	PartialFillWait time.Duration
 	// StaleFor is that of the backend's cloud.Traits.
 	StaleFor time.Duration
+	// ReadOnly says that nobody will name Nodes, so a machine that runs is not taken to be booting.
+	ReadOnly bool
 }
 
 // View is one group as callers are shown it. It is not safe for concurrent use.

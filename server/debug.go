@@ -77,6 +77,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		Failed: size(status.Failed), Deleting: size(status.Deleting),
 		Parks: status.Parks, Parked: size(status.Parked), Starting: size(status.Starting),
 		Placeholders: size(status.Placeholders), WrittenOff: size(status.WrittenOff),
+		CannotGrow: string(status.CannotGrow), Paused: status.Pause.String(),
 		OwesBackoff: status.OwesBackoff, SnapshotAge: since(status.ReadAt), Price: describePrice(status.Price),
 		FailingSince: timestamp(status.Failing.Since), FailureCount: size(status.Failing.Count), EstimatedBackoffEnd: timestamp(status.BackoffEnd),
 	}
@@ -121,4 +122,4 @@ func describeFailure(failure *cloud.Failure, textBytes int) *debug.Failure {
 	}
 }
 
-func since(t time.Time) *durationpb.Duration { return durationpb.New(time.Since(t).Round(time.Second)) }
+func since(t time.Time) *durationpb.Duration { return seconds(time.Since(t)) }

@@ -41,6 +41,8 @@ type Options struct {
 
 	// Parking, if set, lets groups that ask for it park their machines.
 	Parking *Parking
+	// Pods, if set, is told of each failure that the autoscaler is told of.
+	Pods cloud.Pods
 
 	// TLS, if set, admits only callers with a certificate from its client CA.
 	TLS TLSFiles

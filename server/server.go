@@ -72,6 +72,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			StateDir:            options.StateDir,
 			Nodes:               lot.Nodes,
 			Parking:             parking.Limits{Max: lot.Max, MaxAge: lot.MaxAge},
+			Pods:                options.Pods,
 			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),
 	}

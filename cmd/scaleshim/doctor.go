@@ -12,6 +12,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/doctor"
+	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/server"
 )
 
@@ -46,13 +47,18 @@ It writes nothing and opens no port. The exit status is 1 if it finds an error.`
 			if err == nil {
 				report, err = examine(ctx, flags)
 			}
+			if err == nil && fromServer {
+				var status *debug.StatusResponse
+				status, err = client.status(cmd.Context(), "")
+				report.AddServer(status)
+			}
 			return printReport(cmd.OutOrStdout(), report, err, output == "json")
 		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the cloud")
 	addChoice(cmd, &output, "output", "o", "the form of the output", "text", "json")
-	cmd.Flags().BoolVar(&fromServer, "from-server", false, "take the flags that are not given here from a running scaleshim")
+	cmd.Flags().BoolVar(&fromServer, "from-server", false, "take the flags that are not given here from a running scaleshim, and ask it which groups cannot grow")
 	client.addTo(cmd)
 	return cmd
 }
@@ -77,7 +83,7 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	}
 	options := doctor.Options{
 		IgnoreOptionTags: flags.server.IgnoreOptionTags,
-		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly,
+		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly, Pods: flags.server.Pods,
 	}
 	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
 		flags.nodes = nil

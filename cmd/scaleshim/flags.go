@@ -26,7 +26,7 @@ type serveFlags struct {
 	callBudget                            float64
 	scaleInProtection, prices             bool
 	address, extraAddress, metricsAddress string
-	extraAddressWrites                    bool
+	extraAddressWrites, podEvents         bool
 	logLevel, logFormat                   string
 	kubeconfig                            string
 	parking                               server.Parking
@@ -56,7 +56,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 		"how long to hold a launch failure back while other machines of the group boot; 0 reports it at once")
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
 
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to delete the Nodes of parked machines (default the pod's service account)")
+	flags.BoolVar(&f.podEvents, "pod-events", false, "when capacity fails, put a Warning event on the pods that wait for it")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes, for parking and --pod-events (default the pod's service account)")
 	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
 	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 
@@ -84,6 +85,8 @@ func (f *serveFlags) validate() error {
 		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure does not need it, so drop the flag")
 	case f.scaleInProtection && f.given("scale-in-protection") && f.server.ReadOnly:
 		return errors.New("--scale-in-protection writes to the cloud, which --read-only forbids: drop one or the other")
+	case f.podEvents && f.server.ReadOnly:
+		return errors.New("--pod-events writes to Kubernetes, which --read-only forbids: drop one or the other")
 	case f.callBudget < 0 || math.IsNaN(f.callBudget) || math.IsInf(f.callBudget, 0):
 		return fmt.Errorf("--call-budget is %v, and must be a number above zero", f.callBudget)
 	case f.parking.Max < 0:
@@ -104,6 +107,9 @@ func (f *serveFlags) prepare() error {
 		return err
 	}
 	f.parking.Nodes, f.server.Parking = nodes, &f.parking
+	if f.podEvents {
+		f.server.Pods = nodes.Pods()
+	}
 	f.server.PricesOnDemand, f.server.StateDir = !f.given("prices"), server.StateDirFor(f.addresses()...)
 	return nil
 }

@@ -60,7 +60,7 @@ prints no manifest.`,
 	flags.BoolVar(&options.ReadOnly, "read-only", false, "leave the autoscaler as it is, and add a scaleshim that only watches")
 	flags.StringVar(&options.Region, "region", "", "the AWS `REGION`, if the manifests do not set AWS_REGION")
 	flags.BoolVar(&options.Parking, "parking", false, "for Azure sets that park: let scaleshim delete Nodes that have the autoscaler's taint")
-	flags.StringVar(&options.Namespace, "namespace", "", "the autoscaler's `NAMESPACE`, for --parking, if the manifests name none")
+	flags.StringVar(&options.Namespace, "namespace", "", "the autoscaler's `NAMESPACE`, for the roles, if the manifests name none")
 	// Scripts may still pass it.
 	flags.Bool("allow-host-network", false, "does nothing: a pod with hostNetwork needs no flag")
 	flags.Lookup("allow-host-network").Hidden = true

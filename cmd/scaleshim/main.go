@@ -46,6 +46,6 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDemo(), newStatus(), newEvents(), newDoctor(), newInject(), newPolicy(), newVerify(), newVersion())
+	root.AddCommand(newServe(), newDemo(), newStatus(), newEvents(), newReport(), newDoctor(), newInject(), newPolicy(), newVerify(), newVersion())
 	return root
 }

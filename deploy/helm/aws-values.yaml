@@ -9,6 +9,9 @@ autoDiscovery:
   clusterName: unused
 
 rbac:
+  # For --pod-events.
+  additionalRules:
+    - {apiGroups: [""], resources: [events], verbs: [list]}
   serviceAccount:
     annotations:
       # IRSA. With EKS Pod Identity, drop the annotation.
@@ -39,6 +42,8 @@ initContainers:
       # For scaleshim status, and grpcurl through a port-forward.
       - --extra-address=127.0.0.1:8086
       - --metrics-address=:8087
+      # Tells pending pods why capacity failed.
+      - --pod-events
     env:
       # Has Go collect garbage before the memory limit is reached. Raise both together.
       - {name: GOMEMLIMIT, value: 200MiB}

@@ -9,12 +9,15 @@ spec:
   groups:
     - name: scaleshim
       rules:
+        # The second half finds one cluster of many, for a day after it was last scraped.
         - alert: ScaleshimAbsent
-          expr: absent(scaleshim_build_info)
+          expr: |
+            absent(scaleshim_build_info)
+              or (group by (cluster) (last_over_time(scaleshim_build_info[1d])) unless on (cluster) scaleshim_build_info)
           for: 10m
           labels: {severity: critical}
           annotations:
-            summary: No scaleshim answers scrapes. If none runs, nothing scales.
+            summary: No scaleshim answers scrapes{{ with $labels.cluster }} in {{ . }}{{ end }}. If none runs, nothing scales.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimabsent
 
         - alert: ScaleshimCannotReadCloud
@@ -66,6 +69,24 @@ spec:
           annotations:
             summary: Group {{ $labels.group }} has no node template, and cannot grow from zero.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupwithouttemplate
+
+        # A pause and a maximum are someone's choice, and a backoff passes. The other two
+        # reasons have the alerts above.
+        - alert: ScaleshimGroupCannotGrow
+          expr: scaleshim_group_cannot_grow{reason=~"suspended|denied|other-cluster"} == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Group {{ $labels.group }} cannot grow ({{ $labels.reason }}).
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupcannotgrow
+
+        # With the autoscaler's default backoff, this is the third failure in a row.
+        - alert: ScaleshimCapacityKeepsFailing
+          expr: scaleshim_group_failing_seconds{cause!="stock-out"} > 600
+          labels: {severity: warning}
+          annotations:
+            summary: Group {{ $labels.group }} keeps failing for a cause that will not pass by itself ({{ $labels.cause }}).
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacitykeepsfailing
 
         # A series that starts at 1 shows no increase, hence the second half of this
         # rule and of the next.

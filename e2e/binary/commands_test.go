@@ -34,7 +34,7 @@ func testServeAndStatus(t *testing.T, m machine) {
 	shim.AwaitLog(t, "capacity failed")
 
 	status := []string{"status", "--address=" + shim.Address}
-	table := m.want(t, append(status, "pool"), 0, "PLACEHOLDERS", m.stockOutCode()+" (", "TIME LEFT", "no room", "at its maximum size",
+	table := m.want(t, append(status, "pool"), 0, "PLACEHOLDERS", m.stockOutCode()+" (", "TIME LEFT", "no room", "no: at-maximum",
 		"failing since", "no autoscaler has called")
 	events := []string{"events", "--address=" + shim.Address}
 	table += m.want(t, append(events, "pool", "--since=1h"), 0, "asked to grow the group by 2", "increase the size from 1 to 3: ok", m.stockOutCode())
@@ -55,7 +55,13 @@ func testServeAndStatus(t *testing.T, m machine) {
 		t.Errorf("an unprintable character is at %d of %q", i, table+document+shim.Log())
 	}
 	doctor := []string{"doctor", "--from-server", "--server-address=" + shim.Address}
-	m.want(t, doctor, 0, "Group pool", "failure", m.stockOutCode())
+	m.want(t, doctor, 0, "Group pool", "failure", m.stockOutCode(), "cannot grow: it is at its maximum size")
+	m.want(t, []string{"report", "--address=" + shim.Address}, 0, "when this scaleshim started", "DELIVERED", m.stockOutCode())
+	var delivered debug.ReportResponse
+	check(t, protojson.Unmarshal([]byte(m.want(t, []string{"report", "--address=" + shim.Address, "-o", "json"}, 0)), &delivered))
+	if failures := delivered.GetGroups()[0].GetFailures(); len(failures) != 1 || failures[0].GetCode() != m.stockOutCode() {
+		t.Errorf("the report's JSON holds %v", &delivered)
+	}
 	m.want(t, append(doctor, "--nodes=0:1:absent"), 1, "absent is left out")
 	var report struct {
 		Groups []struct {

@@ -16,7 +16,7 @@ var (
 	sampleLine  = regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? (\S+)$`)
 	legendLabel = regexp.MustCompile(`\{\{(\w+)\}\}`)
 	labelValues = regexp.MustCompile(`^label_values\((.*), (\w+)\)$`)
-	variables   = strings.NewReplacer("$namespace", namespace, "$pod", "leader", "$group", workers+"|sold-out", "$__rate_interval", "5m")
+	variables   = strings.NewReplacer("$cluster", "east", "$namespace", namespace, "$pod", "leader", "$group", workers+"|sold-out", "$__rate_interval", "5m")
 )
 
 // testDashboard has Prometheus evaluate every query on a real scrape. Each must give series
@@ -40,7 +40,7 @@ func testDashboard(t *testing.T, scraped string) {
 		value, err := strconv.ParseFloat(sample[3], 64)
 		check(t, err)
 		// Each series climbs to its real value, so that counters have a rate.
-		series := fmt.Sprintf(`%s{namespace=%q,pod="leader",instance="a",%s}`, sample[1], namespace, sample[2])
+		series := fmt.Sprintf(`%s{cluster="east",namespace=%q,pod="leader",instance="a",%s}`, sample[1], namespace, sample[2])
 		fmt.Fprintf(&file, "  - {series: %q, values: '0+%fx10'}\n", series, value/10)
 	}
 	file.WriteString("  promql_expr_test:\n")

@@ -75,7 +75,7 @@ func TestMetrics(t *testing.T) {
 
 	t.Run("include all that the alerts name", func(t *testing.T) {
 		for _, rule := range alertRules(t) {
-			var labels []string
+			labels := []string{"cluster"} // Prometheus adds it.
 			for _, name := range regexp.MustCompile(`\b(scaleshim|grpc)_\w+`).FindAllString(rule.Expr, -1) {
 				if _, ok := served[name]; !ok {
 					t.Errorf("%s reads %s, which is not served", rule.Alert, name)
@@ -98,7 +98,7 @@ func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 	binary, in := cluster.BuildShim(t), plainInstall(t, "aws")
 	const soldOut = "sold-out"
 	shim := in.startSidecar(t, binary, []sim.GroupSpec{
-		{Name: workers, Max: 5}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
+		{Name: workers, Max: 1}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
 	}, "--prices")
 	conn, err := grpc.NewClient(shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)

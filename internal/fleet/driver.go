@@ -52,7 +52,7 @@ func (f *Fleet) newDriver(id string) *driver {
 		Traits: f.traits, IgnoreOptionTags: f.options.IgnoreOptionTags, Note: note,
 		View: placeholder.Config{
 			Group: id, Epoch: strings.ToLower(rand.Text()[:epochLength]), StaleFor: f.traits.StaleFor,
-			RegistrationTimeout: f.options.RegistrationTimeout, PartialFillWait: f.options.PartialFillWait,
+			RegistrationTimeout: f.options.RegistrationTimeout, PartialFillWait: f.options.PartialFillWait, ReadOnly: f.options.ReadOnly,
 		},
 	}
 	if _, able := f.backend.(cloud.Parker); able && f.options.Nodes != nil {
@@ -88,8 +88,11 @@ func query[T any](d *driver, ask func(now time.Time) T) (result T) {
 // record runs under locked.
 func (d *driver) record(now time.Time, events []report.Event) {
 	for _, event := range events {
-		if event.Kind == report.CapacityFailed {
+		switch event.Kind {
+		case report.CapacityFailed:
 			d.failedAt = now
+		case report.Told:
+			d.fleet.tellPods(d.id, event.Failure, false)
 		}
 	}
 	d.journal.Add(now, events...)
@@ -168,6 +171,7 @@ func (d *driver) followUp(now time.Time, effects group.Effects) {
 		f.wakeAccess.Send()
 	}
 	d.journal.NoteFindings(now, d.findings(now))
+	d.growth(now, f.currentClient().Caller)
 }
 
 func (d *driver) stopTimer() {

@@ -52,6 +52,8 @@ type Options struct {
 	// Nodes is nil if groups may not park.
 	Nodes   cloud.Nodes
 	Parking parking.Limits
+	// Pods is nil if pods are told nothing.
+	Pods cloud.Pods
 	// OnPanic is told of a panic in the background, from the goroutine that had it.
 	// It may be nil.
 	OnPanic func(cause any)
@@ -71,8 +73,8 @@ type Fleet struct {
 	startedAt time.Time
 	// calledAt is when an autoscaler last began a loop, and readableAt when the cloud last answered a read.
 	calledAt, readableAt atomic.Pointer[time.Time]
-	// recordFinding is set while the cloud's record cannot be read.
-	recordFinding atomic.Pointer[cloud.Finding]
+	// recordFinding is set while the cloud's record cannot be read, and podsFinding while pods cannot be told.
+	recordFinding, podsFinding atomic.Pointer[cloud.Finding]
 	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
 	nodeAccess atomic.Pointer[error]
 
@@ -136,7 +138,7 @@ func New(backend cloud.Backend, options Options) *Fleet {
 func (f *Fleet) Run(ctx context.Context) {
 	defer f.close()
 	f.spawn(func() { f.pollLoop(f.calls) })
-	for _, loop := range []func(context.Context){f.listLoop, f.lookups.Run, f.recordLoop, f.accessLoop} {
+	for _, loop := range []func(context.Context){f.listLoop, f.lookups.Run, f.recordLoop, f.accessLoop, f.podsLoop} {
 		f.spawn(func() { loop(ctx) })
 	}
 	<-ctx.Done()

@@ -2,15 +2,19 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scaleshim/scaleshim/internal/report"
 )
 
 // gauges are read from the groups when they are scraped.
 type gauges struct {
 	target, desired, maximum, machines, placeholders, writtenOff, age, template *prometheus.Desc
 	protected, denied, strays, price, priceAge                                  *prometheus.Desc
+	cannotGrow, blocked, failing, asked                                         *prometheus.Desc
 	leftOut, usable, readOnly, called                                           *prometheus.Desc
 	all                                                                         []*prometheus.Desc
 }
@@ -34,6 +38,10 @@ func newGauges() *gauges {
 	g.strays = gauge("group_stray_flags", "1 if protection flags cover the group, and scaleshim will not clear them.", "group")
 	g.price = gauge("group_hourly_price", "The price that the autoscaler is told for the group's next machine.", "group", "source")
 	g.priceAge = gauge("group_price_age_seconds", "Time since the group's price was read.", "group")
+	g.cannotGrow = gauge("group_cannot_grow", "1 if the group cannot grow, with the reason.", "group", "reason")
+	g.blocked = gauge("group_cannot_grow_seconds_total", "Time for which the group could not grow.", "group", "reason")
+	g.failing = gauge("group_failing_seconds", "Time from the first to the last failure that no successful launch has followed.", "group", "cause")
+	g.asked = gauge("group_requested_total", "Machines that the autoscaler has asked for.", "group")
 	g.leftOut = gauge("groups_left_out", "Groups that were found and are not served.")
 	g.usable = gauge("refresh_ok", "1 if Refresh would succeed.")
 	g.readOnly = gauge("read_only", "1 if scaleshim only watches.")
@@ -65,7 +73,18 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	if !status.ReadOnly {
 		gauge(m.called, float64(max(0, status.CalledAt.Unix())))
 	}
+	for _, g := range status.LeftOut {
+		gauge(m.cannotGrow, 1, strings.ToValidUTF8(g.ID, "?"), string(report.LeftOut))
+	}
 	for _, g := range status.Groups {
+		gauge(m.cannotGrow, oneIf(g.CannotGrow != ""), g.ID, cmp.Or(string(g.CannotGrow), "none"))
+		ch <- prometheus.MustNewConstMetric(m.asked, prometheus.CounterValue, float64(g.Totals.Asked), g.ID)
+		for reason, lasted := range g.Totals.Blocked {
+			ch <- prometheus.MustNewConstMetric(m.blocked, prometheus.CounterValue, lasted.Seconds(), g.ID, string(reason))
+		}
+		if g.Failing.Count > 0 && g.LastFailure != nil {
+			gauge(m.failing, g.Failing.Last.Sub(g.Failing.Since).Seconds(), g.ID, string(report.CauseOf(g.LastFailure)))
+		}
 		gauge(m.target, float64(g.Target), g.ID)
 		gauge(m.desired, float64(g.Desired), g.ID)
 		gauge(m.maximum, float64(g.Max), g.ID)

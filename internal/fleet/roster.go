@@ -145,7 +145,10 @@ func (f *Fleet) lookedUp(id string) {
 	d := f.groups[id]
 	f.mu.RUnlock()
 	if d != nil {
-		d.locked(func(now time.Time) { d.journal.NoteFindings(now, d.findings(now)) })
+		d.locked(func(now time.Time) {
+			d.journal.NoteFindings(now, d.findings(now))
+			d.growth(now, f.currentClient().Caller)
+		})
 	}
 }
 

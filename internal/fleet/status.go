@@ -20,7 +20,7 @@ type Status struct {
 	LeftOut []LeftOut
 	// ListError is why the last attempt to list the groups failed, or empty.
 	ListError string
-	// Findings are about the autoscaler or the cloud's record, and not about any one group.
+	// Findings are about the autoscaler, the cloud's record or the pods' events, and not about any one group.
 	Findings []cloud.Finding
 	ReadOnly bool
 	// CalledAt is when an autoscaler last began a loop, or zero.
@@ -34,6 +34,8 @@ type LeftOut struct{ ID, Reason string }
 type GroupStatus struct {
 	group.Status
 	report.Troubles
+	Totals      report.Totals
+	CannotGrow  report.Obstacle
 	HasTemplate bool
 	Price       lookup.Price
 	Findings    []cloud.Finding
@@ -42,8 +44,10 @@ type GroupStatus struct {
 // Overview is the part of the Status that is about no group.
 func (f *Fleet) Overview() Status {
 	status := Status{Findings: f.currentClient().findings(), ReadOnly: f.options.ReadOnly}
-	if finding := f.recordFinding.Load(); finding != nil {
-		status.Findings = append(status.Findings, *finding)
+	for _, finding := range []*cloud.Finding{f.recordFinding.Load(), f.podsFinding.Load()} {
+		if finding != nil {
+			status.Findings = append(status.Findings, *finding)
+		}
 	}
 	if at := f.calledAt.Load(); at != nil {
 		status.CalledAt = *at
@@ -91,11 +95,8 @@ func (f *Fleet) History(q report.HistoryQuery) (page report.HistoryPage, err err
 
 // status runs under locked.
 func (d *driver) status(now time.Time, client placeholder.Caller, estimator *price.Estimator) GroupStatus {
-	_, noTemplate := d.offer.Template(0)
-	status := GroupStatus{
-		Status: d.core.Status(now, client), Troubles: d.journal.Troubles(now),
-		HasTemplate: noTemplate == nil, Price: d.offer.Price(now, estimator),
-	}
+	status := d.growth(now, client)
+	status.Price, status.Totals = d.offer.Price(now, estimator), d.journal.Totals()
 	status.Findings = append(d.findings(now), status.Unexpected...)
 	if status.ReadErr != nil {
 		status.Findings = append(status.Findings, cloud.Finding{

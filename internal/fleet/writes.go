@@ -20,7 +20,11 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 		fallsBack := caller.IsClient() && c.fleet.mayFallBack(d)
 		err := d.ask(ctx, group.Request{Caller: caller, Delta: delta, FailsInSlots: fallsBack && c.IsCurrentAutoscaler()})
 		if caller.IsClient() {
-			d.locked(func(now time.Time) { d.journal.NoteIncrease(now, caller.ID, d.core.ProvisionTime(caller), err) })
+			d.locked(func(now time.Time) {
+				d.journal.NoteIncrease(now, caller.ID, delta, d.core.ProvisionTime(caller), err)
+				d.growth(now, caller)
+			})
+			c.fleet.tellPods(id, refusalOf(err), true)
 		}
 		if err == nil && fallsBack {
 			c.expectVerdict(d)

@@ -45,6 +45,9 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 		r.plan, err = g.view.PlanIncrease(now, r.Caller, r.Delta)
 	}
 	switch {
+	case errors.Is(err, placeholder.ErrFrozen):
+		g.view.Refused(&cloud.Failure{Code: cloud.LaunchSuspended, Message: g.last.Frozen, Class: cloud.Other}, added)
+		g.answer(r, err)
 	case err != nil:
 		g.answer(r, err)
 	case added == 0:

@@ -23,20 +23,30 @@ type Status struct {
 	// ReadErr is why the latest attempt to read failed, if it did.
 	ReadErr error
 	Parks   bool
+	// Pause and Frozen are those of cloud.Group.
+	Pause  cloud.Pause
+	Frozen string
 	// ProtectedSince is since when there have been flags for us to clear, or zero.
 	ProtectedSince time.Time
 	// ShieldDenied says that the flags cannot be set, and StrayFlags that nobody clears those that are.
 	ShieldDenied, StrayFlags bool
 }
 
-// Status counts as the given client would see things, and changes nothing.
+// Status counts as the given client would see things, and changes nothing. Its bounds leave out
+// the holds that pass by themselves.
 func (g *Group) Status(now time.Time, client placeholder.Caller) Status {
 	c, desired := g.capacity.Status(now), g.capacity.Size()
 	if g.IsOutline() {
 		desired = g.last.Desired
 	}
+	summary := g.view.Summarize(now, client)
+	if summary.Foreign {
+		summary.Min, summary.Max = summary.Target, summary.Target
+	}
+	summary.Bounds = g.pauseBounds(summary.Bounds, summary.Target)
 	return Status{
-		Summary: g.view.Summarize(now, client), Desired: desired, ReadAt: g.readAt, ReadErr: g.readErr, Parks: g.Parks(),
+		Summary: summary, Pause: g.last.Pause, Frozen: g.last.Frozen,
+		Desired: desired, ReadAt: g.readAt, ReadErr: g.readErr, Parks: g.Parks(),
 		ProtectedSince: c.HeldSince, ShieldDenied: c.Denied != nil, StrayFlags: g.inCharge && len(c.Strays) > 0,
 	}
 }

@@ -33,7 +33,7 @@ type accessReview struct {
 func (c *Client) Check(ctx context.Context) error {
 	var denied []string
 	for _, verb := range []string{"get", "delete"} {
-		allowed, err := c.allows(ctx, verb)
+		allowed, err := c.allows(ctx, verb, resource)
 		if err != nil {
 			return fmt.Errorf("checking access to Nodes: %w", err)
 		}
@@ -47,7 +47,7 @@ func (c *Client) Check(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) allows(ctx context.Context, verb string) (bool, error) {
+func (c *Client) allows(ctx context.Context, verb, resource string) (bool, error) {
 	api, err := c.connect()
 	if err != nil {
 		return false, err

@@ -1,5 +1,5 @@
-// Package kubenodes reads and deletes the Nodes of parked machines. It uses client-go's
-// REST client alone, since the clientset would link and register every API group.
+// Package kubenodes reads and deletes the Nodes of parked machines, and puts events on pending
+// pods. It uses client-go's REST client, since the clientset would link and register every API group.
 package kubenodes
 
 import (

@@ -28,8 +28,9 @@ func (b *backoff) start(now time.Time) {
 	b.since, b.until = now, now.Add(b.length)
 }
 
-// NoteIncrease follows the answer to an autoscaler's increase, which it waits for so long.
-func (j *Journal) NoteIncrease(now time.Time, caller uint64, waits time.Duration, err error) {
+// NoteIncrease follows the answer to an autoscaler's increase by delta, which it waits for so long.
+func (j *Journal) NoteIncrease(now time.Time, caller uint64, delta int, waits time.Duration, err error) {
+	j.tally.Asked += delta
 	if j.backoff.caller != caller {
 		j.backoff = backoff{caller: caller}
 	}

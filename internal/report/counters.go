@@ -10,12 +10,15 @@ import (
 // maxCodes bounds the values of the code label, since the cloud chooses them.
 const maxCodes = 32
 
+// otherCode stands for the rest.
+const otherCode = "other"
+
 var plainCode = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
 // Counters are the metrics that follow from events.
 type Counters struct {
 	failures, writes, adoptions, owedBackoffs, repairs *prometheus.CounterVec
-	registration                                       *prometheus.HistogramVec
+	registration, wait                                 *prometheus.HistogramVec
 
 	mu    sync.Mutex
 	codes map[string]bool
@@ -37,6 +40,11 @@ func newCounters() *Counters {
 			Help:    "Time from an awaited machine's launch until its Node was seen.",
 			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
 		}, []string{"group"}),
+		wait: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "scaleshim_group_time_to_node_seconds",
+			Help:    "Time from the autoscaler's request until the Node was seen. Its count is the machines delivered.",
+			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
+		}, []string{"group"}),
 		codes: make(map[string]bool),
 	}
 }
@@ -47,6 +55,7 @@ func (c *Counters) count(e Event) {
 		c.failures.WithLabelValues(e.Group, c.codeLabel(e.Failure.Code)).Inc()
 	case Registered:
 		c.registration.WithLabelValues(e.Group).Observe(e.Took.Seconds())
+		c.wait.WithLabelValues(e.Group).Observe(e.Waited.Seconds())
 	case Adopted:
 		c.adoptions.WithLabelValues(e.Group).Add(float64(e.Count))
 	case BackoffOwed:
@@ -66,7 +75,7 @@ func (c *Counters) codeLabel(code string) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.codes[code] && (len(c.codes) == maxCodes || !plainCode.MatchString(code)) {
-		return "other"
+		return otherCode
 	}
 	c.codes[code] = true
 	return code
@@ -83,6 +92,6 @@ func (c *Counters) StartAtZero(group string) {
 func (c *Counters) Vectors() []*prometheus.MetricVec {
 	return []*prometheus.MetricVec{
 		c.failures.MetricVec, c.writes.MetricVec, c.adoptions.MetricVec,
-		c.owedBackoffs.MetricVec, c.repairs.MetricVec, c.registration.MetricVec,
+		c.owedBackoffs.MetricVec, c.repairs.MetricVec, c.registration.MetricVec, c.wait.MetricVec,
 	}
 }

@@ -19,6 +19,7 @@ type Event struct {
 	Machine string
 	Failure *cloud.Failure
 	Took    time.Duration
+	Waited  time.Duration
 	Reason  string
 	Err     error
 	Write   Write
@@ -41,7 +42,8 @@ type EventKind int
 const (
 	// CapacityFailed is a launch that failed or a deadline that passed: Count, Failure.
 	CapacityFailed EventKind = iota
-	// Registered is an awaited machine whose Node has appeared: Machine, Took.
+	// Registered is an awaited machine whose Node has appeared: Machine, Took since its launch, and
+	// Waited since it was asked for.
 	Registered
 	// Adopted is capacity in flight that an increase took over: Count.
 	Adopted

@@ -34,6 +34,7 @@ type Journal struct {
 	unexpected   []Event
 	// problems are the findings that have been published and are still there.
 	problems []string
+	tally    tally
 	outbox   []Event
 }
 
@@ -80,6 +81,9 @@ func (j *Journal) NoteReading(now time.Time, group cloud.Group) {
 	if skew := group.Now.Sub(now); !group.Now.IsZero() && skew.Abs() >= timers.Jitter {
 		j.skew = skew
 	}
+	if j.ReadOnly {
+		j.tally.noteSize(now, group)
+	}
 }
 
 // CloudNow is the time on the cloud's clock. It may lag.
@@ -116,6 +120,9 @@ func (j *Journal) Add(now time.Time, events ...Event) {
 // Take returns the events to publish.
 func (j *Journal) Take() (events []Event) {
 	events, j.outbox = j.outbox, nil
+	for _, e := range events {
+		j.tally.count(e, j.ReadOnly)
+	}
 	return events
 }
 

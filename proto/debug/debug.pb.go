@@ -219,7 +219,12 @@ type Group struct {
 	// Machines without power, which are in the desired size and not in the target.
 	Parked int32 `protobuf:"varint,23,opt,name=parked,proto3" json:"parked,omitempty"`
 	// Parked machines that are being started. A placeholder stands for each.
-	Starting      int32 `protobuf:"varint,24,opt,name=starting,proto3" json:"starting,omitempty"`
+	Starting int32 `protobuf:"varint,24,opt,name=starting,proto3" json:"starting,omitempty"`
+	// Why it cannot grow, or empty: "other-cluster", "paused", "suspended", "denied",
+	// "no-template", "at-maximum" or "backed-off".
+	CannotGrow string `protobuf:"bytes,25,opt,name=cannot_grow,json=cannotGrow,proto3" json:"cannot_grow,omitempty"`
+	// What its tag pauses: "all", "scale-up", "scale-down", or empty.
+	Paused        string `protobuf:"bytes,26,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,6 +425,20 @@ func (x *Group) GetStarting() int32 {
 		return x.Starting
 	}
 	return 0
+}
+
+func (x *Group) GetCannotGrow() string {
+	if x != nil {
+		return x.CannotGrow
+	}
+	return ""
+}
+
+func (x *Group) GetPaused() string {
+	if x != nil {
+		return x.Paused
+	}
+	return ""
 }
 
 // Price is what the autoscaler is told that the group's next machine costs.
@@ -1200,6 +1219,400 @@ func (x *Write) GetTo() int32 {
 	return 0
 }
 
+type ReportRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRequest) Reset() {
+	*x = ReportRequest{}
+	mi := &file_debug_debug_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRequest) ProtoMessage() {}
+
+func (x *ReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
+func (*ReportRequest) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{15}
+}
+
+type ReportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The period, which begins when the server started.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	ReadOnly      bool                   `protobuf:"varint,3,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	Groups        []*GroupReport         `protobuf:"bytes,4,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportResponse) Reset() {
+	*x = ReportResponse{}
+	mi := &file_debug_debug_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportResponse) ProtoMessage() {}
+
+func (x *ReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
+func (*ReportResponse) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ReportResponse) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ReportResponse) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ReportResponse) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+func (x *ReportResponse) GetGroups() []*GroupReport {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+type GroupReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Machines that an autoscaler asked for, and those of them that joined.
+	Asked     int32           `protobuf:"varint,2,opt,name=asked,proto3" json:"asked,omitempty"`
+	Delivered int32           `protobuf:"varint,3,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Failures  []*FailureCount `protobuf:"bytes,4,rep,name=failures,proto3" json:"failures,omitempty"`
+	// From the request to the Node. The median is of the last 1,000 machines. Both
+	// are unset if none was delivered.
+	MedianTimeToNode *durationpb.Duration `protobuf:"bytes,5,opt,name=median_time_to_node,json=medianTimeToNode,proto3" json:"median_time_to_node,omitempty"`
+	WorstTimeToNode  *durationpb.Duration `protobuf:"bytes,6,opt,name=worst_time_to_node,json=worstTimeToNode,proto3" json:"worst_time_to_node,omitempty"`
+	CouldNotGrow     []*Blocked           `protobuf:"bytes,7,rep,name=could_not_grow,json=couldNotGrow,proto3" json:"could_not_grow,omitempty"`
+	// Only from a read-only server, oldest first. They reach back a day before the period.
+	Shortfalls    []*Shortfall `protobuf:"bytes,8,rep,name=shortfalls,proto3" json:"shortfalls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupReport) Reset() {
+	*x = GroupReport{}
+	mi := &file_debug_debug_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupReport) ProtoMessage() {}
+
+func (x *GroupReport) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
+func (*GroupReport) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GroupReport) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GroupReport) GetAsked() int32 {
+	if x != nil {
+		return x.Asked
+	}
+	return 0
+}
+
+func (x *GroupReport) GetDelivered() int32 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+func (x *GroupReport) GetFailures() []*FailureCount {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
+func (x *GroupReport) GetMedianTimeToNode() *durationpb.Duration {
+	if x != nil {
+		return x.MedianTimeToNode
+	}
+	return nil
+}
+
+func (x *GroupReport) GetWorstTimeToNode() *durationpb.Duration {
+	if x != nil {
+		return x.WorstTimeToNode
+	}
+	return nil
+}
+
+func (x *GroupReport) GetCouldNotGrow() []*Blocked {
+	if x != nil {
+		return x.CouldNotGrow
+	}
+	return nil
+}
+
+func (x *GroupReport) GetShortfalls() []*Shortfall {
+	if x != nil {
+		return x.Shortfalls
+	}
+	return nil
+}
+
+type FailureCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailureCount) Reset() {
+	*x = FailureCount{}
+	mi := &file_debug_debug_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailureCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailureCount) ProtoMessage() {}
+
+func (x *FailureCount) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailureCount.ProtoReflect.Descriptor instead.
+func (*FailureCount) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *FailureCount) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *FailureCount) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type Blocked struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Group.cannot_grow.
+	Reason        string               `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lasted        *durationpb.Duration `protobuf:"bytes,2,opt,name=lasted,proto3" json:"lasted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Blocked) Reset() {
+	*x = Blocked{}
+	mi := &file_debug_debug_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Blocked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Blocked) ProtoMessage() {}
+
+func (x *Blocked) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Blocked.ProtoReflect.Descriptor instead.
+func (*Blocked) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Blocked) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Blocked) GetLasted() *durationpb.Duration {
+	if x != nil {
+		return x.Lasted
+	}
+	return nil
+}
+
+// Shortfall is failures of one code in a row.
+type Shortfall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the first.
+	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Code  string                 `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	Count int32                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// How long the size then stayed above the machines. Unset if no listing showed that.
+	Lasted *durationpb.Duration `protobuf:"bytes,4,opt,name=lasted,proto3" json:"lasted,omitempty"`
+	// Set if it still is.
+	Ongoing       bool `protobuf:"varint,5,opt,name=ongoing,proto3" json:"ongoing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortfall) Reset() {
+	*x = Shortfall{}
+	mi := &file_debug_debug_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortfall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortfall) ProtoMessage() {}
+
+func (x *Shortfall) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
+func (*Shortfall) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Shortfall) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Shortfall) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Shortfall) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Shortfall) GetLasted() *durationpb.Duration {
+	if x != nil {
+		return x.Lasted
+	}
+	return nil
+}
+
+func (x *Shortfall) GetOngoing() bool {
+	if x != nil {
+		return x.Ongoing
+	}
+	return false
+}
+
 var File_debug_debug_proto protoreflect.FileDescriptor
 
 const file_debug_debug_proto_rawDesc = "" +
@@ -1216,7 +1629,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\bfindings\x18\x05 \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12\x1b\n" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
-	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xb3\a\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xec\a\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1243,7 +1656,10 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x05price\x18\x15 \x01(\v2\x19.scaleshim.debug.v1.PriceR\x05price\x12\x14\n" +
 	"\x05parks\x18\x16 \x01(\bR\x05parks\x12\x16\n" +
 	"\x06parked\x18\x17 \x01(\x05R\x06parked\x12\x1a\n" +
-	"\bstarting\x18\x18 \x01(\x05R\bstarting\"d\n" +
+	"\bstarting\x18\x18 \x01(\x05R\bstarting\x12\x1f\n" +
+	"\vcannot_grow\x18\x19 \x01(\tR\n" +
+	"cannotGrow\x12\x16\n" +
+	"\x06paused\x18\x1a \x01(\tR\x06paused\"d\n" +
 	"\x05Price\x12\x16\n" +
 	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +
@@ -1297,12 +1713,42 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\tR\aoutcome\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x05R\x04from\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x05R\x02to2X\n" +
+	"\x02to\x18\x04 \x01(\x05R\x02to\"\x0f\n" +
+	"\rReportRequest\"\xca\x01\n" +
+	"\x0eReportResponse\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1b\n" +
+	"\tread_only\x18\x03 \x01(\bR\breadOnly\x127\n" +
+	"\x06groups\x18\x04 \x03(\v2\x1f.scaleshim.debug.v1.GroupReportR\x06groups\"\xa3\x03\n" +
+	"\vGroupReport\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05asked\x18\x02 \x01(\x05R\x05asked\x12\x1c\n" +
+	"\tdelivered\x18\x03 \x01(\x05R\tdelivered\x12<\n" +
+	"\bfailures\x18\x04 \x03(\v2 .scaleshim.debug.v1.FailureCountR\bfailures\x12H\n" +
+	"\x13median_time_to_node\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x10medianTimeToNode\x12F\n" +
+	"\x12worst_time_to_node\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x0fworstTimeToNode\x12A\n" +
+	"\x0ecould_not_grow\x18\a \x03(\v2\x1b.scaleshim.debug.v1.BlockedR\fcouldNotGrow\x12=\n" +
+	"\n" +
+	"shortfalls\x18\b \x03(\v2\x1d.scaleshim.debug.v1.ShortfallR\n" +
+	"shortfalls\"8\n" +
+	"\fFailureCount\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"T\n" +
+	"\aBlocked\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x121\n" +
+	"\x06lasted\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06lasted\"\xb2\x01\n" +
+	"\tShortfall\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x121\n" +
+	"\x06lasted\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06lasted\x12\x18\n" +
+	"\aongoing\x18\x05 \x01(\bR\aongoing2X\n" +
 	"\x05Debug\x12O\n" +
-	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse2\xa8\x01\n" +
+	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse2\xf9\x01\n" +
 	"\aRecords\x12L\n" +
 	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponse\x12O\n" +
-	"\x06Events\x12!.scaleshim.debug.v1.EventsRequest\x1a\".scaleshim.debug.v1.EventsResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
+	"\x06Events\x12!.scaleshim.debug.v1.EventsRequest\x1a\".scaleshim.debug.v1.EventsResponse\x12O\n" +
+	"\x06Report\x12!.scaleshim.debug.v1.ReportRequest\x1a\".scaleshim.debug.v1.ReportResponseB,Z*github.com/scaleshim/scaleshim/proto/debugb\x06proto3"
 
 var (
 	file_debug_debug_proto_rawDescOnce sync.Once
@@ -1316,7 +1762,7 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
@@ -1333,46 +1779,65 @@ var file_debug_debug_proto_goTypes = []any{
 	(*Cursor)(nil),                // 12: scaleshim.debug.v1.Cursor
 	(*Event)(nil),                 // 13: scaleshim.debug.v1.Event
 	(*Write)(nil),                 // 14: scaleshim.debug.v1.Write
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*ReportRequest)(nil),         // 15: scaleshim.debug.v1.ReportRequest
+	(*ReportResponse)(nil),        // 16: scaleshim.debug.v1.ReportResponse
+	(*GroupReport)(nil),           // 17: scaleshim.debug.v1.GroupReport
+	(*FailureCount)(nil),          // 18: scaleshim.debug.v1.FailureCount
+	(*Blocked)(nil),               // 19: scaleshim.debug.v1.Blocked
+	(*Shortfall)(nil),             // 20: scaleshim.debug.v1.Shortfall
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
 	7,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
 	5,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
-	15, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
-	15, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	21, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	21, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
 	4,  // 5: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	16, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	22, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
 	5,  // 7: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
 	6,  // 8: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	15, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
-	15, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	21, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	21, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
 	13, // 11: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
 	3,  // 12: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
-	16, // 13: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
-	16, // 14: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	16, // 15: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	22, // 13: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	22, // 14: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	22, // 15: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
 	4,  // 16: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	15, // 17: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	21, // 17: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
 	12, // 18: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
 	13, // 19: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
 	12, // 20: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
-	15, // 21: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
-	15, // 22: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	21, // 21: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	21, // 22: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 23: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
 	14, // 24: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
-	0,  // 25: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	8,  // 26: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	10, // 27: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
-	1,  // 28: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	9,  // 29: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	11, // 30: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
-	28, // [28:31] is the sub-list for method output_type
-	25, // [25:28] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	21, // 25: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
+	21, // 26: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
+	17, // 27: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
+	18, // 28: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
+	22, // 29: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
+	22, // 30: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
+	19, // 31: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
+	20, // 32: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
+	22, // 33: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
+	21, // 34: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
+	22, // 35: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
+	0,  // 36: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	8,  // 37: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	10, // 38: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	15, // 39: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
+	1,  // 40: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	9,  // 41: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	11, // 42: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	16, // 43: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
+	40, // [40:44] is the sub-list for method output_type
+	36, // [36:40] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -1386,7 +1851,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

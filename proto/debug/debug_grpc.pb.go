@@ -131,6 +131,7 @@ var Debug_ServiceDesc = grpc.ServiceDesc{
 const (
 	Records_Flags_FullMethodName  = "/scaleshim.debug.v1.Records/Flags"
 	Records_Events_FullMethodName = "/scaleshim.debug.v1.Records/Events"
+	Records_Report_FullMethodName = "/scaleshim.debug.v1.Records/Report"
 )
 
 // RecordsClient is the client API for Records service.
@@ -143,6 +144,8 @@ type RecordsClient interface {
 	Flags(ctx context.Context, in *FlagsRequest, opts ...grpc.CallOption) (*FlagsResponse, error)
 	// Gives the history of every group, or of one, a page at a time.
 	Events(ctx context.Context, in *EventsRequest, opts ...grpc.CallOption) (*EventsResponse, error)
+	// Gives what each group has delivered since the server started.
+	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 }
 
 type recordsClient struct {
@@ -173,6 +176,16 @@ func (c *recordsClient) Events(ctx context.Context, in *EventsRequest, opts ...g
 	return out, nil
 }
 
+func (c *recordsClient) Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportResponse)
+	err := c.cc.Invoke(ctx, Records_Report_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RecordsServer is the server API for Records service.
 // All implementations must embed UnimplementedRecordsServer
 // for forward compatibility.
@@ -183,6 +196,8 @@ type RecordsServer interface {
 	Flags(context.Context, *FlagsRequest) (*FlagsResponse, error)
 	// Gives the history of every group, or of one, a page at a time.
 	Events(context.Context, *EventsRequest) (*EventsResponse, error)
+	// Gives what each group has delivered since the server started.
+	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	mustEmbedUnimplementedRecordsServer()
 }
 
@@ -198,6 +213,9 @@ func (UnimplementedRecordsServer) Flags(context.Context, *FlagsRequest) (*FlagsR
 }
 func (UnimplementedRecordsServer) Events(context.Context, *EventsRequest) (*EventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Events not implemented")
+}
+func (UnimplementedRecordsServer) Report(context.Context, *ReportRequest) (*ReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Report not implemented")
 }
 func (UnimplementedRecordsServer) mustEmbedUnimplementedRecordsServer() {}
 func (UnimplementedRecordsServer) testEmbeddedByValue()                 {}
@@ -256,6 +274,24 @@ func _Records_Events_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Records_Report_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordsServer).Report(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Records_Report_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordsServer).Report(ctx, req.(*ReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Records_ServiceDesc is the grpc.ServiceDesc for Records service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -270,6 +306,10 @@ var Records_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Events",
 			Handler:    _Records_Events_Handler,
+		},
+		{
+			MethodName: "Report",
+			Handler:    _Records_Report_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -292,3 +292,52 @@ tests:
             exp_annotations:
               summary: All instances of group b are protected from scale-in, by flags that scaleshim will not clear.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimstrayflags
+
+  - name: one cluster of many is missed, and a replaced pod is not
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_build_info{cluster="east", pod="a"}', values: 1x10 stale}
+      - {series: 'scaleshim_build_info{cluster="west", pod="b"}', values: 1x10 stale}
+      - {series: 'scaleshim_build_info{cluster="west", pod="c"}', values: _x11 1x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ScaleshimAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: east}
+            exp_annotations:
+              summary: No scaleshim answers scrapes in east. If none runs, nothing scales.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimabsent
+
+  - name: only a reason that needs a person is raised
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_cannot_grow{cluster="east", group="a", reason="suspended"}', values: 1x30}
+      - {series: 'scaleshim_group_cannot_grow{group="b", reason="paused"}', values: 1x30}
+      - {series: 'scaleshim_group_cannot_grow{group="c", reason="at-maximum"}', values: 1x30}
+      - {series: 'scaleshim_group_cannot_grow{group="d", reason="backed-off"}', values: 1x30}
+      - {series: 'scaleshim_group_cannot_grow{group="e", reason="none"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimGroupCannotGrow, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ScaleshimGroupCannotGrow
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, group: a, reason: suspended}
+            exp_annotations:
+              summary: Group a cannot grow (suspended).
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupcannotgrow
+
+  - name: a quota that keeps failing is raised, and a stock-out or a single fault is not
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_group_failing_seconds{group="a", cause="quota"}', values: 0x5 310x10 920x10}
+      - {series: 'scaleshim_group_failing_seconds{group="b", cause="stock-out"}', values: 0+60x30}
+      - {series: 'scaleshim_group_failing_seconds{group="c", cause="fault"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimCapacityKeepsFailing, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ScaleshimCapacityKeepsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, group: a, cause: quota}
+            exp_annotations:
+              summary: Group a keeps failing for a cause that will not pass by itself (quota).
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacitykeepsfailing

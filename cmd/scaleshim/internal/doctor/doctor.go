@@ -5,6 +5,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/server"
 )
 
@@ -40,6 +43,8 @@ type Options struct {
 	// Nodes is checked if a group parks. With ReadOnly, a failure is only a warning.
 	Nodes    cloud.Nodes
 	ReadOnly bool
+	// Pods is checked, if it is set.
+	Pods cloud.Pods
 }
 
 // NotStarted is the report on a configuration that serve would refuse.
@@ -71,8 +76,24 @@ func Examine(ctx context.Context, backend cloud.Backend, options Options) Report
 	if len(report.Groups) > 0 {
 		report.Findings = append(report.Findings, parkingFindings(ctx, backend, options)...)
 	}
+	if options.Pods != nil {
+		if err := options.Pods.Check(ctx); err != nil {
+			report.Findings = append(report.Findings, fleet.PodsFinding(err))
+		}
+	}
 	report.Findings = append(report.Findings, readFailures(ctx, groups, report.Groups)...)
 	return report
+}
+
+// AddServer adds why a running server says that groups cannot grow. Only it knows of a backoff,
+// a denied write, or Nodes.
+func (r Report) AddServer(status *debug.StatusResponse) {
+	for _, served := range status.GetGroups() {
+		i := slices.IndexFunc(r.Groups, func(g Group) bool { return g.ID == served.GetId() })
+		if obstacle := report.Obstacle(served.GetCannotGrow()); i >= 0 && obstacle != "" {
+			r.Groups[i].Findings = append(r.Groups[i].Findings, obstacle.Finding())
+		}
+	}
 }
 
 const discoveryRemedy = "check the region or resource group, and that the groups carry every tag in --node-group-auto-discovery"

@@ -62,6 +62,11 @@ func (c *conversion) run() error {
 	if c.flagsChanged && len(c.options.Flags) > 0 {
 		c.note("gave scaleshim the flags after --")
 	}
+	if !c.options.ReadOnly && (c.addedSidecar || c.flagsChanged) {
+		if err := c.setUpPodEvents(); err != nil {
+			return err
+		}
+	}
 	if !c.options.ReadOnly {
 		if err := c.setUpParking(); err != nil {
 			return err

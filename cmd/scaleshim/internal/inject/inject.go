@@ -25,7 +25,7 @@ type Options struct {
 	Values bool
 	// Parking adds the access to Nodes that a set needs to park its machines.
 	Parking bool
-	// Namespace is for that role, if the manifests name none.
+	// Namespace is for the roles, if the manifests name none.
 	Namespace string
 	// Flags go to the sidecar.
 	Flags []string
@@ -50,8 +50,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--region is %q, and must be an AWS region such as us-east-1", o.Region)
 	case o.Parking && o.ReadOnly:
 		return errors.New("--parking lets scaleshim delete Nodes, which --read-only forbids: drop one or the other")
-	case o.Namespace != "" && (!o.Parking || o.Values):
-		return errors.New("--namespace is used only with --parking, and not with --values: drop it")
+	case o.Namespace != "" && (o.ReadOnly || o.Values):
+		return errors.New("--namespace is not used with --read-only or --values: drop it")
 	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("--namespace is %q, and must be a name such as kube-system", o.Namespace)
 	}

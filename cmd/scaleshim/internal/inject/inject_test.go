@@ -29,6 +29,7 @@ func serve() inject.Serve {
 	for _, name := range []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "address", "extra-address", "metrics-address", "log-format"} {
 		flags.String(name, "", "")
 	}
+	flags.Bool("pod-events", false, "")
 	return inject.Serve{Flags: flags, Check: flags.Parse}
 }
 

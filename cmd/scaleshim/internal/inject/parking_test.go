@@ -135,7 +135,7 @@ func TestParkingThatCannotWorkGetsItsCause(t *testing.T) {
 		"--kubeconfig names /k": {parker(t, "--balancing-label=pool", "--kubeconfig=/k"), parking},
 		"cannot be read":        {strings.Replace(converted, "grpc_timeout: 30s", "grpc_timeout: soon", 1), parking},
 		"drop one or the other": {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, ReadOnly: true}},
-		"only with --parking":   {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Namespace: "ops"}},
+		"not used with":         {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, ReadOnly: true, Namespace: "ops"}},
 		"namespace is ops":      {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, Namespace: "other"}},
 		`--namespace is "a.b"`:  {parker(t), inject.Options{Serve: full.Serve, Image: full.Image, Parking: true, Namespace: "a.b"}},
 	} {

@@ -47,7 +47,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, delete]
-`, `
+`, bindingTemplate}
+
+const bindingTemplate = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -58,50 +60,54 @@ roleRef:
   name: $NAME
 subjects:
 - {kind: ServiceAccount, name: "$ACCOUNT", namespace: "$NAMESPACE"}
-`}
+`
 
 func (c *conversion) account() string { return cmp.Or(c.pod.Account, c.pod.OldAccount, "default") }
 
 func (c *conversion) accountNamespace() string { return cmp.Or(c.namespace, c.options.Namespace) }
 
 // roleName holds the namespace and the account, since the objects are cluster-wide.
-func (c *conversion) roleName() string {
-	return "scaleshim-parking." + c.accountNamespace() + "." + c.account()
+func (c *conversion) roleName(purpose string) string {
+	return "scaleshim-" + purpose + "." + c.accountNamespace() + "." + c.account()
 }
 
 func (c *conversion) hasRole() bool {
-	_, found := c.input.find("ClusterRoleBinding", "", c.roleName())
+	_, found := c.input.find("ClusterRoleBinding", "", c.roleName("parking"))
 	return found
 }
 
 func (c *conversion) checkAccount() error {
 	switch given := c.options.Namespace; {
 	case c.accountNamespace() == "":
-		return errors.New("metadata.namespace is missing, and the role for parking must name the service account's: pass --namespace")
+		return errors.New("metadata.namespace is missing, and a role must name the service account's: pass --namespace")
 	case given != "" && given != c.accountNamespace():
 		return fmt.Errorf("--namespace is %s, and the autoscaler's namespace is %s: drop the flag", given, c.namespace)
 	case c.account() == "default":
-		return errors.New("the pod has the default service account, so other pods could delete Nodes too: give it a serviceAccountName of its own")
-	case !c.options.Values && len(validation.IsDNS1123Subdomain(c.roleName())) > 0:
-		return fmt.Errorf("%q is not a valid name for the role: check the namespace and serviceAccountName", c.roleName())
+		return errors.New("the pod has the default service account, so other pods would get the role too: give it a serviceAccountName of its own")
+	case !c.options.Values && len(validation.IsDNS1123Subdomain(c.roleName("parking"))) > 0:
+		return fmt.Errorf("%q is not a valid name for a role: check the namespace and serviceAccountName", c.accountNamespace()+"."+c.account())
 	}
 	return nil
 }
 
-// addRole leaves an object that is there already as it is.
 func (c *conversion) addRole() (added bool, err error) {
 	if err := c.checkAccount(); err != nil {
 		return false, err
 	}
-	fill := strings.NewReplacer("$NAMESPACE", c.accountNamespace(), "$NAME", c.roleName(), "$ACCOUNT", c.account())
-	for _, template := range roleTemplates {
+	return c.addObjects(c.roleName("parking"), roleTemplates...), nil
+}
+
+// addObjects leaves an object that is there already as it is.
+func (c *conversion) addObjects(role string, templates ...string) (added bool) {
+	fill := strings.NewReplacer("$NAMESPACE", c.accountNamespace(), "$NAME", role, "$ACCOUNT", c.account())
+	for _, template := range templates {
 		object := parse("%s", fill.Replace(template))
-		name := objectName{kind: object.GetKind(), name: c.roleName()}
+		name := objectName{kind: object.GetKind(), name: role}
 		if _, present := c.input.objects[name]; !present {
 			c.object.AddBeside(object)
 			c.input.objects[name] = manifest.Object{Tree: object}
 			added = true
 		}
 	}
-	return added, nil
+	return added
 }

@@ -10,15 +10,22 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/report"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
-const none = "-"
+const (
+	none    = "-"
+	standby = "This looks like a standby: no autoscaler has called since scaleshim started. Errors below may be old, so ask the leader.\n"
+)
 
 // Table returns a table of the groups, one of any instances, and then notes on
 // what keeps a group from growing.
 func Table(status *debug.StatusResponse) string {
-	sections := append([]string{groups(status.GetGroups())}, prices(status.GetGroups())...)
+	sections := append([]string{groups(status.GetGroups(), status.GetLeftOut())}, prices(status.GetGroups())...)
+	if isStandby(status) {
+		sections = append([]string{standby}, sections...)
+	}
 	for _, group := range status.GetGroups() {
 		if len(group.GetInstances()) > 0 {
 			sections = append(sections, instances(group.GetInstances()))
@@ -30,20 +37,27 @@ func Table(status *debug.StatusResponse) string {
 	return strings.Join(sections, "\n")
 }
 
-func groups(groups []*debug.Group) string {
+func groups(groups []*debug.Group, leftOut []*debug.LeftOut) string {
 	if len(groups) == 0 {
 		return "No group is being served. scaleshim doctor can tell why.\n"
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "GROUP\tMIN\tMAX\tTARGET\tRUNNING\tBOOTING\tFAILED\tPLACEHOLDERS\tLAST ERROR")
+	fmt.Fprintln(table, "GROUP\tMIN\tMAX\tTARGET\tRUNNING\tBOOTING\tFAILED\tPLACEHOLDERS\tCAN GROW\tLAST ERROR")
 	for _, g := range groups {
 		lastError := none
 		if failure := g.GetLastFailure(); failure != nil {
 			lastError = fmt.Sprintf("%s (%s ago)", terminal.Line(failure.GetCode()), duration(failure.GetAge()))
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\n", terminal.Line(g.GetId()), g.GetMinSize(), g.GetMaxSize(),
-			g.GetTarget(), g.GetRunning(), g.GetBooting(), g.GetFailed(), g.GetPlaceholders(), lastError)
+		canGrow := "yes"
+		if reason := g.GetCannotGrow(); reason != "" {
+			canGrow = "no: " + terminal.Line(reason)
+		}
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", terminal.Line(g.GetId()), g.GetMinSize(), g.GetMaxSize(),
+			g.GetTarget(), g.GetRunning(), g.GetBooting(), g.GetFailed(), g.GetPlaceholders(), canGrow, lastError)
+	}
+	for _, g := range leftOut {
+		fmt.Fprintf(table, "%s\t-\t-\t-\t-\t-\t-\t-\tno: %s\t-\n", terminal.Line(g.GetId()), report.LeftOut)
 	}
 	_ = table.Flush() // A strings.Builder takes everything.
 	return text.String()

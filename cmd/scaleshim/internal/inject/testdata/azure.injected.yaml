@@ -48,6 +48,7 @@ spec:
         - --address=unix:///var/run/scaleshim/grpc.sock
         - --extra-address=127.0.0.1:8086
         - --metrics-address=:8087
+        - --pod-events
         env:
         - {name: GOMEMLIMIT, value: 200MiB}
         - name: ARM_CLIENT_SECRET

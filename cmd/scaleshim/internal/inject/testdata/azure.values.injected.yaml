@@ -22,6 +22,7 @@ initContainers:
   - --address=unix:///var/run/scaleshim/grpc.sock
   - --extra-address=127.0.0.1:8086
   - --metrics-address=:8087
+  - --pod-events
   env:
   - {name: GOMEMLIMIT, value: 200MiB}
   - name: ARM_TENANT_ID
@@ -97,6 +98,24 @@ extraObjects:
     client.yaml: |
       address: unix:///var/run/scaleshim/grpc.sock
       grpc_timeout: 30s
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: scaleshim-events.{{ .Release.Namespace }}.{{ include `cluster-autoscaler.serviceAccountName` . }}
+  rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    name: scaleshim-events.{{ .Release.Namespace }}.{{ include `cluster-autoscaler.serviceAccountName` . }}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: scaleshim-events.{{ .Release.Namespace }}.{{ include `cluster-autoscaler.serviceAccountName` . }}
+  subjects:
+  - {kind: ServiceAccount, name: "{{ include `cluster-autoscaler.serviceAccountName` . }}", namespace: "{{ .Release.Namespace }}"}
 - apiVersion: v1
   kind: Secret
   metadata:
