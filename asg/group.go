@@ -1,6 +1,7 @@
 package asg
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 
 // convert turns AWS's description of a group into a reading, less what only the
 // group's activities can tell.
-func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) cloud.Reading {
+func (b *backend) convert(ctx context.Context, described *types.AutoScalingGroup, now time.Time) cloud.Reading {
 	name := aws.ToString(described.AutoScalingGroupName)
 	if err := checkServable(described); err != nil {
 		return failedReading(name, err)
@@ -27,6 +28,9 @@ func (b *backend) convert(described *types.AutoScalingGroup, now time.Time) clou
 		return failedReading(name, fmt.Errorf("%w: its tags do not match %s", cloud.ErrDeselected, b.discovery))
 	}
 	weights := weightsOf(described)
+	if err := b.weighTypes(ctx, described, weights); err != nil {
+		return failedReading(name, err)
+	}
 	g := cloud.Group{
 		ID: name, UID: aws.ToString(described.AutoScalingGroupARN), Now: now,
 		// Without the shield, AWS could end any machine for a launch that crosses a lowering.

@@ -127,7 +127,7 @@ func (b *backend) describe(ctx context.Context, admit awsapi.Gate, names []strin
 			name := aws.ToString(described.AutoScalingGroupName)
 			if !seen[name] && (len(names) > 0 || b.discovery.matches(described.Tags)) {
 				seen[name] = true
-				readings = append(readings, b.convert(described, now))
+				readings = append(readings, b.convert(ctx, described, now))
 			}
 		}
 	}

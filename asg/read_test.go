@@ -241,3 +241,20 @@ func TestSizesCountUnitsAndBoundsMachines(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInstanceWithoutAWeightCountsWhatItsTypeHas(t *testing.T) {
+	for unit, want := range map[string]int{"vcpu": 2, "memory-mib": 8192} {
+		inWorld(t, func(t *testing.T, w *world) {
+			w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 100000, Running: 1}, func(s *awssim.Settings) {
+				s.CapacityType, s.Overrides = unit, []awssim.Override{{Requirements: &awssim.Requirements{MinCPUs: 1, MinMemoryMiB: 1024}}}
+			})
+			w.Deny("DescribeInstanceTypes")
+			wantError(t, w.list()[pool].Err, "its size counts "+unit)
+			w.Deny()
+			time.Sleep(time.Hour)
+			if got := w.read(cloud.Check).Machines[0].Units; got != want {
+				t.Errorf("an m5.large counts for %d %s, want %d", got, unit, want)
+			}
+		})
+	}
+}

@@ -2,6 +2,8 @@ package asg
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -31,6 +33,24 @@ func weightsOf(described *types.AutoScalingGroup) weights {
 	}
 	w.least, w.most = slices.Min(all), slices.Max(all)
 	return w
+}
+
+// weighTypes looks up the instances that lack a weight in a group which counts CPUs or memory. A guess
+// would show a gap that is not there.
+func (b *backend) weighTypes(ctx context.Context, described *types.AutoScalingGroup, w weights) (err error) {
+	unit := aws.ToString(described.DesiredCapacityType)
+	if unit != "vcpu" && unit != "memory-mib" {
+		return nil
+	}
+	for _, instance := range described.Instances {
+		if name := aws.ToString(instance.InstanceType); err == nil && parseWeight(instance.WeightedCapacity) == 0 && w.byType[name] == 0 {
+			w.byType[name], err = b.catalogue.Units(ctx, name, unit)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("its size counts %s, and an instance's cannot be looked up: %s", unit, err.Error())
+	}
+	return nil
 }
 
 // leastMatch is the least that an instance counts for in a group whose size counts CPUs or memory.

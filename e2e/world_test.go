@@ -60,7 +60,8 @@ func newWorld(t *testing.T, c *cluster.Cluster, shimBinary string, cloud rig.Rig
 		unneeded = timing.Unneeded
 	}
 	return &world{
-		t: t, cluster: c, shimBinary: shimBinary, shimEnv: endpoint.Env, shimArgs: slices.Concat(endpoint.Args, shimFlags),
+		t: t, cluster: c, shimBinary: shimBinary, shimArgs: slices.Concat(endpoint.Args, shimFlags),
+		shimEnv: append(endpoint.Env, "XDG_STATE_HOME="+t.TempDir()),
 		autoscalerArgs: []string{
 			"--expander=priority",
 			"--scan-interval=" + timing.Scan.String(),

@@ -129,3 +129,9 @@ func marketOf(spotPrice *string) ec2types.MarketType {
 	}
 	return ""
 }
+
+// Units is what an instance type counts for in a group whose size counts "vcpu" or "memory-mib".
+func (c *Catalogue) Units(ctx context.Context, name, unit string) (int, error) {
+	t, err := c.instanceType(ctx, name)
+	return int(newOffer(t, false, unit).Units), err
+}

@@ -81,9 +81,9 @@ func oldLaunchActivity(r *run) {
 	r.wantMachines(3)
 }
 
-// restartInStockOut starts in a cluster with a Node of no group, as a control plane's is.
+// restartInStockOut starts in a cluster with a Node of no group, as a Fargate pod's is.
 func restartInStockOut(r *run) {
-	r.World.AddNode(camodel.Node{Name: "control-plane", ProviderID: "elsewhere://control-plane", Ready: true})
+	r.World.AddNode(camodel.Node{Name: "fargate", ProviderID: "elsewhere://fargate", Ready: true})
 	r.setUp(sim.GroupSpec{Desired: 3, Running: 2, Launch: soldOut})
 	r.occupy(3)
 	r.addPods(1)
@@ -118,8 +118,8 @@ func flexibleGrowsAgain(r *run) {
 func standbyFindsGap(r *run) {
 	r.setUp(sim.GroupSpec{Running: 1})
 	r.occupy(1)
-	r.World.StartStandby()
 	r.azure().Drift(First, 3)
+	r.World.StartStandby()
 	r.addPods(2)
 	r.World.Promote()
 	r.awaitLoops(1)

@@ -37,6 +37,8 @@ var All = []Scenario{
 	{Name: "an operator's flag and size stand", play: operatorsSettingsStand, Only: "aws"},
 	{Name: "recreated under its name", play: recreated, patient: true},
 	{Name: "rebalanced after a scale-down", play: rebalanceAfterScaleDown, ScalesDown: true, Only: "aws"},
+	{Name: "weights, two large machines fill three slots", play: largeMachinesCome, Only: "aws"},
+	{Name: "weights, scale down and stock-out", play: weightedScaleDown, ScalesDown: true, Only: "aws"},
 	{Name: "replaced while growing", play: replacedWhileGrowing, Only: "aws"},
 	{Name: "old launch activity", play: oldLaunchActivity, Only: "aws"},
 	{Name: "standby finds a gap that nobody fills", play: standbyFindsGap, Only: "azure"},
