@@ -2,6 +2,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
 SOAK ?= 100000
+SEED ?= 1
 FUZZTIME ?= 30s
 # Clients of the RPCs that this commit served must keep working.
 RELEASED ?= ee35ea4
@@ -51,7 +52,9 @@ e2e:
 	go test -count=1 -timeout 60m -v ./e2e/
 
 soak:
-	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=$(SOAK) -rapid.seed=0
+	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/group -histories=$(SOAK) -seed=$(SEED)
+	go test -count=1 -timeout 0 -v -run '^TestEveryInterleaving$$' ./internal/capacity -faults=2
+	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=1000 -rapid.seed=$(SEED)
 
 fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \

@@ -108,7 +108,8 @@ func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds 
 		b.Min, b.Max = v.target(), v.target()
 	}
 	if w := v.windowFor(now, caller); holdsScaleDown || w != nil && w.pinned {
-		b.Min = max(b.Min, min(v.shownTarget(now, caller), b.Max))
+		b.Min = max(b.Min, v.shownTarget(now, caller))
+		b.Max = max(b.Max, b.Min)
 	}
 	if caller.Handover {
 		b.Max = min(b.Max, v.target())

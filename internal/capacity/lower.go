@@ -26,19 +26,12 @@ func (c *Capacity) Release(now time.Time, slots int) int {
 func (c *Capacity) slots(units int) int { return (units + c.slotUnits() - 1) / c.slotUnits() }
 
 // lowest is how far the size may follow the target down: by what is written off, and never
-// below the machines that there may be.
+// below the members. One that listings lack cannot be flagged, so it holds back any lowering.
 func (c *Capacity) lowest() int {
-	if c.has((*member).isUnlisted) || c.traits.TriesOnce && c.inDoubt() {
+	if c.has((*member).isUnlisted) || c.inDoubt() && (c.doubt.mayHide || c.traits.TriesOnce) {
 		return c.size
 	}
-	floor := c.units((*member).mayExist)
-	if c.inDoubt() {
-		floor += c.doubt.found
-	}
-	if c.inDoubt() && c.doubt.hadSurplus {
-		floor += c.doubt.left
-	}
-	return min(c.size, max(c.size-c.writtenOff, floor, c.group.CloudMin))
+	return min(c.size, max(c.size-c.writtenOff, c.units((*member).mayExist), c.group.CloudMin))
 }
 
 // nextLower makes the size follow the target down, once a reading shows that the cloud could

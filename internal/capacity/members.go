@@ -19,7 +19,7 @@ type member struct {
 	key string
 	// forgetAt is zero while it is listed.
 	forgetAt time.Time
-	// displaced says that it is unlisted, and that another machine has taken its place in the size.
+	// displaced says that it is unlisted, and that the size has no place for it.
 	displaced bool
 	// left says that it is leaving or has left. Readings may show it live until staleUntil.
 	left       bool
@@ -144,7 +144,7 @@ func (c *Capacity) isAnother(began time.Time, m *member, read cloud.Machine) boo
 }
 
 func (c *Capacity) list(began time.Time, m *member, read cloud.Machine) {
-	read.Launched = clock.Later(read.Launched, m.Launched)
+	read.Launched, read.Replaces = clock.Later(read.Launched, m.Launched), read.Replaces || m.Replaces
 	m.Machine, m.forgetAt, m.displaced = read, time.Time{}, false
 	if read.State == cloud.Leaving {
 		c.leave(began, m)
@@ -158,27 +158,26 @@ func (c *Capacity) leave(now time.Time, m *member) {
 		return
 	}
 	m.left, m.staleUntil = true, now.Add(c.lag())
-	c.doubt.left += m.units()
 	delete(c.shield.flags, m.ProviderID)
 }
 
 // lag is how long after a change a reading may still show a machine as it was.
 func (c *Capacity) lag() time.Duration { return max(c.traits.StaleFor, c.traits.ListingLag) }
 
-// makeRoom deals with unlisted members for which the size has no room. If someone else has
-// just lowered the size, they have left. It reports whether any has.
-func (c *Capacity) makeRoom(lowered bool) (dropped bool) {
+// makeRoom takes unlisted members out of the target if the size has no room for them, as when someone
+// else has lowered it. They have probably left, and certainly so if we had sent their delete.
+func (c *Capacity) makeRoom(began time.Time) {
 	over := c.units((*member).fillsPlace) - c.size
-	if over > 0 && lowered && c.has((*member).isUnlisted) {
-		c.forget((*member).isUnlisted)
-		return true
-	}
 	for i := range c.members {
-		if m := &c.members[i]; m.isUnlisted() && !m.displaced && over >= m.units() {
-			m.displaced, over = true, over-m.units()
+		m := &c.members[i]
+		if !m.isUnlisted() || m.displaced || over < m.units() {
+			continue
+		}
+		m.displaced, over = true, over-m.units()
+		if m.removal.stage == sent {
+			c.leave(began, m)
 		}
 	}
-	return false
 }
 
 // NoteJoined says that machines which are not in service yet have Nodes.

@@ -12,20 +12,20 @@ import (
 // doubt covers the time in which replies may lack machines that we have never been shown.
 type doubt struct {
 	until time.Time
-	// found is the gap that was there when we began to look, and left the units that have
-	// gone since without a decrement of ours.
-	found, left int
-	// hadSurplus says that those may have been a surplus, which hid a gap.
-	hadSurplus bool
+	// mayHide says that something has looked like such a machine: a gap that we did not watch
+	// open, or a surplus that could cover one.
+	mayHide bool
 }
 
 // Observe takes in a reading that began at the given time, and reports whether it was new
 // enough to be believed. One from a listing counts as a cloud.Poll.
 func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud.Purpose) bool {
-	if c.writing || began.Before(c.wroteAt) || purpose == cloud.Poll && began.Before(c.readAt) {
+	// A slow read for a write may be overtaken by polls, and still counts if they agree with it.
+	agrees := purpose != cloud.Poll && read.Desired == c.group.Desired && read.Version == c.group.Version
+	if c.writing || began.Before(c.wroteAt) || began.Before(c.readAt) && !agrees {
 		return false
 	}
-	last, missing := c.group, c.missing()
+	last, missing, size := c.group, c.missing(), c.size
 	if read.Now.IsZero() {
 		read.Now = now
 	}
@@ -46,46 +46,51 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 
 	c.shield.followReading(began)
 	c.followMembers(began, blind)
-	lowered := c.followSize(began)
-	dropped := c.makeRoom(lowered)
+	c.followSize(began)
+	c.makeRoom(began)
 	// A cloud that tries once hides new machines too, so each operation is cause for doubt.
-	operated := c.traits.TriesOnce && (read.Launching || read.Version != last.Version)
-	if blind || recreated || dropped || operated {
-		c.doubt = doubt{until: now.Add(timers.Omission), found: c.gap()}
+	operated := c.traits.TriesOnce && (read.Launching || last.Launching || read.Version != last.Version)
+	c.doubt.mayHide = c.inDoubt() && c.doubt.mayHide || read.Replacing || read.ScaledIn || read.ScaleInHeld
+	if blind || recreated || operated {
+		c.doubt.until = now.Add(timers.Omission)
+		c.doubt.mayHide = c.doubt.mayHide || c.gap() > 0 || read.Desired > c.unitsRead() || c.surplus(c.unitsRead()) > 0
 	}
-	c.doubt.hadSurplus = c.doubt.hadSurplus || read.Replacing || read.ScaledIn || read.ScaleInHeld
 	c.followRemovals(began)
 	c.followUnsure(began)
 	c.followFlags(now)
 	c.followRepair(began)
-	c.replacing = c.group.Surging && !c.traits.TriesOnce && c.surplus(c.units((*member).isListed)) > 0 && !c.has(c.isProtectedByOthers)
+	c.replacing = !c.traits.TriesOnce && c.surplus(c.units((*member).isListed)) > 0 && c.kept() == 0
 	c.balance()
-	c.followFilling(began, missing)
+	if c.traits.TriesOnce {
+		c.followFilling(began, missing, c.risen(size, blind))
+	}
 	return true
 }
 
-// followSize reports whether someone else has lowered the size.
-func (c *Capacity) followSize(began time.Time) (lowered bool) {
+// followSize believes the size that was read, unless a write of ours lies over it.
+func (c *Capacity) followSize(began time.Time) {
 	read := c.group.Desired
 	c.replaced = slices.DeleteFunc(c.replaced, func(r supply.Replaced) bool { return r.Until.Before(began) })
 	stale := slices.ContainsFunc(c.replaced, func(r supply.Replaced) bool { return r.Size == read && r.Version == c.group.Version })
 	u := c.unsure
 	switch {
 	case stale:
-		return false
+		return
 	case !u.Until.IsZero() && (read == u.Size || u.Stepwise && u.Size < read && read < c.size):
 		c.landed(began, read)
-		return false
+		return
 	case read == c.size:
-		return false
+		return
 	case c.traits.TriesOnce:
 		c.writtenOff -= max(0, c.size-read)
 	default:
 		// Whatever is missing from their size, they want. And it is theirs to say who goes.
 		c.writtenOff, c.repair = 0, supply.Repair{}
+		if len(c.replaced) > 0 && read > c.size {
+			c.shield.suspectSurplus(began) // This may be a size that we have just overwritten.
+		}
 	}
-	lowered, c.size = read < c.size, read
-	return lowered
+	c.size = read
 }
 
 // wrote records a change of the size that is ours.
@@ -98,18 +103,31 @@ func (c *Capacity) wrote(now time.Time, size int, version string) {
 	}
 }
 
+// risen is by how much the size has just been raised without us: by someone else since the last
+// reading, when it was as given, or by a predecessor that left a note.
+func (c *Capacity) risen(size int, blind bool) int {
+	switch {
+	case !blind:
+	case len(c.replaced) > 0:
+		size = c.replaced[0].Size
+	default:
+		return 0
+	}
+	return max(0, c.size-size)
+}
+
+// isFilling reports whether the machines of an operation that went well may still appear.
+func (c *Capacity) isFilling() bool { return c.readAt.Before(c.fillingUntil) && !c.group.GaveUp }
+
 // followFilling writes off a gap that is not ours and that nobody is filling. missing is
 // what was missing before the reading.
-func (c *Capacity) followFilling(began time.Time, missing int) {
-	if !c.traits.TriesOnce {
-		return
-	}
-	if c.group.Filling > 0 {
+func (c *Capacity) followFilling(began time.Time, missing, risen int) {
+	if c.group.Filling > 0 || risen > 0 {
 		c.fillingUntil = began.Add(c.traits.ListingLag)
 	}
 	expected := max(c.bought, c.group.Filling)
-	if began.Before(c.fillingUntil) && !c.group.GaveUp {
-		expected = max(expected, missing)
+	if c.isFilling() {
+		expected = max(expected, missing+risen)
 	}
 	c.writtenOff = max(c.writtenOff, c.gap()-expected)
 }

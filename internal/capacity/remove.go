@@ -222,7 +222,7 @@ func (c *Capacity) removed(now time.Time, call supply.Call, results []cloud.Remo
 		case err == nil && result.Lowered:
 			c.wrote(now, c.size-m.units(), call.Group.Version)
 			c.accept(now, m)
-			c.writtenOff, c.doubt.left = c.writtenOff-m.units(), c.doubt.left-m.units()
+			c.writtenOff -= m.units()
 			effect = clock.Later(effect, result.At)
 			continue
 		case err == nil || errors.Is(err, cloud.ErrNotFound):

@@ -64,14 +64,24 @@ func (c *Capacity) roomNeeded() int {
 	return needed
 }
 
-// isExposed reports whether the cloud could pick the member once it has joined. One that was
-// launched after the write is picked before it can have booted.
+// isExposed reports whether the cloud could pick the member once it has joined. One that was launched
+// after the write is picked before it can have booted, unless a later launch renews the surplus.
 func (c *Capacity) isExposed(m *member) bool {
-	launched := m.Launched
-	if launched.IsZero() && !c.group.LaunchesUnread {
-		launched = m.appeared
+	launched := c.launchOf(m)
+	if !c.lacksFlag(m) || m.Protected || c.group.Now.Sub(launched) < timers.Boot-c.traits.StaleFor {
+		return false
 	}
-	return c.lacksFlag(m) && !m.Protected && launched.Before(c.repair.Effect) && c.group.Now.Sub(launched) >= timers.Boot-c.traits.StaleFor
+	return launched.Before(c.repair.Effect) || c.has(func(other *member) bool {
+		return other.mayExist() && !other.Replaces && c.launchOf(other).After(launched)
+	})
+}
+
+// launchOf is zero for a member of any age.
+func (c *Capacity) launchOf(m *member) time.Time {
+	if m.Launched.IsZero() && !c.group.LaunchesUnread {
+		return m.appeared
+	}
+	return m.Launched
 }
 
 func (c *Capacity) nextRepair(alarm *clock.Alarm, needed int) supply.Call {

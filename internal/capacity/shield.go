@@ -236,15 +236,22 @@ func (c *Capacity) replied(now, effect time.Time) {
 	c.shortenWatch(now, effect)
 }
 
+// suspectSurplus makes a break due. The flags may be holding up a replacement, and more of them would
+// keep the cloud from picking a new machine.
+func (s *shield) suspectSurplus(now time.Time) {
+	if len(s.ours()) > 0 {
+		s.breakAt = clock.Earlier(s.breakAt, now)
+	}
+}
+
 // followFlags looks at the last reading for what calls for a break, and for the flags of others.
 func (c *Capacity) followFlags(now time.Time) {
 	s := &c.shield
 	if !s.until.IsZero() && s.since.IsZero() {
 		s.since, s.breakAt = now, now.Add(timers.LongestHold)
 	}
-	// The surplus may be a replacement that the flags hold up.
-	if c.surplus(c.units((*member).isListed)) > 0 && len(s.ours()) > 0 {
-		s.breakAt = clock.Earlier(s.breakAt, now)
+	if c.surplus(c.units((*member).isListed)) > 0 {
+		s.suspectSurplus(now)
 	}
 	var youngest time.Time
 	for i := range c.members {
@@ -296,7 +303,10 @@ func (c *Capacity) cleared(now time.Time, err error) {
 		s.clearLands = s.clearSent.Add(timers.Effect)
 	}
 	s.clearSent = time.Time{}
-	if err != nil {
+	// A hold that could never end would stop scale-down. Flags that we may not clear become strays.
+	if cloud.IsRefusal(err) {
+		s.denied = err
+	} else if err != nil {
 		c.clearing.wait(now, err, timers.Loop)
 		return
 	}

@@ -68,7 +68,7 @@ func (c *Capacity) took(now time.Time, size int, version string) {
 	fall := max(0, c.size-size)
 	c.wrote(now, size, version)
 	if c.purchase.stage == sent {
-		c.group.Launching = true
+		c.group.Launching, c.fillingUntil = true, now.Add(c.traits.ListingLag)
 		c.endPurchase(nil)
 	} else {
 		c.writtenOff -= fall

@@ -19,7 +19,11 @@ func (c *Capacity) Supply() supply.Supply {
 		Launching: g.Launching, Frozen: g.Frozen, Failure: g.Failure, LaunchesUnread: g.LaunchesUnread, Departed: g.Departed,
 		ReadAt: c.readAt, CloudNow: g.Now,
 	}
-	if g.Frozen == "" {
+	switch {
+	case g.Frozen != "":
+	case c.isFilling():
+		s.Filling = s.Missing
+	default:
 		s.Filling = min(s.Missing, c.slots(g.Filling))
 	}
 	if c.purchase.promised {

@@ -224,3 +224,17 @@ func TestALargeDeleteUnderARateLimitLosesNoneThatWasPromised(t *testing.T) {
 		})
 	}
 }
+
+func TestAPermissionThatGoesDuringAHoldStopsNoScaleDown(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(0, 1)))
+		w.aws().Deny("SetInstanceProtection")
+		w.loop(15 * time.Minute)
+		groups, err := w.conn.Groups()
+		if err != nil || groups[0].Min != 0 || !w.hasFinding(cloud.Warning, "cannot be protected") || !w.hasFinding(cloud.Warning, "will not clear") {
+			t.Errorf("the groups are %+v (%v), and the findings %+v", groups, err, w.fleet.Status().Groups[0].Findings)
+		}
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(1, 2)))
+		w.want(1, 1)
+	})
+}
