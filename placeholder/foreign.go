@@ -7,11 +7,8 @@ import (
 	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-// A group is suspect with foreignMachines that have run for foreignAge, and no Node.
-const (
-	foreignMachines = 2
-	foreignAge      = 4 * timers.Provision
-)
+// A group is suspect with foreignMachines that have run for timers.Established, and no Node.
+const foreignMachines = 2
 
 // ownership is what shows whether the group is this cluster's (rule "the foreign group").
 type ownership struct {
@@ -34,12 +31,12 @@ func (v *View) Vouch(ours bool) {
 // isEstablished reports whether a machine may have run for long enough to join its cluster. One that has no
 // date is older than the cloud's record of launches, unless its age is unknown.
 func (v *View) isEstablished(now time.Time, m *machine) bool {
-	return m.isLive() && m.State == cloud.Running && now.Sub(m.launched) > foreignAge
+	return m.isLive() && m.State == cloud.Running && now.Sub(m.launched) > timers.Established
 }
 
 // isOfUnknownAge reports whether the machine could be young, for all that the cloud has let us read.
 func (v *View) isOfUnknownAge(now time.Time, m *machine) bool {
-	return v.supply.LaunchesUnread && m.launched.IsZero() && now.Sub(m.firstRead) <= foreignAge
+	return v.supply.LaunchesUnread && m.launched.IsZero() && now.Sub(m.firstRead) <= timers.Established
 }
 
 // Suspect reports whether the group may be another cluster's.

@@ -8,10 +8,6 @@ import (
 	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-// longestPin is how long a group's minimum may be raised again and again, before the group is
-// left to scale down.
-const longestPin = 3 * timers.Unneeded
-
 // optionsWindow keeps a group's options from the autoscaler while they would do harm (rule
 // "the options window"). From 1.35, any options in a reply make it count a Node that is
 // still starting as broken, and buy another.
@@ -66,7 +62,7 @@ func (v *View) windowFor(now time.Time, caller Caller) *optionsWindow {
 	if now.Sub(w.busyAt) > unneeded+timers.Loop {
 		w.busySince = now
 	}
-	w.busyAt, w.pinned = now, now.Sub(w.busySince) < longestPin
+	w.busyAt, w.pinned = now, now.Sub(w.busySince) < timers.LongestPin
 	return w
 }
 

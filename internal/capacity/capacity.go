@@ -155,7 +155,7 @@ func (c *Capacity) readEnded(now time.Time, purpose cloud.Purpose, err error) {
 	case purpose == cloud.Poll:
 		c.clearing.wait(now, err, timers.Call)
 	default:
-		c.urgent.wait(now, err, urgentPause)
+		c.urgent.wait(now, err, timers.UrgentRetry)
 	}
 }
 
@@ -164,11 +164,10 @@ func (c *Capacity) Fresh(now time.Time, purpose cloud.Purpose) bool {
 	return now.Before(c.fresh[purpose]) && !c.writing && !c.deselected
 }
 
-// BeginWrite and EndWrite surround a write, ours or another part's. Only one is under way at
-// a time, and no reading that overlaps it is believed.
+// BeginWrite comes before a write, ours or another part's. Only one is under way at a time.
 func (c *Capacity) BeginWrite() { c.writing, c.shield.waitUntil = true, time.Time{} }
 
-// EndWrite is described with BeginWrite.
+// EndWrite follows a write. No reading that overlaps it is believed.
 func (c *Capacity) EndWrite(now time.Time) {
 	c.writing, c.wroteAt, c.fresh = false, now, [len(c.fresh)]time.Time{}
 }
@@ -184,9 +183,6 @@ func (c *Capacity) Take() (outcomes []supply.Outcome, events []report.Event) {
 	outcomes, events, c.outcomes, c.events = c.outcomes, c.events, nil, nil
 	return outcomes, events
 }
-
-// urgentPause is the longest pause between attempts that a caller or a machine is waiting for.
-const urgentPause = 2 * timers.Moment
 
 // pace spaces the attempts at one kind of work.
 type pace struct {

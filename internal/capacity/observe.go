@@ -9,14 +9,6 @@ import (
 	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
-// doubt covers the time in which replies may lack machines that we have never been shown.
-type doubt struct {
-	until time.Time
-	// mayHide says that something has looked like such a machine: a gap that we did not watch
-	// open, or a surplus that could cover one.
-	mayHide bool
-}
-
 // Observe takes in a reading that began at the given time, and reports whether it was new
 // enough to be believed. One from a listing counts as a cloud.Poll.
 func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud.Purpose) bool {
@@ -48,13 +40,7 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 	c.followMembers(began, blind)
 	c.followSize(began)
 	c.makeRoom(began)
-	// A cloud that tries once hides new machines too, so each operation is cause for doubt.
-	operated := c.traits.TriesOnce && (read.Launching || last.Launching || read.Version != last.Version)
-	c.doubt.mayHide = c.inDoubt() && c.doubt.mayHide || read.Replacing || read.ScaledIn || read.ScaleInHeld
-	if blind || recreated || operated {
-		c.doubt.until = now.Add(timers.Omission)
-		c.doubt.mayHide = c.doubt.mayHide || c.gap() > 0 || read.Desired > c.unitsRead() || c.surplus(c.unitsRead()) > 0
-	}
+	c.followDoubt(now, last, blind || recreated)
 	c.followRemovals(began)
 	c.followUnsure(began)
 	c.followFlags(now)
@@ -92,57 +78,3 @@ func (c *Capacity) followSize(began time.Time) {
 	}
 	c.size = read
 }
-
-// wrote records a change of the size that is ours.
-func (c *Capacity) wrote(now time.Time, size int, version string) {
-	until := now.Add(c.lag())
-	c.replaced = append(c.replaced, supply.Replaced{Size: c.size, Version: version, Until: until})
-	c.size = size
-	if c.traits.TriesOnce {
-		c.doubt.until = now.Add(timers.Omission)
-	}
-}
-
-// risen is by how much the size has just been raised without us: by someone else since the last
-// reading, when it was as given, or by a predecessor that left a note.
-func (c *Capacity) risen(size int, blind bool) int {
-	switch {
-	case !blind:
-	case len(c.replaced) > 0:
-		size = c.replaced[0].Size
-	default:
-		return 0
-	}
-	return max(0, c.size-size)
-}
-
-// isFilling reports whether the machines of an operation that went well may still appear.
-func (c *Capacity) isFilling() bool { return c.readAt.Before(c.fillingUntil) && !c.group.GaveUp }
-
-// followFilling writes off a gap that is not ours and that nobody is filling. missing is
-// what was missing before the reading.
-func (c *Capacity) followFilling(began time.Time, missing, risen int) {
-	if c.group.Filling > 0 || risen > 0 {
-		c.fillingUntil = began.Add(c.traits.ListingLag)
-	}
-	expected := max(c.bought, c.group.Filling)
-	if c.isFilling() {
-		expected = max(expected, missing+risen)
-	}
-	c.writtenOff = max(c.writtenOff, c.gap()-expected)
-}
-
-// gap is what the members leave of the size.
-func (c *Capacity) gap() int { return max(0, c.size-c.units((*member).fillsPlace)) }
-
-// missing is the part of the gap that is wanted.
-func (c *Capacity) missing() int { return c.gap() - c.writtenOff }
-
-// balance fits the parts of the gap into it. A machine that arrives fills what is wanted first.
-func (c *Capacity) balance() {
-	c.writtenOff = min(max(c.writtenOff, 0), c.gap())
-	c.bought = min(c.bought, c.missing())
-}
-
-// inDoubt goes by the last reading, since only a reading can end an omission.
-func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) }

@@ -238,7 +238,7 @@ func (c *Capacity) removed(now time.Time, call supply.Call, results []cloud.Remo
 	}
 	c.afterRemovals(now, call, unsure, effect)
 	if passing != nil {
-		c.urgent.wait(now, passing, urgentPause)
+		c.urgent.wait(now, passing, timers.UrgentRetry)
 	} else if c.hasRemovals(&clock.Alarm{Now: now}) && !c.traits.TriesOnce {
 		c.fresh = fresh // The rest of a large delete goes by the same reading.
 	}

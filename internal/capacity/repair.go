@@ -105,7 +105,7 @@ func (c *Capacity) repaired(now time.Time, call supply.Call, err error) {
 	case cloud.IsRefusal(err):
 		c.repair = supply.Repair{}
 	case err != nil:
-		c.urgent.wait(now, err, urgentPause)
+		c.urgent.wait(now, err, timers.UrgentRetry)
 	default:
 		if c.unsure.Stepwise {
 			c.unsure.Size += raised

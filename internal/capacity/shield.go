@@ -189,7 +189,7 @@ func (c *Capacity) flagged(now time.Time, call supply.Call, err error) {
 		}
 		return
 	case err != nil:
-		c.raising.wait(now, err, urgentPause)
+		c.raising.wait(now, err, timers.UrgentRetry)
 		return
 	}
 	s.denied, c.raising, c.clearing = nil, pace{}, pace{}

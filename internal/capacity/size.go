@@ -54,12 +54,22 @@ func (c *Capacity) resized(now time.Time, call supply.Call, err error) {
 	case c.purchase.stage == sent:
 		c.endPurchase(err)
 		if cloud.MayPass(err) {
-			c.urgent.wait(now, err, urgentPause)
+			c.urgent.wait(now, err, timers.UrgentRetry)
 		}
 	default:
 		c.repair.Lowered = max(0, c.repair.Lowered-max(0, write.From-write.To))
 		c.lowering.wait(now, err, timers.Loop)
-		c.urgent.wait(now, err, urgentPause)
+		c.urgent.wait(now, err, timers.UrgentRetry)
+	}
+}
+
+// wrote records a change of the size that is ours.
+func (c *Capacity) wrote(now time.Time, size int, version string) {
+	until := now.Add(c.lag())
+	c.replaced = append(c.replaced, supply.Replaced{Size: c.size, Version: version, Until: until})
+	c.size = size
+	if c.traits.TriesOnce {
+		c.doubt.until = now.Add(timers.Omission)
 	}
 }
 

@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/timers"
-
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/timers"
 )
 
 // Supply is what the group has now, as far as we know. It changes nothing.
@@ -65,8 +64,7 @@ func (c *Capacity) HoldsScaleDown(now time.Time) bool { return c.replacing || c.
 // Size is the cloud's size, in its units.
 func (c *Capacity) Size() int { return c.size }
 
-// Watching reports whether news of the group could call for a write at any moment, and Waiting
-// whether a write is waiting for time to pass. Either needs polls.
+// Watching reports whether news of the group could call for a write at any moment.
 func (c *Capacity) Watching() bool {
 	return !c.repair.Until.IsZero() || !c.unsure.Until.IsZero() ||
 		c.has(func(m *member) bool {
@@ -74,7 +72,7 @@ func (c *Capacity) Watching() bool {
 		})
 }
 
-// Waiting is described with Watching.
+// Waiting reports whether a write is waiting for an omission to end. That needs readings too, but few.
 func (c *Capacity) Waiting() bool {
 	return c.writtenOff > 0 && c.inDoubt() || c.has((*member).isUnlisted)
 }

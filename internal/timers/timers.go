@@ -60,6 +60,10 @@ const (
 	// Verdict is the longest that a loop waits for the outcome of an increase. It is less than
 	// the default scan interval, which is what the wait saves.
 	Verdict = 8 * time.Second
+	// Established is an age by which a machine would long have joined its cluster.
+	Established = 4 * Provision
+	// LongestPin is how long arrivals may keep a group with options from scaling down.
+	LongestPin = 3 * Unneeded
 	// Memory is how long a machine or a group that has gone is remembered. A stalled
 	// autoscaler can name it from its cache until then.
 	Memory = LongestBackoff
@@ -77,6 +81,8 @@ const (
 	Fresh = 5 * time.Second
 	// Retry is the first pause between two attempts. It also lets a burst of releases end in one write.
 	Retry = 250 * time.Millisecond
+	// UrgentRetry is the longest pause between attempts that a caller or a machine is waiting for.
+	UrgentRetry = 2 * time.Second
 	// Moment is what a caller can spare: for an answer's way back, or for a look at Nodes.
 	Moment = time.Second
 	// ParkEvery is the pace at which Azure takes a set's deallocations.

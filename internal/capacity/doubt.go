@@ -1,0 +1,36 @@
+package capacity
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/timers"
+)
+
+// doubt covers the time in which replies may lack a machine that we have never been shown.
+type doubt struct {
+	until time.Time
+	// mayHide says that something has looked like such a machine: a gap that we did not watch
+	// open, or a surplus that could cover one.
+	mayHide bool
+}
+
+// inDoubt goes by the last reading, since only a reading can end an omission.
+func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) }
+
+// followDoubt compares a new reading with the one before. afresh says that we had not been watching.
+func (c *Capacity) followDoubt(now time.Time, last cloud.Group, afresh bool) {
+	read, d := c.group, &c.doubt
+	mayHaveSurplus := read.Replacing || read.ScaledIn || read.ScaleInHeld
+	d.mayHide = c.inDoubt() && d.mayHide || mayHaveSurplus
+
+	// A cloud that tries once hides new machines too, so each operation is cause for doubt.
+	operated := c.traits.TriesOnce && (read.Launching || last.Launching || read.Version != last.Version)
+	if !afresh && !operated {
+		return
+	}
+	// The reading's own size counts too, since it may be from before a predecessor's write.
+	listed := c.unitsRead()
+	d.until = now.Add(timers.Omission)
+	d.mayHide = d.mayHide || c.gap() > 0 || read.Desired > listed || c.surplus(listed) > 0
+}
