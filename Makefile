@@ -7,7 +7,7 @@ FUZZTIME ?= 30s
 # Clients of the RPCs that this commit served must keep working.
 RELEASED ?= ee35ea4
 
-.PHONY: build dist test race lint generate verify compatible e2e soak fuzz bench
+.PHONY: build dist test race lint generate manual verify compatible e2e soak fuzz bench
 
 # docs/performance.md has the reason for the tag. -buildvcs overrides GOFLAGS, so
 # that scaleshim version names the commit.
@@ -34,6 +34,10 @@ lint:
 
 generate:
 	cd proto && buf generate
+
+# Rewrites the tables of flags and metrics in docs/. The same tests fail if those have drifted.
+manual:
+	UPDATE_MANUAL=1 go test -count=1 -run '^(TestTheManualHas|TestMetrics$$)' ./cmd/scaleshim ./e2e/deploy
 
 # Fails if the generated code or go.mod has drifted from its source.
 verify: compatible

@@ -1,4 +1,4 @@
-# Only for Azure scale sets that park their machines: see docs/deployment.md.
+# Only for Azure scale sets that park their machines: see docs/parking.md.
 # It lets scaleshim delete the Node of a parked machine. It needs Kubernetes 1.30 or later.
 #
 # scaleshim shares the autoscaler's service account, so the autoscaler gains the verb too.

@@ -51,13 +51,13 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.prices, "prices", true,
 		"look up list prices for --expander=price: at once if given, and else at the first pricing call; =false forbids it")
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,
-		"report a machine as failed if it has not joined by then; only used if shorter than the autoscaler's --max-node-provision-time")
+		"fail a machine that has not joined by then, so that it is deleted: keep it well above your slowest boot; only used if shorter than the autoscaler's --max-node-provision-time")
 	flags.DurationVar(&f.server.PartialFillWait, "partial-fill-wait", server.DefaultPartialFillWait,
 		"how long to hold a launch failure back while other machines of the group boot; 0 reports it at once")
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
 
 	flags.BoolVar(&f.podEvents, "pod-events", false, "when capacity fails, put a Warning event on the pods that wait for it")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes, for parking and --pod-events (default the pod's service account)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes, for parking and --pod-events (default the pod's service account, and never $KUBECONFIG)")
 	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
 	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 

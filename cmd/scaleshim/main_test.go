@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/scaleshim/scaleshim/server"
 )
@@ -111,19 +110,5 @@ func TestABuildWithoutGitNamesTheUpcomingVersion(t *testing.T) {
 	_, newest, _ := strings.Cut(string(log), "\n## ")
 	if got := versionOf(&debug.BuildInfo{}); err != nil || !strings.HasPrefix(newest, strings.TrimSuffix(got, "-devel")) {
 		t.Errorf("the version is %s, and the changelog starts with %.20q (%v)", got, newest, err)
-	}
-}
-
-func TestEveryFlagIsInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../../docs/flags.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, command := range newRoot().Commands() {
-		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !flag.Hidden && !bytes.Contains(page, []byte("`--"+flag.Name)) {
-				t.Errorf("%s --%s is not", command.Name(), flag.Name)
-			}
-		})
 	}
 }

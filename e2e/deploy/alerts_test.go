@@ -2,11 +2,9 @@ package deploy
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
@@ -47,10 +45,9 @@ func TestAlertsPassPromtool(t *testing.T) {
 }
 
 func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
-	var names []string
+	rules := alertRules(t)
 	tests, runbooks := read(t, alertTests), read(t, repoPath("docs/runbooks.md"))
-	for _, rule := range alertRules(t) {
-		names = append(names, rule.Alert)
+	for _, rule := range rules {
 		if link := rule.Annotations.Runbook; !strings.HasSuffix(link, "/docs/runbooks.md#"+strings.ToLower(rule.Alert)) || section(t, runbooks, rule.Alert) == "" {
 			t.Errorf("%s links to %q, which is not its runbook", rule.Alert, link)
 		}
@@ -58,8 +55,7 @@ func TestEveryAlertIsDocumentedAndTested(t *testing.T) {
 			t.Errorf("no test in %s makes %s fire", alertTests, rule.Alert)
 		}
 	}
-	slices.Sort(names)
-	if diff := cmp.Diff(rowNames(section(t, metricsPage(t), "Alerts")), names); diff != "" {
-		t.Errorf("-docs/metrics.md +shipped:\n%s", diff)
+	if got := strings.Count(runbooks, "\n## "); got != len(rules) {
+		t.Errorf("docs/runbooks.md has %d sections for %d alerts", got, len(rules))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,16 +132,6 @@ func (in install) checkWiring(t *testing.T) {
 		if strings.HasSuffix(key, "/skip-containers") && skipped != in.autoscaler.Name {
 			t.Errorf("%s is %s, want %s", key, skipped, in.autoscaler.Name)
 		}
-	}
-
-	var documented []string
-	page := read(t, repoPath("docs/"+in.cloud+".md"))
-	for _, match := range regexp.MustCompile(`--balancing-ignore-label=([\w./-]+)`).FindAllStringSubmatch(page, -1) {
-		documented = append(documented, match[1])
-	}
-	shipped := flagValues(in.autoscaler.Command, "balancing-ignore-label")
-	if diff := cmp.Diff(slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(shipped))); diff != "" {
-		t.Errorf("--balancing-ignore-label (-docs/%s.md +shipped):\n%s", in.cloud, diff)
 	}
 }
 

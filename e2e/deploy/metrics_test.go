@@ -18,19 +18,15 @@ import (
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/manual"
 	"github.com/scaleshim/scaleshim/sim/testcert"
 )
 
 // metric is a family, less its name. Labels are sorted.
 type metric struct {
-	Type   string
-	Labels []string
+	Type, Help string
+	Labels     []string
 }
-
-var (
-	metricRow = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge|histogram) \\|([^|]*)\\|")
-	word      = regexp.MustCompile(`\w+`)
-)
 
 func metricsPage(t *testing.T) string {
 	t.Helper()
@@ -64,13 +60,7 @@ func TestMetrics(t *testing.T) {
 	t.Run("answer every query of the dashboard", func(t *testing.T) { testDashboard(t, scraped) })
 
 	t.Run("are as documented", func(t *testing.T) {
-		documented := map[string]metric{}
-		for _, row := range metricRow.FindAllStringSubmatch(metricsPage(t), -1) {
-			documented[row[1]] = metric{row[2], slices.Sorted(slices.Values(word.FindAllString(row[3], -1)))}
-		}
-		if diff := cmp.Diff(documented, served); diff != "" {
-			t.Errorf("-docs/metrics.md +served:\n%s", diff)
-		}
+		manual.Generated(t, repoPath("docs/metrics.md"), metricTable(served))
 	})
 
 	t.Run("include all that the alerts name", func(t *testing.T) {
@@ -89,6 +79,17 @@ func TestMetrics(t *testing.T) {
 			}
 		}
 	})
+}
+
+// metricTable leaves out the families of gRPC's middleware, which have their own documentation.
+func metricTable(served map[string]metric) string {
+	table := "| Name | Type | Labels | Meaning |\n|---|---|---|---|\n"
+	for _, name := range slices.Sorted(maps.Keys(served)) {
+		if m := served[name]; !strings.HasPrefix(name, "grpc_") {
+			table += manual.Row("`"+name+"`", m.Type, strings.Join(m.Labels, ", "), m.Help)
+		}
+	}
+	return table
 }
 
 // everyMetric scrapes the real binary, after the events without which some families
@@ -147,7 +148,7 @@ func (s sidecar) scrape(t *testing.T) map[string]metric {
 			labels = append(labels, label.GetName())
 		}
 		slices.Sort(labels)
-		served[name] = metric{strings.ToLower(family.GetType().String()), labels}
+		served[name] = metric{strings.ToLower(family.GetType().String()), family.GetHelp(), labels}
 	}
 	return served
 }

@@ -26,7 +26,7 @@ func newGauges() *gauges {
 		return g.all[len(g.all)-1]
 	}
 	g.target = gauge("group_target", "The size that the autoscaler is told.", "group")
-	g.desired = gauge("group_desired", "The size that the cloud has been asked for.", "group")
+	g.desired = gauge("group_desired", "The size that the cloud has been asked for, in the group's own units.", "group")
 	g.maximum = gauge("group_max_size", "The largest size that the autoscaler may ask for.", "group")
 	g.machines = gauge("group_machines", "Machines in the group.", "group", "state")
 	g.placeholders = gauge("group_placeholders", "Machines in the target that do not exist yet.", "group")
@@ -45,7 +45,7 @@ func newGauges() *gauges {
 	g.leftOut = gauge("groups_left_out", "Groups that were found and are not served.")
 	g.usable = gauge("refresh_ok", "1 if Refresh would succeed.")
 	g.readOnly = gauge("read_only", "1 if scaleshim only watches.")
-	g.called = gauge("autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0.")
+	g.called = gauge("autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0. Absent in read-only mode.")
 	return g
 }
 

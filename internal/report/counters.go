@@ -30,11 +30,11 @@ func newCounters() *Counters {
 		return prometheus.NewCounterVec(opts, append([]string{"group"}, labels...))
 	}
 	return &Counters{
-		failures:     counter("failures_total", "Failed launches and missed deadlines.", "code"),
+		failures:     counter("failures_total", "Failed launches, refused increases and missed deadlines. Placeholders that fail together count once.", "code"),
 		writes:       counter("writes_total", "Writes to the cloud.", "kind", "outcome"),
-		adoptions:    counter("adoptions_total", "Slots and machines in flight that an increase took over."),
+		adoptions:    counter("adoptions_total", "Placeholders and booting machines that an increase took over, in place of buying more."),
 		owedBackoffs: counter("owed_backoffs_total", "Increases refused to make the autoscaler back off."),
-		repairs:      counter("repairs_total", "Lowered sizes raised again for a machine that crossed the write."),
+		repairs:      counter("repairs_total", "Sizes raised again because a write left too little room for the machines."),
 		registration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "scaleshim_group_registration_seconds",
 			Help:    "Time from an awaited machine's launch until its Node was seen.",
