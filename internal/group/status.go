@@ -66,7 +66,7 @@ func (g *Group) Findings(now time.Time, nodesDenied error) []cloud.Finding {
 		add(cloud.Error, "the group has machines that are over an hour old, and none has a Node in this cluster, so it is "+
 			"probably another cluster's; it is shown at a fixed size, and nothing in it is deleted",
 			"narrow --node-group-auto-discovery or --nodes; if the group is this cluster's, "+
-				"make one of its machines join under its own provider ID, or delete the dead ones in the cloud")
+				"tag it scaleshim-owned=true until its dead machines are replaced, or make one of them join under its own provider ID")
 	}
 	if pause := g.last.Pause.String(); pause != "" {
 		add(cloud.Info, "the group is paused by its tag "+cloud.PauseTag+"="+pause, "to resume, remove the tag")

@@ -27,7 +27,7 @@ func (o Obstacle) Finding() cloud.Finding {
 	severity, why, remedy := cloud.Warning, string(o), ""
 	switch o {
 	case OtherCluster:
-		why, remedy = "it is taken for another cluster's", "narrow discovery, or make one of its machines join"
+		why, remedy = "it is taken for another cluster's", "narrow discovery, or tag the group scaleshim-owned=true if it is this cluster's"
 	case Paused:
 		severity, why, remedy = cloud.Info, "it is paused", "remove the tag "+cloud.PauseTag
 	case Suspended:
