@@ -139,17 +139,18 @@ func BenchmarkLoop(b *testing.B) {
 	}
 }
 
-// BenchmarkReadsWhileTheCloudHangs has writes to ten groups stuck meanwhile.
+// BenchmarkReadsWhileTheCloudHangs reads ten groups whose writes are stuck meanwhile.
 func BenchmarkReadsWhileTheCloudHangs(b *testing.B) {
 	onEachCloud(b, func(b *testing.B, f *fleet) {
 		f.addGroups(100, sim.GroupSpec{Running: nodesPerGroup})
 		f.start()
 		l := f.loop()
+		l.groups = l.groups[:10]
 		var idle, hung []time.Duration
 		for range 3 {
 			idle = append(idle, l.play(b, f)...)
 			f.cloud.SetFaults(sim.Faults{Hang: true})
-			wait := f.increaseAll(f.groups[:10])
+			wait := f.increaseAll(l.groups)
 			hung = append(hung, l.play(b, f)...)
 			f.cloud.SetFaults(sim.Faults{})
 			wait()
