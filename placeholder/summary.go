@@ -123,7 +123,7 @@ func (v *View) InFlight(now time.Time) (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
 		// A spot machine can be taken back as soon as it runs.
 		fresh := m.awaited() && now.Sub(m.launched) < timers.Loop
-		return m.promising(now) && (m.State == cloud.Creating || fresh) && !m.isRegistered()
+		return m.promising(now) && (m.State == cloud.Creating || fresh) && !m.isRegistered() || v.failedInLaunch(m)
 	}
 	return v.movedAt, len(v.slots) > 0 || slices.ContainsFunc(v.members, creating)
 }
@@ -131,5 +131,11 @@ func (v *View) InFlight(now time.Time) (since time.Time, inFlight bool) {
 // Undecided reports whether the caller has asked for capacity of which the cloud has said
 // neither yes nor no.
 func (v *View) Undecided(caller Caller) bool {
-	return slices.ContainsFunc(v.slots, func(s *slot) bool { return s.ownedBy(caller) && s.failure == nil })
+	return slices.ContainsFunc(v.slots, func(s *slot) bool { return s.ownedBy(caller) && s.failure == nil }) ||
+		slices.ContainsFunc(v.members, func(m *machine) bool { return m.ownedBy(caller) && v.failedInLaunch(m) })
+}
+
+// failedInLaunch reports whether the machine's error waits for the cloud to end its attempt (rule "partial fill").
+func (v *View) failedInLaunch(m *machine) bool {
+	return v.supply.Launching && m.isLive() && m.Failure != nil && !m.isRegistered()
 }

@@ -3,14 +3,17 @@ package vmss_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
+	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/armsim"
+	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
 const latency = 100 * time.Millisecond
@@ -247,5 +250,30 @@ func TestFiveHundredVMsArePolledAtFullSpeed(t *testing.T) {
 		w.start(poolOf(500, sim.Launch{}))
 		w.SetFaults(sim.Faults{PageSize: 1000})
 		equal(t, "listings in five minutes", w.callsDuring(func() { w.pollFor(5*time.Minute, pool) })["ListScaleSetVMs"], 50)
+	})
+}
+
+// An error is held back while the operation runs, since more VMs may come of it.
+func TestAVMThatFailsBeforeItsOperationEndsIsShownSoonAfter(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.AddGroup(poolOf(0, sim.Launch{Outcome: sim.StockOut, Delay: time.Second}))
+		w.connect()
+		shim := shimtest.Start(t, w.backend, server.Options{PartialFillWait: server.DefaultPartialFillWait})
+		a := &autoscaler{w, shim, shim.Dial()}
+		increase := func(operationLasts time.Duration) {
+			a.refresh()
+			w.meddle("GET operations", answer(http.StatusOK, `{"status": "InProgress"}`))
+			time.AfterFunc(operationLasts, func() { w.meddler.Store(nil) })
+			a.must(a.increase(pool, 1))
+		}
+		increase(7 * time.Second)
+		time.Sleep(15 * time.Second)
+		a.deleteFailed(1, "ZonalAllocationFailed")
+
+		// The group has failed before, so the next loop waits for the verdict.
+		a.wait(10 * time.Minute)
+		increase(2 * time.Second)
+		a.refresh()
+		a.deleteFailed(1, "ZonalAllocationFailed")
 	})
 }
