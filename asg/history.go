@@ -128,7 +128,7 @@ func (h history) annotate(g *cloud.Group) {
 		m := members[l.instanceID]
 		// An instance that comes back from a warm pool has several launches.
 		if m != nil && l.started.After(m.Launched) {
-			m.Launched, m.Replaces, m.Failure = l.started, l.extra, nil
+			m.Launched, m.Failure = l.started, nil
 			if m.State != cloud.Running {
 				m.Failure = l.failure
 			}

@@ -116,8 +116,6 @@ type Machine struct {
 	// DeleteDropped says that the cloud accepted the last Delete or Park of the machine,
 	// and then gave up on it.
 	DeleteDropped bool
-	// Replaces says that the cloud launched it ahead of a machine that it means to end.
-	Replaces bool
 	// Unhealthy says that the cloud means to replace it.
 	Unhealthy bool
 	// Protected says that the cloud will not pick it in a scale-in.

@@ -83,6 +83,9 @@ func (c *Capacity) Next(alarm *clock.Alarm, leading bool) supply.Call {
 	if !c.deselected {
 		call = c.nextWrite(alarm, leading)
 	}
+	if call.Kind == supply.None && !c.deselected {
+		call = c.nextCover(alarm)
+	}
 	if call.Kind == supply.None {
 		call = c.nextClear(alarm)
 	}

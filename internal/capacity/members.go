@@ -144,7 +144,7 @@ func (c *Capacity) isAnother(began time.Time, m *member, read cloud.Machine) boo
 }
 
 func (c *Capacity) list(began time.Time, m *member, read cloud.Machine) {
-	read.Launched, read.Replaces = clock.Later(read.Launched, m.Launched), read.Replaces || m.Replaces
+	read.Launched = clock.Later(read.Launched, m.Launched)
 	m.Machine, m.forgetAt, m.displaced = read, time.Time{}, false
 	if read.State == cloud.Leaving {
 		c.leave(began, m)
@@ -165,7 +165,7 @@ func (c *Capacity) leave(now time.Time, m *member) {
 func (c *Capacity) lag() time.Duration { return max(c.traits.StaleFor, c.traits.ListingLag) }
 
 // makeRoom takes unlisted members out of the target if the size has no room for them, as when someone
-// else has lowered it. They have probably left, and certainly so if we had sent their delete.
+// else has lowered it. They have probably left. A cloud that tries once shows no more of a delete than that.
 func (c *Capacity) makeRoom(began time.Time) {
 	over := c.units((*member).fillsPlace) - c.size
 	for i := range c.members {
@@ -174,7 +174,7 @@ func (c *Capacity) makeRoom(began time.Time) {
 			continue
 		}
 		m.displaced, over = true, over-m.units()
-		if m.removal.stage == sent {
+		if m.removal.stage == sent && c.traits.TriesOnce {
 			c.leave(began, m)
 		}
 	}

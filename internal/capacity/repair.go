@@ -18,6 +18,7 @@ func (c *Capacity) watch(now time.Time, lowered, decremented int) {
 	}
 	r := &c.repair
 	r.Lowered, r.Decremented = r.Lowered+lowered, r.Decremented+decremented
+	r.HadGap = r.HadGap || c.gap() > 0
 	r.Until, r.Effect = now.Add(timers.Aftermath), c.cloudTime(now).Add(timers.Effect)
 }
 
@@ -65,23 +66,26 @@ func (c *Capacity) roomNeeded() int {
 }
 
 // isExposed reports whether the cloud could pick the member once it has joined. One that was launched
-// after the write is picked before it can have booted, unless a later launch renews the surplus.
+// after the write is picked before it can have booted, unless a second launch crosses the write too.
 func (c *Capacity) isExposed(m *member) bool {
-	launched := c.launchOf(m)
-	if !c.lacksFlag(m) || m.Protected || c.group.Now.Sub(launched) < timers.Boot-c.traits.StaleFor {
-		return false
+	launched := m.Launched
+	if launched.IsZero() && !c.group.LaunchesUnread {
+		launched = m.appeared
 	}
-	return launched.Before(c.repair.Effect) || c.has(func(other *member) bool {
-		return other.mayExist() && !other.Replaces && c.launchOf(other).After(launched)
-	})
+	mayBoot := launched.Before(c.repair.Effect) || c.repair.HadGap
+	return c.lacksFlag(m) && !m.Protected && mayBoot && c.group.Now.Sub(launched) >= timers.Boot-c.traits.StaleFor
 }
 
-// launchOf is zero for a member of any age.
-func (c *Capacity) launchOf(m *member) time.Time {
-	if m.Launched.IsZero() && !c.group.LaunchesUnread {
-		return m.appeared
+// nextCover flags a machine that has come during the watch, and that the size has room for. The cloud
+// could otherwise pick it for a launch that lands later.
+func (c *Capacity) nextCover(alarm *clock.Alarm) supply.Call {
+	bare := func(m *member) bool { return c.needsCover(m) && m.isListed() && m.State != cloud.Creating }
+	switch {
+	case c.repair.Until.IsZero() || c.group.Protection == cloud.Unprotected || c.flagging || c.shield.denied != nil:
+	case c.has(bare) && c.surplus(c.units((*member).mayExist)) == 0 && c.shield.usable(alarm) && alarm.Due(c.raising.next):
+		return c.flag(alarm.Now)
 	}
-	return m.Launched
+	return supply.Call{}
 }
 
 func (c *Capacity) nextRepair(alarm *clock.Alarm, needed int) supply.Call {

@@ -303,7 +303,7 @@ func (r *run) mayBeLowered() bool {
 	return len(r.Live()) == 0 || r.Kind == faultmodel.Uniform || r.Kind == faultmodel.AWS && !r.Denied && !r.Off
 }
 
-// audit checks the state of rest. Each fault may cost one spare machine for each request.
+// audit checks the state of rest. Each fault may cost the units of one machine for each request.
 func (r *run) audit(faults int) {
 	for _, m := range r.Live() {
 		if m.Flagged() && !m.FlaggedByOperator() && !r.lostFiles {
@@ -313,7 +313,7 @@ func (r *run) audit(faults int) {
 			r.Breach("%s lives, although its delete was answered OK", m.ID)
 		}
 	}
-	if spares := r.Launches - r.bought - r.story.Gap - r.Due; spares > faults*len(r.story.asks) {
+	if spares := r.Launches - r.bought - r.story.Gap - r.Due; spares > faults*len(r.story.asks)*slices.Max(append(r.Weights, 1)) {
 		r.Breach("%d spare machines were launched", spares)
 	}
 }

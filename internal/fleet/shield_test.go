@@ -147,10 +147,12 @@ func TestADeleteThatCrossesAnEvictionTakesNoOtherMachine(t *testing.T) {
 func (w *world) churn(d time.Duration, each func()) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
 		w.check(w.conn.Increase(w.within(callTimeout), group, 1))
-		all := len(w.cloud.State(group).Machines)
 		w.loop(20 * time.Second)
 		each()
-		w.check(w.conn.Delete(w.within(callTimeout), group, w.nodes(all-1, all)))
+		instances, err := w.conn.Instances(group)
+		w.check(err)
+		instances = slices.DeleteFunc(instances, func(i placeholder.Instance) bool { return i.State != placeholder.Running })
+		w.check(w.conn.Delete(w.within(callTimeout), group, []placeholder.Node{{ProviderID: instances[len(instances)-1].ID}}))
 		w.loop(20 * time.Second)
 		each()
 	}

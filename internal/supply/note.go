@@ -69,4 +69,6 @@ type Repair struct {
 	Until time.Time `json:"until"`
 	// Effect is no earlier than that write's effect, on the cloud's clock.
 	Effect time.Time `json:"effect"`
+	// HadGap says that launches may have been under way.
+	HadGap bool `json:"hadGap,omitempty"`
 }

@@ -185,7 +185,6 @@ func (c *Cloud) Read() cloud.Group {
 			}
 		default:
 			listed := cloud.Machine{ProviderID: m.ID, UID: m.ID, Launched: m.Launched.Add(c.Skew), Units: m.Units, Protected: m.flag.at(then)}
-			listed.Replaces = m.replaces
 			if then.Before(m.InService) {
 				listed.State = cloud.Creating
 			}

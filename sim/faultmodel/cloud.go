@@ -69,9 +69,8 @@ type Machine struct {
 	// Ended is zero while it lives.
 	Ended time.Time
 	// retires is when AWS will end it, since its replacement has been launched.
-	retires  time.Time
-	replaces bool
-	flag     history[bool]
+	retires time.Time
+	flag    history[bool]
 	// operatorsSince is when an operator set its flag.
 	operatorsSince time.Time
 	// claimedBy is the last process that has had cause to take its flag for its own, or zero.

@@ -29,6 +29,7 @@ var Faults = []Fault{
 	{"a launch lands in 30 s", launchIn(Crossing - Instant)},
 	{"the stock runs out, or returns", func(c *Cloud) bool { c.SoldOut = !c.SoldOut; return true }},
 	{"launches are slow", change(func(c *Cloud) *time.Duration { return &c.launch }, Crossing-Instant)},
+	{"AWS picks before a read can show the surplus", onAWS(change(func(c *Cloud) *time.Duration { return &c.pick }, awsLag-Instant))},
 	{"machines never join", change(func(c *Cloud) *time.Duration { return &c.boot }, Never)},
 	{"a hook holds new machines", onAWS(change(func(c *Cloud) *time.Duration { return &c.hook }, 3*time.Minute))},
 	{"the oldest machine dies", toMachine(oldest, (*Cloud).kill)},
@@ -130,8 +131,7 @@ func (c *Cloud) replace(m *Machine) bool {
 	}
 	c.noteChange()
 	m.retires, c.replacedAt, c.Due = c.Now.Add(90*time.Second), c.Now, c.Due+m.Units
-	replacement := c.add()
-	replacement.replaces, replacement.Units = true, m.Units
+	c.add().Units = m.Units
 	return true
 }
 

@@ -58,6 +58,7 @@ func crossingAndThrottle(r *run) {
 	r.Cloud.SetFaults(sim.Faults{Throttles: 1000})
 	r.watchFor(12 * time.Second)
 	r.Cloud.SetFaults(sim.Faults{})
+	r.extraWait = omission // The fallback may have been throttled too, and be backed off.
 	r.wantLatecomerTaken()
 	r.awaitNoFlags()
 }
