@@ -51,6 +51,11 @@ func (v *View) unopened() int { return v.supply.Missing - count(v.slots, (*slot)
 // fill gives a machine that has arrived the oldest open slot, and that slot's claim. A large
 // machine closes further slots.
 func (v *View) fill(now time.Time, m *machine, hadWrittenOff bool) {
+	if v.supply.TriesOnce {
+		// There it comes for the latest request. An older slot's deadline could end it while it boots.
+		slices.Reverse(v.slots)
+		defer func() { slices.Reverse(v.slots) }()
+	}
 	i, isNew := slices.IndexFunc(v.slots, (*slot).isOpen), m.firstRead.Equal(now)
 	switch {
 	case !isNew && v.unopened() >= 0:

@@ -37,7 +37,8 @@ type Capacity struct {
 	// inherited are the removals that an earlier process promised. The first reading takes them.
 	inherited []supply.Identity
 
-	size int
+	// written is the size that our last write left.
+	size, written int
 	// replaced are the sizes that we have overwritten, and that readings may still show.
 	replaced []supply.Replaced
 	unsure   supply.Unsure
@@ -68,7 +69,7 @@ type Capacity struct {
 // New returns a group that has not been read yet. The note is an earlier process's, or zero.
 func New(traits cloud.Traits, note supply.Note) *Capacity {
 	return &Capacity{
-		traits: traits, size: note.Size, replaced: slices.Clone(note.Replaced), unsure: note.Unsure,
+		traits: traits, size: note.Size, written: note.Size, replaced: slices.Clone(note.Replaced), unsure: note.Unsure,
 		inherited: note.Removing, repair: note.Repair, shield: inheritShield(note),
 	}
 }

@@ -13,6 +13,8 @@ type doubt struct {
 	// mayHide says that something has looked like such a machine: a gap that we did not watch
 	// open, or a surplus that could cover one.
 	mayHide bool
+	// unplaced says that a Node could be such a machine's.
+	unplaced bool
 }
 
 // inDoubt goes by the last reading, since only a reading can end an omission.
@@ -33,4 +35,10 @@ func (c *Capacity) followDoubt(now time.Time, last cloud.Group, afresh bool) {
 	listed := c.unitsRead()
 	d.until = now.Add(timers.Omission)
 	d.mayHide = d.mayHide || c.gap() > 0 || read.Desired > listed || c.surplus(listed) > 0
+}
+
+// mayHideSurplus reports whether the machines may be more than the size although no gap or surplus
+// shows. An unlisted machine can hide behind a replacement, or behind a large one's overshoot.
+func (c *Capacity) mayHideSurplus() bool {
+	return c.inDoubt() && (c.group.Replacing || c.doubt.unplaced && c.largest() > c.slotUnits())
 }

@@ -180,5 +180,9 @@ func (c *Capacity) makeRoom(began time.Time) {
 	}
 }
 
-// NoteJoined says that machines which are not in service yet have Nodes.
-func (c *Capacity) NoteJoined(keys []string) { c.each(keys, func(m *member) { m.joined = true }) }
+// NoteNodes says which machines have Nodes although they are not in service yet, and whether the
+// cluster has Nodes of this cloud that belong to no known machine.
+func (c *Capacity) NoteNodes(early []string, unplaced bool) {
+	c.each(early, func(m *member) { m.joined = true })
+	c.doubt.unplaced = unplaced
+}

@@ -162,9 +162,7 @@ func (c *Capacity) victims(now time.Time) (victims []*member, by time.Time) {
 // member, and returns the units that the decrements take.
 func (c *Capacity) planRemovals(victims []*member, allowed func(*member) bool) (removals []cloud.Removal, taken int) {
 	over, smallest := c.units((*member).mayExist)-c.size, c.smallestBut(victims)
-	// An unlisted machine and a replacement can hide each other, and the victim may be the one
-	// that is being replaced.
-	hidden := c.inDoubt() && c.group.Replacing
+	hidden := c.mayHideSurplus()
 	for _, m := range victims {
 		// The replacement of an unhealthy or missing machine may be on its way, unseen.
 		sound := !m.Unhealthy && (m.isListed() || m.removal.probe == inService)

@@ -66,8 +66,12 @@ func (c *Capacity) resized(now time.Time, call supply.Call, err error) {
 // wrote records a change of the size that is ours.
 func (c *Capacity) wrote(now time.Time, size int, version string) {
 	until := now.Add(c.lag())
+	// What we took for someone else's size may have been older than our last write.
+	if len(c.replaced) > 0 && c.written != c.size {
+		c.replaced = append(c.replaced, supply.Replaced{Size: c.written, Version: version, Until: until})
+	}
 	c.replaced = append(c.replaced, supply.Replaced{Size: c.size, Version: version, Until: until})
-	c.size = size
+	c.size, c.written = size, size
 	if c.traits.TriesOnce {
 		c.doubt.until = now.Add(timers.Omission)
 	}

@@ -16,7 +16,7 @@ func (c *Capacity) Supply() supply.Supply {
 		Members: make([]supply.Member, 0, len(c.members)),
 		Missing: c.slots(c.missing()), WrittenOff: c.writtenOff / c.slotUnits(), Min: g.Min, Max: g.Max,
 		Launching: g.Launching, Frozen: g.Frozen, Failure: g.Failure, LaunchesUnread: g.LaunchesUnread, Departed: g.Departed,
-		ReadAt: c.readAt, CloudNow: g.Now,
+		TriesOnce: c.traits.TriesOnce, ReadAt: c.readAt, CloudNow: g.Now,
 	}
 	switch {
 	case g.Frozen != "":

@@ -240,3 +240,19 @@ func TestAPermissionThatGoesDuringAHoldStopsNoScaleDown(t *testing.T) {
 		w.want(1, 1)
 	})
 }
+
+func TestAnOvershootThatMayHideAMachineKeepsTheSize(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{}, func(t *testing.T, w *world) {
+		w.aws().Configure(group, func(s *awssim.Settings) {
+			s.Overrides = []awssim.Override{{InstanceType: "m5.large", Weight: 1}, {InstanceType: "m5.xlarge", Weight: 2}}
+		})
+		w.cloud.SetDesired(group, 2) // Three units come.
+		w.loop(2 * time.Minute)
+		w.cloud.SetFaults(sim.Faults{OmitOldest: 1})
+		w.restart(false)
+		w.loop(20 * time.Second)
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(1, 2)))
+		w.loop(time.Minute)
+		w.wantAlive(1)
+	})
+}

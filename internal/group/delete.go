@@ -72,7 +72,7 @@ func (g *Group) planDelete(env Env, r *request) {
 		g.answer(r, err)
 		return
 	}
-	g.capacity.NoteJoined(g.view.JoinedEarly())
+	g.capacity.NoteNodes(g.view.JoinedEarly(), r.Unplaced)
 	r.pending, r.total = make(map[string]placeholder.Victim), len(victims)
 	byReason := make(map[string][]string)
 	for _, victim := range victims {

@@ -30,6 +30,8 @@ type autoscaler struct {
 	// request is the one that it waits for.
 	request                         *group.Request
 	loopAt, backedOffUntil, emptyAt time.Time
+	// unplaced says that the shim knew no machine for a Node in the last loop.
+	unplaced bool
 	// listedAt is when it first saw each instance that has no Node.
 	listedAt map[string]time.Time
 }
@@ -103,6 +105,7 @@ func (a *autoscaler) loop(p *pod) {
 	}
 	bounds := p.Bounds(now, a.Caller)
 	var mapped []placeholder.Node
+	a.unplaced = false
 	for _, m := range a.nodes() {
 		node := placeholder.Node{ProviderID: m.ID, Name: m.ID}
 		found, next := p.Resolve(now, a.Caller, node)
@@ -114,6 +117,8 @@ func (a *autoscaler) loop(p *pod) {
 		}
 		if found {
 			mapped = append(mapped, node)
+		} else if known, _ := p.Resolve(now, tool, placeholder.Node{ProviderID: m.ID, Kind: placeholder.Invented}); !known {
+			a.unplaced = true
 		}
 	}
 	failed, lost := a.list(p, now)
@@ -168,6 +173,7 @@ func (a *autoscaler) ask(p *pod, request group.Request) {
 	h := a.h
 	h.lives++
 	request.ID, request.Caller, request.Deadline = uint64(h.lives), a.Caller, h.Now.Add(pick(h.dice, callTimeout, callTimeout, 5*time.Second))
+	request.Unplaced = a.unplaced
 	a.request, h.asked = &request, h.asked+request.Delta
 	for _, node := range request.Nodes {
 		if h.named[node.ProviderID] = true; h.Find(node.ProviderID) != nil {

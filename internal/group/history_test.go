@@ -202,8 +202,8 @@ func (h *history) audit() {
 
 // wantExactPurchase adds pods to a group that has healed, and interrupts their machines' boot.
 func (h *history) wantExactPurchase() {
-	if h.Size() != h.Units() || len(h.Weights) > 1 || h.ca.joined() != len(h.Live()) {
-		return // Written-off capacity is filled too, and a large machine fills several slots.
+	if len(h.Weights) > 1 || h.Size() != len(h.Live())*slices.Max(append(h.Weights, 1)) || h.Size() != h.Units() || h.ca.joined() != len(h.Live()) {
+		return // Written-off capacity is filled too, a replacement may be held up, and a large machine fills several slots.
 	}
 	h.pass(faultmodel.Omission) // A listing that is still catching up would hide what is bought.
 	if h.unsettled() != "" {

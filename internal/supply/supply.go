@@ -29,6 +29,8 @@ type Supply struct {
 	// Min and Max bound the target.
 	Min, Max int
 
+	// TriesOnce is that of cloud.Traits.
+	TriesOnce bool
 	// Launching, Frozen, Failure and LaunchesUnread are those of cloud.Group.
 	Launching      bool
 	Frozen         string

@@ -75,6 +75,9 @@ type Machine struct {
 	operatorsSince time.Time
 	// claimedBy is the last process that has had cause to take its flag for its own, or zero.
 	claimedBy int
+	clearing  span
+	// placeFilled is its launch, or that of the machine which it replaces.
+	placeFilled time.Time
 	// Replies lack it until omittedUntil. shown says that one has had it since.
 	omittedUntil time.Time
 	shown        bool
@@ -228,6 +231,7 @@ func (c *Cloud) weight(n int) int {
 func (c *Cloud) add() *Machine {
 	n := len(c.Machines)
 	m := &Machine{ID: "m" + strconv.Itoa(n), Units: c.weight(n), Launched: c.Now, InService: c.Now.Add(c.hook), Joins: c.Now.Add(c.boot)}
+	m.placeFilled = c.Now
 	c.Machines, c.Launches, c.failedAt = append(c.Machines, m), c.Launches+1, time.Time{}
 	c.Tell(func() string { return m.ID + " launches" })
 	return m

@@ -131,7 +131,8 @@ func (c *Cloud) replace(m *Machine) bool {
 	}
 	c.noteChange()
 	m.retires, c.replacedAt, c.Due = c.Now.Add(90*time.Second), c.Now, c.Due+m.Units
-	c.add().Units = m.Units
+	replacement := c.add()
+	replacement.Units, replacement.placeFilled = m.Units, m.placeFilled
 	return true
 }
 

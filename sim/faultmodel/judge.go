@@ -51,6 +51,7 @@ type write struct {
 	sender int
 	// shielded says that every machine with a Node had a flag, and that AWS was free to pick.
 	shielded bool
+	grows    bool
 }
 
 // Breach records a broken promise.
@@ -75,11 +76,14 @@ func (c *Cloud) crosses(w write, changes []time.Time) bool {
 
 // judgeWrite surrounds the effect of a Resize or a Delete.
 func (c *Cloud) judgeWrite(f *Flight, effect func()) {
+	if slices.ContainsFunc(f.Call.Removals, func(r cloud.Removal) bool { return !c.Find(r.Machine.ProviderID).retires.IsZero() }) {
+		c.noteChange() // AWS is in the middle of replacing that very machine.
+	}
 	exposed := func(m *Machine) bool {
 		named := slices.ContainsFunc(f.Call.Removals, func(r cloud.Removal) bool { return r.Machine.ProviderID == m.ID })
 		return m.HasJoined(c.Now) && !m.Flagged() && !named
 	}
-	w := write{span{f.sent, c.Now}, f.Sender, !c.suspended && !slices.ContainsFunc(c.Machines, exposed)}
+	w := write{span{f.sent, c.Now}, f.Sender, !c.suspended && !slices.ContainsFunc(c.Machines, exposed), f.Call.Write.Kind == report.WriteIncrease}
 	c.writes = append(c.writes, w)
 	if call := f.Call; call.Kind == supply.Resize && call.Write.From != c.size && call.Write.Kind != report.WriteRepair && !c.crosses(w, c.changes) {
 		c.Breach("a write took the size for %d, and it had long been %d", call.Write.From, c.size)
@@ -112,12 +116,18 @@ func (c *Cloud) judgeSending(sender int, call supply.Call) {
 }
 
 func (c *Cloud) judgeClear(f *Flight, m *Machine) {
-	if m.FlaggedByOperator() && m.claimedBy == 0 && m.operatorsSince.Before(f.sent) {
+	// A process that died during its clear leaves the claim to its successor.
+	inherited := slices.ContainsFunc(c.absences, func(s span) bool { return s.overlaps(m.clearing.from, m.clearing.to) })
+	if m.FlaggedByOperator() && m.claimedBy == 0 && m.operatorsSince.Before(f.sent) && !inherited {
 		c.Breach("the flag that an operator had set on %s was cleared", m.ID)
 	}
-	m.operatorsSince = time.Time{}
+	m.operatorsSince, m.clearing = time.Time{}, span{f.sent, f.replyAt}
 	if m.claimedBy == f.Sender && f.err == nil {
 		m.claimedBy = 0
+	}
+	// A Grow during a break does not prolong the hold.
+	for i, w := range c.writes {
+		c.writes[i].shielded = w.shielded && (!w.grows || c.Now.Sub(w.to) >= Crossing+Pick)
 	}
 }
 
@@ -144,7 +154,7 @@ func (c *Cloud) judgePick(m *Machine) {
 	blamed := func(match func(write) bool) bool {
 		return slices.ContainsFunc(c.writes, func(w write) bool { return w.overlaps(since.Add(-Crossing), c.Now) && match(w) })
 	}
-	cameDuring := func(w write) bool { return w.overlaps(m.Launched.Add(-Crossing), m.InService.Add(blindSpot)) }
+	cameDuring := func(w write) bool { return w.overlaps(m.placeFilled.Add(-Crossing), m.InService.Add(blindSpot)) }
 	wasAbandoned := func(w write) bool {
 		return cameDuring(w) && slices.ContainsFunc(c.absences, func(s span) bool { return s.overlaps(w.from, c.Now) })
 	}
@@ -155,7 +165,7 @@ func (c *Cloud) judgePick(m *Machine) {
 		return (!w.shielded || c.suspendedAt.After(w.to)) && c.crosses(w, c.changes) || cameDuring(w) && c.crosses(held, c.resizes)
 	}
 	switch {
-	case !m.HasJoined(c.Now):
+	case !m.HasJoined(c.Now), !blamed(func(write) bool { return true }):
 	case c.Kind == AWS && c.over() > c.excused && blamed(wasAbandoned):
 		c.Latecomers++
 	case c.Kind == AWS && c.over() > c.excused && blamed(wasUnshielded):
