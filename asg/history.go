@@ -33,6 +33,8 @@ type history struct {
 	launches []launch
 	// departures has the last time that each instance was taken out of the group.
 	departures map[string]time.Time
+	// decrements has the activities that lowered the size for each instance, by their IDs.
+	decrements map[string][]string
 	// replacedAt and scaledInAt are when AWS last launched a replacement first, and last picked a victim.
 	replacedAt, scaledInAt time.Time
 	// err is why they could not be read this time.
@@ -62,13 +64,21 @@ func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
 		return l, isLaunch
 	}
 	if h.departures == nil {
-		h.departures = map[string]time.Time{}
+		h.departures, h.decrements = map[string]time.Time{}, map[string][]string{}
 	}
 	h.departures[id] = clock.Later(h.departures[id], *a.StartTime)
 	if strings.Contains(aws.ToString(a.Cause), forTheSize) {
 		h.scaledInAt = clock.Later(h.scaledInAt, *a.StartTime)
+	} else if strings.Contains(aws.ToString(a.Cause), "shrinking the capacity") && h.isFromLastLife(id) {
+		h.decrements[id] = append(h.decrements[id], aws.ToString(a.ActivityId))
 	}
 	return l, isLaunch
+}
+
+// isFromLastLife reports whether the activities so far, which are the newer ones, have no launch of
+// the instance. A warm pool lets one leave and return.
+func (h history) isFromLastLife(instanceID string) bool {
+	return !slices.ContainsFunc(h.launches, func(l launch) bool { return l.instanceID == instanceID })
 }
 
 // departed returns the instances that the description lacks, and that the activities show to have left.
@@ -113,6 +123,11 @@ func (h history) annotate(g *cloud.Group) {
 		g.Findings = append(g.Findings, historyFinding(h.err))
 	}
 	g.Departed = append(g.Departed, h.departed(g)...)
+	for id, activities := range h.decrements {
+		if activities[0] != activities[len(activities)-1] { // Pages can overlap.
+			g.DecrementedTwice = append(g.DecrementedTwice, id)
+		}
+	}
 	if len(h.launches) == 0 {
 		return
 	}

@@ -75,7 +75,7 @@ func (c *historyCache) put(id string, read history) {
 	c.with(id, func(h *cachedHistory) {
 		h.replacedAt, h.scaledInAt = clock.Later(h.replacedAt, read.replacedAt), clock.Later(h.scaledInAt, read.scaledInAt)
 		if read.err != nil {
-			read.launches, read.departures = h.launches, h.departures
+			read.launches, read.departures, read.decrements = h.launches, h.departures, h.decrements
 		}
 		if !read.asked.Before(h.asked) {
 			h.history = read

@@ -26,6 +26,8 @@ type Group struct {
 	Outline string
 	// Departed are machines that the cloud knows to have left.
 	Departed []Departure
+	// DecrementedTwice are the UIDs of machines for which the cloud's record shows that Desired fell twice.
+	DecrementedTwice []string
 	// LaunchesUnread says that the record of launches could not be read just now. A
 	// machine without a date may then be of any age above UndatedAge.
 	LaunchesUnread bool

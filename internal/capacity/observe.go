@@ -44,6 +44,7 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 	c.followRemovals(began)
 	c.followUnsure(began)
 	c.followFlags(now)
+	c.followDoubles(began)
 	c.followRepair(began)
 	c.replacing = !c.traits.TriesOnce && c.surplus(c.units((*member).isListed)) > 0 && c.kept() == 0
 	c.balance()

@@ -19,6 +19,8 @@ type removal struct {
 	by, showsBy time.Time
 	// promised says that a caller has been told that it is done, so it is tried until it is.
 	promised bool
+	// doubled says that the size has fallen for it a second time.
+	doubled bool
 	// probe is the cloud's answer to a flag on the machine. Unlike a reading, that never lags.
 	probe  probe
 	reason string

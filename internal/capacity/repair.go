@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -33,6 +34,21 @@ func (c *Capacity) shortenWatch(now, effect time.Time) {
 		effect = c.cloudTime(now)
 	}
 	r.Until, r.Effect = clock.Earlier(r.Until, now.Add(timers.Hold)), clock.Earlier(r.Effect, effect)
+}
+
+// followDoubles is for another pod's delete of a machine that we have removed too. The second
+// fall of the size is no operator's wish, so it is repaired like our own.
+func (c *Capacity) followDoubles(began time.Time) {
+	if c.surplus(c.units((*member).mayExist)) == 0 {
+		return
+	}
+	for i := range c.members {
+		m := &c.members[i]
+		if m.removal.stage == accepted && !m.removal.doubled && slices.Contains(c.group.DecrementedTwice, m.UID) {
+			m.removal.doubled = true
+			c.watch(began, 0, m.units())
+		}
+	}
 }
 
 // followRepair ends the watch with the first reading that would have shown any harm.

@@ -45,10 +45,9 @@ type run struct {
 	// void says that a chosen fault could not happen, so that the run repeats another.
 	void bool
 
-	// current is nil while the shim is dead, until returnsAt. It takes no request before leadsAt.
-	// old is a pod that is stopping.
+	// current is nil while the shim is dead, until returnsAt. old is a pod that is stopping.
 	current, old       *process
-	returnsAt, leadsAt time.Time
+	returnsAt time.Time
 	files              supply.Note
 	lives              int
 	lostFiles          bool
@@ -141,7 +140,7 @@ func (r *run) die(n int) {
 	r.files, r.returnsAt = supply.Note{}, r.Now.Add(d.absent)
 	switch {
 	case d.orderly:
-		r.old, r.leadsAt = r.current, r.Now.Add(faultmodel.Overlap)
+		r.old = r.current
 		r.old.CancelPurchase()
 		if r.asked != nil && r.asked.kind != buy {
 			r.old.CancelRemovals([]string{r.victims[len(r.victims)-1].ID})
@@ -149,7 +148,7 @@ func (r *run) die(n int) {
 	case d.files:
 		r.files = r.current.note
 	default:
-		r.lostFiles, r.leadsAt = true, r.Now.Add(faultmodel.Overlap)
+		r.lostFiles = true
 	}
 	if r.current = nil; r.asked != nil {
 		// The autoscaler asks again. It would adopt what a purchase has bought.
@@ -176,7 +175,7 @@ func (r *run) step(alarm *clock.Alarm) {
 	if r.old != nil && !r.old.Busy() {
 		r.old = nil
 	}
-	if p := r.current; p != nil && p.wasRead && alarm.Due(r.leadsAt) {
+	if p := r.current; p != nil && p.wasRead {
 		r.request(alarm, p)
 	}
 	for _, p := range []*process{r.current, r.old} {
@@ -203,7 +202,7 @@ func (r *run) deliver(p *process, f *faultmodel.Flight) {
 // drive makes the calls that a process wants, and polls as its driver would.
 func (r *run) drive(alarm *clock.Alarm, p *process) {
 	for {
-		call := p.Next(alarm, p == r.current && !r.Now.Before(r.leadsAt))
+		call := p.Next(alarm, p == r.current)
 		p.note = p.Note()
 		if call.Kind == supply.None {
 			break

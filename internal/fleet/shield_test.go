@@ -43,6 +43,25 @@ func TestProtectionCoversAnIncreaseThatOverwritesALargerSize(t *testing.T) {
 	})
 }
 
+func TestASecondFallOfTheSizeIsGivenBackOnlyIfItWasForOurMachine(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+		w.spy.onNextDelete(func() error {
+			g := w.spy.Backend.Read(t.Context(), cloud.Check, []string{group})[0].Group
+			return w.spy.Backend.Delete(t.Context(), g, []cloud.Removal{{Machine: g.Machines[2]}})[0].Err
+		})
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(2, 3)))
+		w.loop(5 * time.Minute)
+		w.wantAlive(2)
+		w.want(2, 2)
+	})
+	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(2, 3)))
+		w.cloud.SetDesired(group, 1)
+		w.loop(5 * time.Minute)
+		w.want(1, 1)
+	})
+}
+
 func TestAGroupWhoseSurplusStaysCanGrowAndBeEmptied(t *testing.T) {
 	for name, hold := range map[string]func(*world){
 		"Terminate is suspended": func(w *world) {

@@ -129,7 +129,7 @@ func (h *history) kill(p *pod, keepsFiles bool, absent time.Duration) {
 	h.NoteAbsence(absent)
 	h.faults++
 	if !keepsFiles {
-		p.note, h.lostFiles, absent = supply.Note{}, true, max(absent, faultmodel.Overlap)
+		p.note, h.lostFiles = supply.Note{}, true
 	}
 	p.Group, p.returnsAt, p.doomed = nil, h.Now.Add(absent), false
 	if p == h.leader {
@@ -137,17 +137,17 @@ func (h *history) kill(p *pod, keepsFiles bool, absent time.Duration) {
 	}
 }
 
-// failOver has a new autoscaler lead on the standby, once the old one's lease has run out.
+// failOver has a new autoscaler lead on the standby, at once or when the old one's lease has run out.
 func (h *history) failOver(orderly bool) {
-	old := h.leader
-	h.restartAutoscaler(faultmodel.Overlap)
+	old, lease := h.leader, pick(h.dice, 0, 15*time.Second)
+	h.restartAutoscaler(lease)
 	if orderly && old.Group != nil {
 		old.stopping, old.doomed, h.stopping = true, false, append(h.stopping, old)
 	} else {
 		h.kill(old, false, 0)
 	}
 	h.leader, h.standby = h.standby, h.newPod()
-	h.NoteAbsence(faultmodel.Overlap)
+	h.NoteAbsence(lease)
 }
 
 func (h *history) restartAutoscaler(after time.Duration) {

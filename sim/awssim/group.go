@@ -186,6 +186,10 @@ func (g *group) end(in *instance, why sim.End, now time.Time) {
 	if !in.Failed {
 		g.retryAt = now
 	}
+	g.recordEnd(in, now)
+}
+
+func (g *group) recordEnd(in *instance, now time.Time) {
 	a := g.record("Terminating EC2 instance: "+in.id, now)
 	a.Status, a.Ended = "Successful", now.Add(g.TerminatingFor)
 }

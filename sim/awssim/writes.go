@@ -46,7 +46,13 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 		in.Decrements, in.Decremented = in.Decrements+1, r.now
 		g.resize(g.desired()-in.units(), r.now)
 	}
+	if in.End != sim.Alive && cause != "" {
+		g.recordEnd(in, r.now)
+	}
 	g.end(in, sim.Deleted, r.now)
+	if cause != "" {
+		g.activities[len(g.activities)-1].Cause = cause
+	}
 	g.reconcile(r.now)
 	r.out.element("Activity", func() {
 		r.out.text("Description", "Terminating EC2 instance: "+in.id)

@@ -160,7 +160,7 @@ func (c *Cloud) remove(removal cloud.Removal) cloud.RemovalResult {
 		c.end(m, "deleted")
 	}
 	if decrements {
-		c.size, c.version = max(0, c.size-m.Units), c.version+1
+		c.size, c.version, m.decrements = max(0, c.size-m.Units), c.version+1, append(m.decrements, c.Now)
 	}
 	return cloud.RemovalResult{Lowered: decrements && c.Kind == AWS, At: c.Now.Add(c.Skew)}
 }
@@ -177,6 +177,9 @@ func (c *Cloud) Read() cloud.Group {
 	}
 	gap := s.size
 	for _, m := range c.Machines {
+		if len(m.decrements) > 1 && !m.decrements[1].After(then) {
+			g.DecrementedTwice = append(g.DecrementedTwice, m.ID)
+		}
 		switch ended := !m.Ended.IsZero() && !m.Ended.After(then); {
 		case m.Launched.After(then) || c.Now.Before(m.omittedUntil):
 		case ended && then.Sub(m.Ended) >= leavingFor:

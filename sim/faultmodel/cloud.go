@@ -20,8 +20,6 @@ const (
 	Crossing = 30 * time.Second
 	Pick     = 30 * time.Second
 	Boot     = 30 * time.Second
-	// Overlap passes between one pod's last write and another's first.
-	Overlap = 10 * time.Second
 
 	awsLag   = 10 * time.Second
 	azureLag = 4 * time.Minute
@@ -68,6 +66,8 @@ type Machine struct {
 	Launched, InService, Joins time.Time
 	// Ended is zero while it lives.
 	Ended time.Time
+	// decrements are when the size fell for it.
+	decrements []time.Time
 	// retires is when AWS will end it, since its replacement has been launched.
 	retires time.Time
 	flag    history[bool]
