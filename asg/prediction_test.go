@@ -98,12 +98,15 @@ func TestADiskOffersNoLessThanARealNodeAndLittleMore(t *testing.T) {
 	}
 }
 
-func TestAPolicyThatTakesItsTypesInOrderGivesTheFirst(t *testing.T) {
-	for spotPercent, cpus := range map[int]string{0: "4", 50: "2"} {
+func TestAPolicyThatTakesItsTypesInOrderMayStillLaunchTheLeast(t *testing.T) {
+	for _, spotPercent := range []int{0, 50} {
 		predict(t, setup{machine: linux("m5.large"), edit: func(_ *world, s *awssim.Settings) {
 			s.Overrides = []awssim.Override{{InstanceType: "m5.xlarge"}, {InstanceType: "m5.large"}}
 			s.Distribution = awssim.Distribution{OnDemandStrategy: "prioritized", SpotPercent: spotPercent}
-		}}, func(t *testing.T, node *corev1.Node, _ []cloud.Finding) { wantFacts(t, node, facts{"cpu": cpus}) })
+		}}, func(t *testing.T, node *corev1.Node, findings []cloud.Finding) {
+			wantFacts(t, node, facts{"cpu": "2", corev1.LabelInstanceTypeStable: "m5.xlarge"})
+			wantFinding(t, findings, cloud.Info, "least of each resource")
+		})
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -26,8 +25,6 @@ type Blueprint struct {
 	Template      templateRef
 	// Overrides come from a mixed instances policy.
 	Overrides []variant
-	// InOrder says that AWS launches the first of them whenever it can.
-	InOrder bool
 	// Mix is that policy's, with its base in units of capacity.
 	Mix cloud.Mix
 	// Pods is the limit in the group's tags, or zero.
@@ -83,8 +80,6 @@ func NewBlueprint(described *types.AutoScalingGroup, tags []cloud.Tag) Blueprint
 		if d := policy.InstancesDistribution; d != nil && d.OnDemandPercentageAboveBaseCapacity != nil {
 			p.Mix.OnDemandBase = int(aws.ToInt32(d.OnDemandBaseCapacity))
 			p.Mix.SpotPercent = 100 - int(min(max(*d.OnDemandPercentageAboveBaseCapacity, 0), 100))
-			weighted := slices.ContainsFunc(policy.LaunchTemplate.Overrides, func(o types.LaunchTemplateOverrides) bool { return o.WeightedCapacity != nil })
-			p.InOrder = p.Mix.SpotPercent == 0 && aws.ToString(d.OnDemandAllocationStrategy) == "prioritized" && !weighted
 		}
 	}
 	return p

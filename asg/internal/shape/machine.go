@@ -28,7 +28,7 @@ type machine struct {
 }
 
 // leastMachine returns what every kind of instance in the group has, since AWS may
-// launch any of them. Where it takes them in order, that is the first.
+// launch any of them.
 func (c *Catalogue) leastMachine(ctx context.Context, p Blueprint) (machine, []cloud.Finding, error) {
 	overrides := p.Overrides
 	if len(overrides) == 0 {
@@ -74,9 +74,6 @@ func (c *Catalogue) leastMachine(ctx context.Context, p Blueprint) (machine, []c
 			Problem:  "the node template leaves out an override that AWS cannot launch: " + err.Error(),
 			Remedy:   "correct the override in the mixed instances policy, or remove it",
 		})
-	}
-	if p.InOrder {
-		sized = sized[:1]
 	}
 	return leastOf(sized), append(findings, mixFindings(sized)...), cmp.Or(firstTransient(errs...), cmp.Or(errs...))
 }
@@ -144,7 +141,7 @@ func mixFindings(machines []machine) []cloud.Finding {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Info,
 			Problem:  among + ", so the node template has the labels of the first and the least of each resource",
-			Remedy:   "mix only types with the same CPUs, memory and GPUs, or larger pods will not grow the group from zero",
+			Remedy:   "mix only types with the same CPUs, memory and GPUs, or add resource tags; otherwise larger pods will not grow the group from zero",
 		})
 	}
 	if archsDiffer {
