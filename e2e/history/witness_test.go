@@ -41,8 +41,8 @@ type witness struct {
 
 	mu     sync.Mutex
 	broken []string
-	// registered is when an autoscaler first asked about each machine's real Node, while it
-	// was running, and named has the machines whose real Node somebody asked to delete.
+	// registered is when an autoscaler first asked about each machine's real Node, and named
+	// has the machines whose real Node somebody asked to delete.
 	registered map[string]time.Time
 	named      map[string]bool
 	// parked has the machines that the shim has deallocated, until their Nodes have gone.
@@ -194,7 +194,8 @@ func (v *witness) call(call camodel.Call) {
 		if node := request.GetNode(); node.GetName() != node.GetProviderID() {
 			var known bool
 			v.locked(func() { known = !v.registered[node.GetProviderID()].IsZero() })
-			first := !known && v.world.isRunning(node.GetProviderID())
+			// A loop goes on asking about a Node that is deleted meanwhile. That was its machine's last life.
+			first := !known && slices.ContainsFunc(v.world.cluster.Nodes(), func(n camodel.Node) bool { return n.Name == node.GetName() })
 			v.locked(func() {
 				if reply, _ := call.Response.(*pb.NodeGroupForNodeResponse); reply.GetNodeGroup().GetId() == "" {
 					v.unmapped[node.GetProviderID()] = true

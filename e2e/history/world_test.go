@@ -222,12 +222,6 @@ func (w *world) machine(providerID string) sim.Machine {
 	return sim.Machine{}
 }
 
-// isRunning orders a question and a delete exactly, where both are in one virtual instant.
-func (w *world) isRunning(providerID string) bool {
-	m := w.machine(providerID)
-	return m.End == sim.Alive && !m.Off
-}
-
 func (w *world) heal() {
 	w.log.Info("HEAL")
 	w.omission = omission{}
