@@ -32,6 +32,11 @@ func (s *slot) fail(now time.Time, failure *cloud.Failure) {
 	}
 }
 
+func (s *slot) rollBack(now time.Time, failure *cloud.Failure) {
+	s.fail(now, failure)
+	s.rolledBackAt, s.unconfirmed = now, false
+}
+
 // awaited reports whether anyone would miss the slot if it just went.
 func (s *slot) awaited() bool { return s.owner != 0 || s.errorShown() }
 
@@ -110,9 +115,24 @@ func (v *View) reopen(now time.Time, lost *machine) {
 func (v *View) failNewest(now time.Time, n int, failure *cloud.Failure) {
 	for _, s := range slices.Backward(v.slots) {
 		if n > 0 && s.isOpen() && !s.errorShown() {
-			s.fail(now, failure)
-			s.rolledBackAt, s.unconfirmed, n = now, false, n-1
+			s.rollBack(now, failure)
+			n--
 		}
+	}
+}
+
+// failStart rolls back the newest slot that was open when the start began, or else the oldest. A later
+// request is not to blame.
+func (v *View) failStart(now time.Time, failure *cloud.Failure) {
+	var failed *slot
+	for _, s := range v.slots {
+		later := !failure.Started.IsZero() && s.opened.at.After(failure.Started)
+		if s.isOpen() && !s.errorShown() && (failed == nil || !later) {
+			failed = s
+		}
+	}
+	if failed != nil {
+		failed.rollBack(now, failure)
 	}
 }
 

@@ -32,7 +32,7 @@ func (v *View) Sync(now time.Time, s supply.Supply) (changes Changes) {
 	arrived, lost := v.takeMembers(now, members, !before.ReadAt.IsZero(), &changes)
 	changes.Forgotten = v.followGone(now)
 	for _, failure := range s.FailedStarts {
-		v.failNewest(now, 1, bounded(failure))
+		v.failStart(now, bounded(failure))
 	}
 	// The claim of an awaited machine is reopened first, so that it can pass to a
 	// replacement in the same reading.
