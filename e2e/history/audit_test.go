@@ -13,6 +13,8 @@ const (
 	blindSpot = stalest + 5*slowestReply
 	// A launch can land crossing after a write.
 	crossing = 30 * time.Second
+	// hold adds the time that AWS may take to pick.
+	hold = crossing + 30*time.Second
 )
 
 // write is a Resize or a Delete of the shim's.
@@ -20,6 +22,8 @@ type write struct {
 	span
 	// shielded says that every machine with a Node had a flag, and that AWS was free to pick.
 	shielded bool
+	// growsInHold says that it is a Grow under the flags of an earlier write.
+	growsInHold bool
 }
 
 // audit compares what happened in the cloud with what was asked for. Nothing else

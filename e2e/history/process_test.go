@@ -58,17 +58,20 @@ func (p *process) serving() bool {
 
 func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error {
 	defer p.meetDoom()
-	defer p.witness.writing(group.ID)()
+	defer p.witness.writing(group.ID, size > group.Desired)()
 	return p.Backend.Resize(ctx, group, size)
 }
 
 func (p *process) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	if !on {
+		p.witness.clearing(group.ID)
+	}
 	return p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
 }
 
 func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	defer p.meetDoom()
-	defer p.witness.writing(group.ID)()
+	defer p.witness.writing(group.ID, false)()
 	return p.Backend.Delete(ctx, group, removals)
 }
 

@@ -60,6 +60,8 @@ type witness struct {
 	// writes are the shim's, and changes are when anyone else changed a group.
 	writes  map[string][]write
 	changes map[string][]time.Time
+	// holds has the groups whose flags are still set for an earlier write.
+	holds map[string]bool
 	// absences are when the shim was dead or cut off.
 	absences []span
 	backoffs int
@@ -70,7 +72,7 @@ func newWitness(w *world) *witness {
 		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
 		shown: map[string]shown{}, parked: map[string]bool{},
 		innocent: map[string]string{}, inStockSince: map[string]time.Time{},
-		writes: map[string][]write{}, changes: map[string][]time.Time{},
+		writes: map[string][]write{}, changes: map[string][]time.Time{}, holds: map[string]bool{},
 	}
 }
 
@@ -137,15 +139,30 @@ func (v *witness) shimDied() {
 }
 
 // writing notes a write, and returns what to call once it has ended.
-func (v *witness) writing(group string) (ended func()) {
+func (v *witness) writing(group string, grows bool) (ended func()) {
 	began, working := time.Now(), v.world.cloud.State(group).Working()
 	exposed := func(m sim.Machine) bool {
 		return !m.Protected && slices.ContainsFunc(v.world.cluster.Nodes(), func(node camodel.Node) bool { return node.ProviderID == m.ProviderID })
 	}
 	shielded := !slices.ContainsFunc(working, exposed)
-	v.locked(func() { shielded = shielded && !v.world.suspended[group] })
+	w := write{span: span{from: began}}
+	v.locked(func() {
+		w.shielded, w.growsInHold = shielded && !v.world.suspended[group], grows && v.holds[group]
+		v.holds[group] = shielded
+	})
 	return func() {
-		v.locked(func() { v.writes[group] = append(v.writes[group], write{span{began, time.Now()}, shielded}) })
+		w.to = time.Now()
+		v.locked(func() { v.writes[group] = append(v.writes[group], w) })
+	}
+}
+
+// clearing ends a hold. A Grow that did not prolong it was made when a break was due, and so without the shield.
+func (v *witness) clearing(group string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.holds[group] = false
+	for i, w := range v.writes[group] {
+		v.writes[group][i].shielded = w.shielded && (!w.growsInHold || time.Since(w.to) >= hold)
 	}
 }
 
@@ -194,8 +211,7 @@ func (v *witness) call(call camodel.Call) {
 		if node := request.GetNode(); node.GetName() != node.GetProviderID() {
 			var known bool
 			v.locked(func() { known = !v.registered[node.GetProviderID()].IsZero() })
-			// A loop goes on asking about a Node that is deleted meanwhile. That was its machine's last life.
-			first := !known && slices.ContainsFunc(v.world.cluster.Nodes(), func(n camodel.Node) bool { return n.Name == node.GetName() })
+			first := !known && v.world.hasNode(node.GetProviderID())
 			v.locked(func() {
 				if reply, _ := call.Response.(*pb.NodeGroupForNodeResponse); reply.GetNodeGroup().GetId() == "" {
 					v.unmapped[node.GetProviderID()] = true

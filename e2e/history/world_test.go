@@ -222,6 +222,13 @@ func (w *world) machine(providerID string) sim.Machine {
 	return sim.Machine{}
 }
 
+// hasNode is false for what a loop still asks about after its end: a machine that was ended before its
+// Node was seen, or the deleted Node of a parked machine.
+func (w *world) hasNode(providerID string) bool {
+	return w.machine(providerID).End == sim.Alive &&
+		slices.ContainsFunc(w.cluster.Nodes(), func(node camodel.Node) bool { return node.ProviderID == providerID })
+}
+
 func (w *world) heal() {
 	w.log.Info("HEAL")
 	w.omission = omission{}

@@ -142,6 +142,8 @@ func (h *history) failOver(orderly bool) {
 	old, lease := h.leader, pick(h.dice, 0, 15*time.Second)
 	h.restartAutoscaler(lease)
 	if orderly && old.Group != nil {
+		// One that has never read the cloud has no group to finish, and exits at once.
+		h.lostFiles = h.lostFiles || !old.isReady() && !old.note.IsEmpty()
 		old.stopping, old.doomed, h.stopping = true, false, append(h.stopping, old)
 	} else {
 		h.kill(old, false, 0)

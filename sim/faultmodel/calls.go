@@ -51,8 +51,10 @@ type Flight struct {
 	Sender int
 
 	sent, effectAt, replyAt time.Time
-	err                     error
-	answered                bool
+	// size is the cloud's at the sending. A repair can change it before the effect.
+	size     int
+	err      error
+	answered bool
 }
 
 // Send starts a call.
@@ -60,7 +62,7 @@ func (c *Cloud) Send(sender int, call supply.Call, fate Fate) {
 	if c.Now.Before(c.downUntil) {
 		fate = throttled
 	}
-	f := &Flight{Call: call, Sender: sender, sent: c.Now, replyAt: c.Now.Add(fate.Reply), err: fate.Err}
+	f := &Flight{Call: call, Sender: sender, sent: c.Now, size: c.size, replyAt: c.Now.Add(fate.Reply), err: fate.Err}
 	if fate.Effect != Never {
 		f.effectAt = c.Now.Add(fate.Effect)
 	}

@@ -85,8 +85,8 @@ func (c *Cloud) judgeWrite(f *Flight, effect func()) {
 	}
 	w := write{span{f.sent, c.Now}, f.Sender, !c.suspended && !slices.ContainsFunc(c.Machines, exposed), f.Call.Write.Kind == report.WriteIncrease}
 	c.writes = append(c.writes, w)
-	if call := f.Call; call.Kind == supply.Resize && call.Write.From != c.size && call.Write.Kind != report.WriteRepair && !c.crosses(w, c.changes) {
-		c.Breach("a write took the size for %d, and it had long been %d", call.Write.From, c.size)
+	if call := f.Call; call.Kind == supply.Resize && call.Write.From != f.size && call.Write.Kind != report.WriteRepair && !c.crosses(w, c.changes) {
+		c.Breach("a write took the size for %d, and it had long been %d", call.Write.From, f.size)
 	}
 	if f.Call.Write.Kind == report.WriteLower {
 		c.writes[len(c.writes)-1].shielded = true // It has no excuse for going without.
