@@ -262,7 +262,13 @@ func (w *world) clearStrays() {
 }
 
 func (w *world) suspendTerminate(group string, suspended bool) {
-	w.witness.locked(func() { w.suspended[group] = suspended })
+	w.witness.locked(func() {
+		w.suspended[group] = suspended
+		// AWS can then pick after the hold has ended.
+		for i, ours := range w.witness.writes[group] {
+			w.witness.writes[group][i].shielded = ours.shielded && (!suspended || time.Since(ours.to) >= hold)
+		}
+	})
 	if aws, ok := w.cloud.(*rig.AWS); ok {
 		aws.Configure(group, func(s *awssim.Settings) {
 			if s.Suspended = nil; suspended {
