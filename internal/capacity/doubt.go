@@ -23,8 +23,7 @@ func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) }
 // followDoubt compares a new reading with the one before. afresh says that we had not been watching.
 func (c *Capacity) followDoubt(now time.Time, last cloud.Group, afresh bool) {
 	read, d := c.group, &c.doubt
-	mayHaveSurplus := read.Replacing || read.ScaledIn || read.ScaleInHeld
-	d.mayHide = c.inDoubt() && d.mayHide || mayHaveSurplus
+	d.mayHide = c.inDoubt() && d.mayHide
 
 	// A cloud that tries once hides new machines too, so each operation is cause for doubt.
 	operated := c.traits.TriesOnce && (read.Launching || last.Launching || read.Version != last.Version)
@@ -33,12 +32,13 @@ func (c *Capacity) followDoubt(now time.Time, last cloud.Group, afresh bool) {
 	}
 	// The reading's own size counts too, since it may be from before a predecessor's write.
 	listed := c.unitsRead()
+	mayHaveSurplus := read.Replacing || read.ScaledIn || read.ScaleInHeld
 	d.until = now.Add(timers.Omission)
-	d.mayHide = d.mayHide || c.gap() > 0 || read.Desired > listed || c.surplus(listed) > 0
+	d.mayHide = d.mayHide || mayHaveSurplus || c.gap() > 0 || read.Desired > listed || c.surplus(listed) > 0
 }
 
 // mayHideSurplus reports whether the machines may be more than the size although no gap or surplus
 // shows. An unlisted machine can hide behind a replacement, or behind a large one's overshoot.
 func (c *Capacity) mayHideSurplus() bool {
-	return c.inDoubt() && (c.group.Replacing || c.doubt.unplaced && c.largest() > c.slotUnits())
+	return c.inDoubt() && (c.doubt.mayHide && c.group.Replacing || c.doubt.unplaced && c.largest() > c.slotUnits())
 }

@@ -58,8 +58,11 @@ func (c *Capacity) Supply() supply.Supply {
 }
 
 // HoldsScaleDown reports whether a machine that is deleted now would be replaced, and that
-// will soon pass: during a break, and while the cloud replaces machines launch-first.
-func (c *Capacity) HoldsScaleDown(now time.Time) bool { return c.replacing || c.shield.onBreak(now) }
+// will soon pass: during a break, and while the cloud replaces machines launch-first, or may be.
+func (c *Capacity) HoldsScaleDown(now time.Time) bool {
+	// Launches that have not been read will be before a delete.
+	return c.replacing || c.mayHideSurplus() && !c.group.LaunchesUnread || c.shield.onBreak(now)
+}
 
 // Size is the cloud's size, in its units.
 func (c *Capacity) Size() int { return c.size }

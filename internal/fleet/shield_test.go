@@ -62,6 +62,28 @@ func TestASecondFallOfTheSizeIsGivenBackOnlyIfItWasForOurMachine(t *testing.T) {
 	})
 }
 
+func TestAScaleDownSoonAfterAReplacementBuysNothing(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		on(t, "aws", sim.GroupSpec{Running: 6}, func(t *testing.T, w *world) {
+			w.aws().Replace(w.nodes(5, 6)[0].ProviderID, 20*time.Second)
+			w.loop(2 * time.Minute)
+			if restarts {
+				// A new process cannot tell whether the replacement hides a machine.
+				w.restart(true)
+				w.loop(time.Minute)
+				groups, err := w.conn.Groups()
+				if w.check(err); groups[0].Min != 6 {
+					t.Errorf("the minimum is %d, and a scale-down would be replaced", groups[0].Min)
+				}
+				w.loop(6 * time.Minute)
+			}
+			w.check(w.conn.Delete(t.Context(), group, w.nodes(0, 3)))
+			w.loop(time.Minute)
+			w.want(3, 3)
+		})
+	}
+}
+
 func TestAGroupWhoseSurplusStaysCanGrowAndBeEmptied(t *testing.T) {
 	for name, hold := range map[string]func(*world){
 		"Terminate is suspended": func(w *world) {
