@@ -46,11 +46,11 @@ type run struct {
 	void bool
 
 	// current is nil while the shim is dead, until returnsAt. old is a pod that is stopping.
-	current, old       *process
-	returnsAt time.Time
-	files              supply.Note
-	lives              int
-	lostFiles          bool
+	current, old *process
+	returnsAt    time.Time
+	files        supply.Note
+	lives        int
+	lostFiles    bool
 
 	// asks are the requests that are yet to be made. asked is the one under way, until deadline.
 	asks     []ask
