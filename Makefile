@@ -5,7 +5,7 @@ SOAK ?= 100000
 SEED ?= 1
 FUZZTIME ?= 30s
 # Clients of the RPCs that this commit served must keep working.
-RELEASED ?= ee35ea4
+RELEASED ?= ef1a87a
 
 .PHONY: build dist test race lint generate manual verify compatible e2e soak fuzz bench
 
@@ -56,8 +56,8 @@ e2e:
 	go test -count=1 -timeout 60m -v ./e2e/
 
 soak:
-	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/group -histories=$(SOAK) -seed=$(SEED)
-	go test -count=1 -timeout 0 -v -run '^TestEveryInterleaving$$' ./internal/capacity -faults=2
+	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/core/group -histories=$(SOAK) -seed=$(SEED)
+	go test -count=1 -timeout 0 -v -run '^TestEveryInterleaving$$' ./internal/core/capacity -faults=2
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=1000 -rapid.seed=$(SEED)
 
 fuzz:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // launch is an attempt to start an instance. An activity has no field for its

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // cause is a reason for failed launches. The set is fixed, since codes become

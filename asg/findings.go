@@ -11,7 +11,7 @@ import (
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 func settingFindings(described *types.AutoScalingGroup, weights weights) []cloud.Finding {

@@ -12,7 +12,7 @@ import (
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 )
 
 const (

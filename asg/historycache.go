@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 )
 
 // historyCache holds what is known of each group's activities, so that a reading which did not or

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
 )

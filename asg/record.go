@@ -13,8 +13,9 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
 const (
@@ -45,7 +46,7 @@ func (b *backend) History(ctx context.Context, ids []string, since, now time.Tim
 		if _, err := all.read(ctx, b, &id); err != nil {
 			return cloud.History{}, groupError(id, err)
 		}
-		if err := clock.Sleep(ctx, groupPause); err != nil {
+		if err := wait.Sleep(ctx, groupPause); err != nil {
 			return cloud.History{}, err
 		}
 	}

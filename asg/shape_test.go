@@ -12,7 +12,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
 )

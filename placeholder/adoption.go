@@ -3,9 +3,9 @@ package placeholder
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/supply"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // adoption is the capacity in flight that a client does not know it has.
@@ -104,6 +104,6 @@ func (v *View) adopt(now time.Time, plan Increase) {
 		v.overlooked = overlooked{}
 	}
 	if a.count() > 0 {
-		v.emit(report.Event{Kind: report.Adopted, Count: a.count()})
+		v.emit(news.Event{Kind: news.Adopted, Count: a.count()})
 	}
 }

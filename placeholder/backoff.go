@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // owedBackoff is a backoff that the autoscaler should have taken and did not (rule "owed backoff").

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // Caller is a connection, as of one call on it.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/text"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // overdue reports whether the caller's next loop could call the capacity

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/text"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // The cloud's text is cut to these lengths, in bytes.
@@ -45,7 +45,7 @@ func (m mark) precedes(f *cloud.Failure) bool {
 // applyFailures gives each slot the reason why it is empty, if one is known. An error
 // that has been listed stays, since the autoscaler is acting on it.
 func (v *View) applyFailures(now time.Time) {
-	var news []report.Event
+	var failures []news.Event
 	starting := v.supply.Starting
 	for _, s := range slices.Backward(v.slots) {
 		if starting > 0 && s.isOpen() && !s.errorShown() {
@@ -63,14 +63,14 @@ func (v *View) applyFailures(now time.Time) {
 		}
 		// A machine's own failure was an event when it was read.
 		if (s.failure == nil || s.failure.ID != failure.ID) && failure != s.causeOfDeath() {
-			if len(news) == 0 || news[len(news)-1].Failure.ID != failure.ID {
-				news = append(news, report.Event{Kind: report.CapacityFailed, Failure: failure})
+			if len(failures) == 0 || failures[len(failures)-1].Failure.ID != failure.ID {
+				failures = append(failures, news.Event{Kind: news.CapacityFailed, Failure: failure})
 			}
-			news[len(news)-1].Count++
+			failures[len(failures)-1].Count++
 		}
 		s.fail(now, failure)
 	}
-	v.events = append(v.events, news...)
+	v.events = append(v.events, failures...)
 }
 
 func (v *View) reasonFor(now time.Time, s *slot) *cloud.Failure {

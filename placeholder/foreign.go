@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // A group is suspect with foreignMachines that have run for timers.Established, and no Node.

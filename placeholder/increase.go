@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // Increase is a plan for growing the target.
@@ -50,7 +50,7 @@ func (v *View) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, 
 		reason, v.owedBackoff = v.owedBackoff.reason, owedBackoff{}
 	}
 	if reason != nil {
-		v.emit(report.Event{Kind: report.BackoffOwed, Count: 1, Failure: reason})
+		v.emit(news.Event{Kind: news.BackoffOwed, Count: 1, Failure: reason})
 		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
 	}
 	return Increase{Adopted: a.count(), Added: added, caller: caller, adoption: a, opened: v.mark()}, nil
@@ -73,5 +73,5 @@ func (v *View) IncreaseFailed(now time.Time, n int, reason *cloud.Failure) {
 
 // Refused records that the cloud has turned down an increase of n.
 func (v *View) Refused(reason *cloud.Failure, n int) {
-	v.emit(report.Event{Kind: report.CapacityFailed, Count: n, Failure: bounded(reason)})
+	v.emit(news.Event{Kind: news.CapacityFailed, Count: n, Failure: bounded(reason)})
 }

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 

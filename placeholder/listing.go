@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/core/news"
 )
 
 // Instance is a machine or a placeholder, as a caller is shown it.
@@ -48,7 +48,7 @@ func (v *View) Instances(now time.Time, caller Caller) []Instance {
 		}
 	}
 	if l.expired > 0 {
-		v.emit(report.Event{Kind: report.CapacityFailed, Count: l.expired, Failure: v.launchTimeout(caller)})
+		v.emit(news.Event{Kind: news.CapacityFailed, Count: l.expired, Failure: v.launchTimeout(caller)})
 	}
 	if l.told.Count > 0 && caller.IsClient() {
 		v.emit(l.told)
@@ -67,11 +67,11 @@ type listing struct {
 	givesUpAfter time.Duration
 	// expired counts the slots that timed out in this listing, and told the errors that are new to the caller.
 	expired int
-	told    report.Event
+	told    news.Event
 }
 
 func (v *View) newListing(now time.Time, caller Caller) *listing {
-	return &listing{view: v, now: now, caller: caller, holdSince: v.holdSince(now, caller), told: report.Event{Kind: report.Told}}
+	return &listing{view: v, now: now, caller: caller, holdSince: v.holdSince(now, caller), told: news.Event{Kind: news.Told}}
 }
 
 func (l *listing) machine(m *machine) Instance {
@@ -103,7 +103,7 @@ func (l *listing) machine(m *machine) Instance {
 		failure = cmp.Or(m.Setback, m.causeOfDeath(), v.registrationTimeout(l.caller))
 		seen.sawTimeout = true
 		if !seen.sawError {
-			v.emit(report.Event{Kind: report.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})
+			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})
 		}
 		return l.failed(m.id(), seen, failure)
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // nodeState is what we know of a machine's Node. It only moves forward.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // optionsWindow keeps a group's options from the autoscaler while they would do harm (rule

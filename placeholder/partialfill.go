@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // holdSince returns the time such that failures known only after it are not

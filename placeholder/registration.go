@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // Node is a Node that a caller has named.
@@ -74,7 +74,7 @@ func (v *View) register(now time.Time, caller Caller, m *machine) {
 			v.joinedAt = now
 		}
 		if m.owner != 0 {
-			v.emit(report.Event{Kind: report.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
+			v.emit(news.Event{Kind: news.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
 		}
 	}
 	if !m.isRegistered() {

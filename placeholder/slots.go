@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // slot is one missing machine (rule "placeholders").

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/supply"
-	"github.com/scaleshim/scaleshim/internal/timers"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // Changes is what a Sync means for others.
@@ -147,7 +147,7 @@ func (v *View) update(now time.Time, m *machine, member supply.Member) {
 	case !hadFailed:
 		m.failedAt = now
 		if !m.isRegistered() && !m.hidden && (m.isLive() || m.awaited()) {
-			v.emit(report.Event{Kind: report.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
+			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
 		}
 	}
 }
@@ -176,7 +176,7 @@ func (v *View) followGone(now time.Time) (forgotten []string) {
 	slices.SortFunc(failed, func(a, b *machine) int { return cmp.Compare(a.Key, b.Key) })
 	for _, m := range failed {
 		if m.awaited() {
-			v.emit(report.Event{Kind: report.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
+			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
 		}
 	}
 	return forgotten

@@ -8,9 +8,9 @@ package placeholder
 import (
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // MaxSlots is the most placeholders that one group lists. It is the size of the
@@ -61,7 +61,7 @@ type View struct {
 	ownership   ownership
 	owedBackoff owedBackoff
 	overlooked  overlooked
-	events      []report.Event
+	events      []news.Event
 }
 
 // New returns the view of a group that has not been read yet.
@@ -118,10 +118,10 @@ func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds 
 	return b
 }
 
-func (v *View) emit(event report.Event) { v.events = append(v.events, event) }
+func (v *View) emit(event news.Event) { v.events = append(v.events, event) }
 
 // Take returns what has happened since it was last called.
-func (v *View) Take() (events []report.Event) {
+func (v *View) Take() (events []news.Event) {
 	events, v.events = v.events, nil
 	return events
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/peer"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 )
 
 // callerListener gives each connection a fleet.Connection. The protocol has no other way

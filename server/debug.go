@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )

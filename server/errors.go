@@ -9,11 +9,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/capacity"
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/group"
-	"github.com/scaleshim/scaleshim/internal/lookup"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/core/capacity"
+	"github.com/scaleshim/scaleshim/internal/core/group"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/lookup"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 

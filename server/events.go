@@ -6,8 +6,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/drive/report"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
@@ -29,19 +30,19 @@ func (d *debugger) Events(_ context.Context, request *debug.EventsRequest) (*deb
 		Cursor: &debug.Cursor{Process: page.Next.Process, Serial: page.Next.Serial}, More: page.More, DroppedUntil: timestamp(page.DroppedUntil),
 	}
 	for _, entry := range page.Entries {
-		response.Events = append(response.Events, describeEvent(*entry, maxErrorText))
+		response.Events = append(response.Events, describeEvent(entry.Event, maxErrorText))
 	}
 	return response, nil
 }
 
-func describeEvent(e report.Event, textBytes int) *debug.Event {
-	category, message := e.Describe()
+func describeEvent(e news.Event, textBytes int) *debug.Event {
+	category, message := report.Describe(e)
 	event := &debug.Event{
 		Time: timestamp(e.At), Group: e.Group, Kind: string(category), Message: text.Clip(message, textBytes),
 		Machine: text.Clip(e.Machine, maxEcho), Count: size(e.Count), Failure: describeFailure(e.Failure, textBytes),
 		FromCloudRecord: e.FromRecord,
 	}
-	if w := e.Write; e.Kind == report.Wrote {
+	if w := e.Write; e.Kind == news.Wrote {
 		event.Write = &debug.Write{Kind: string(w.Kind), Outcome: e.Outcome(), From: size(w.From), To: size(w.To)}
 	}
 	return event

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

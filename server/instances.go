@@ -1,7 +1,7 @@
 package server
 
 import (
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

@@ -15,7 +15,7 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/proto/pod"
 	"github.com/scaleshim/scaleshim/sim"

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 	"github.com/scaleshim/scaleshim/proto/pod"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/drive/lookup"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

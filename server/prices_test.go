@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"

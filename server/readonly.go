@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 )
 
 // readOnly stands between the fleet and the backend, so that not even a bug above it can

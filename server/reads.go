@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

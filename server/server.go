@@ -23,8 +23,8 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/parking"
+	"github.com/scaleshim/scaleshim/internal/core/parking"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

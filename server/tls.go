@@ -15,8 +15,8 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/scaleshim/scaleshim/internal/pemfile"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/pemfile"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // TLSFiles are the paths of PEM files. They may be replaced while the server runs.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/scaleshim/scaleshim/internal/pemfile"
+	"github.com/scaleshim/scaleshim/internal/plumbing/pemfile"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/sim/testcert"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/kubenodes"
+	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/vmss"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
 const watchEvery = 2 * time.Second
@@ -26,7 +26,7 @@ func show(cmd *cobra.Command, watch bool, render func(context.Context) (string, 
 		case ctx.Err() == nil:
 			fmt.Fprintln(cmd.ErrOrStderr(), terminal.Line(err.Error()))
 		}
-		if !watch || clock.Sleep(ctx, watchEvery) != nil {
+		if !watch || wait.Sleep(ctx, watchEvery) != nil {
 			return nil //nolint:nilerr // An interrupt is how a watch ends.
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
-	"github.com/scaleshim/scaleshim/internal/pemfile"
+	"github.com/scaleshim/scaleshim/internal/plumbing/pemfile"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/internal/backend/sandbox"
-	"github.com/scaleshim/scaleshim/internal/verify"
+	"github.com/scaleshim/scaleshim/internal/backend/verify"
 )
 
 func newVerify() *cobra.Command {

@@ -14,7 +14,7 @@ var version string
 
 // upcoming names a build that the go command gave no version, as with -buildvcs=false.
 // It follows the first heading of CHANGELOG.md.
-const upcoming = "v0.1.0-devel"
+const upcoming = "v0.2.0-devel"
 
 // currentVersion falls back on what the go command knew of the checkout.
 func currentVersion() string {

@@ -12,7 +12,7 @@ import (
 )
 
 // testVerify covers the question and the report. A whole run takes minutes, so
-// internal/verify makes those in virtual time.
+// internal/backend/verify makes those in virtual time.
 func testVerify(t *testing.T, m machine) {
 	const id = "sandbox"
 	m.cloud.AddGroup(sim.GroupSpec{Name: id, Max: 2})

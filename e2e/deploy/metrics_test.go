@@ -157,7 +157,7 @@ func TestLogLinesAreAsDocumented(t *testing.T) {
 	call := regexp.MustCompile(`\blog\.(?:(?:Debug|Info|Warn|Error)\(|Log\([^"\n]*)"([^"]+)"`)
 	// The middleware writes this one.
 	logged := []string{"finished call"}
-	for _, dir := range []string{"cmd/scaleshim", "server", "internal/fleet", "internal/report"} {
+	for _, dir := range []string{"cmd/scaleshim", "server", "internal/drive/fleet", "internal/drive/report"} {
 		check(t, filepath.WalkDir(repoPath(dir), func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				for _, match := range call.FindAllStringSubmatch(read(t, path), -1) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/internal/kubenodes"
+	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/rig"
 )

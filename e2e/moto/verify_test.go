@@ -8,7 +8,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/internal/backend/sandbox"
-	"github.com/scaleshim/scaleshim/internal/verify"
+	"github.com/scaleshim/scaleshim/internal/backend/verify"
 )
 
 func (a account) testVerify(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 	"github.com/scaleshim/scaleshim/sim"
 )
 
@@ -130,7 +130,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if op.write && r.action != "SetInstanceProtection" {
 		delay += r.faults.WriteDelay
 	}
-	if clock.Sleep(req.Context(), delay) != nil || r.noBody {
+	if wait.Sleep(req.Context(), delay) != nil || r.noBody {
 		return
 	}
 	if lost {

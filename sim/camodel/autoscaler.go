@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 	"github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -124,13 +124,13 @@ func (a *Autoscaler) Run(ctx context.Context) {
 	due := time.Now().Add(a.config.ScanInterval)
 	for {
 		if a.nextRelist.Before(due) {
-			if clock.Sleep(ctx, time.Until(a.nextRelist)) != nil {
+			if wait.Sleep(ctx, time.Until(a.nextRelist)) != nil {
 				return
 			}
 			a.Relist(ctx)
 			continue
 		}
-		if clock.Sleep(ctx, time.Until(due)) != nil {
+		if wait.Sleep(ctx, time.Until(due)) != nil {
 			return
 		}
 		before := a.scaleUps

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
 const (
@@ -86,7 +86,7 @@ func (a *Autoscaler) remove(id string, node Node) {
 	a.countRemoval(id, 1)
 	a.removals.Go(func() {
 		defer a.countRemoval(id, -1)
-		if clock.Sleep(a.alive, taintDelay) != nil {
+		if wait.Sleep(a.alive, taintDelay) != nil {
 			return
 		}
 		if err := a.provider.deleteNodes(a.alive, id, node.wire()); err != nil && a.alive.Err() == nil {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // Fate is how a call goes.

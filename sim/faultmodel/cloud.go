@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 )
 
 // The bounds of the fault model. They are not taken from the product, which they check.

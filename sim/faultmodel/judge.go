@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/report"
-	"github.com/scaleshim/scaleshim/internal/supply"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // blindSpot is how long before a write a change can go unseen: a read that lags and is slow, and
@@ -83,12 +83,12 @@ func (c *Cloud) judgeWrite(f *Flight, effect func()) {
 		named := slices.ContainsFunc(f.Call.Removals, func(r cloud.Removal) bool { return r.Machine.ProviderID == m.ID })
 		return m.HasJoined(c.Now) && !m.Flagged() && !named
 	}
-	w := write{span{f.sent, c.Now}, f.Sender, !c.suspended && !slices.ContainsFunc(c.Machines, exposed), f.Call.Write.Kind == report.WriteIncrease}
+	w := write{span{f.sent, c.Now}, f.Sender, !c.suspended && !slices.ContainsFunc(c.Machines, exposed), f.Call.Write.Kind == news.WriteIncrease}
 	c.writes = append(c.writes, w)
-	if call := f.Call; call.Kind == supply.Resize && call.Write.From != f.size && call.Write.Kind != report.WriteRepair && !c.crosses(w, c.changes) {
+	if call := f.Call; call.Kind == supply.Resize && call.Write.From != f.size && call.Write.Kind != news.WriteRepair && !c.crosses(w, c.changes) {
 		c.Breach("a write took the size for %d, and it had long been %d", call.Write.From, f.size)
 	}
-	if f.Call.Write.Kind == report.WriteLower {
+	if f.Call.Write.Kind == news.WriteLower {
 		c.writes[len(c.writes)-1].shielded = true // It has no excuse for going without.
 	}
 	before := c.over()
@@ -108,8 +108,8 @@ func (c *Cloud) judgeSending(sender int, call supply.Call) {
 			m.claimedBy = sender
 		}
 	}
-	buys := call.Write.Kind == report.WriteIncrease && call.Write.Delta > 0
-	shrinks := call.Write.Kind == report.WriteLower || call.Kind == supply.Delete
+	buys := call.Write.Kind == news.WriteIncrease && call.Write.Delta > 0
+	shrinks := call.Write.Kind == news.WriteLower || call.Kind == supply.Delete
 	if (c.pause.ScaleUp && buys || c.pause.ScaleDown && shrinks) && c.Now.Sub(c.pausedAt) > blindSpot {
 		c.Breach("a paused group is written to")
 	}

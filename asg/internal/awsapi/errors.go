@@ -15,7 +15,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // MaxText bounds any text of AWS's that we keep, in bytes.

@@ -12,7 +12,7 @@ import (
 	"gopkg.in/ini.v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // maxFile holds hundreds of sections. The parser would take minutes over some files of 1 MiB.

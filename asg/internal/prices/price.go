@@ -12,8 +12,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 )
 
 // Price returns what the dearest machine that a group may launch costs.

@@ -18,7 +18,7 @@ import (
 	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/cache"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 )
 
 const templatePrefix = "k8s.io/cluster-autoscaler/node-template/"

@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scaleshim/scaleshim/internal/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 )
 
 // maxUserData bounds what EC2's 16 KiB of user data may unpack to.

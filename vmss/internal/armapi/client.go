@@ -21,7 +21,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 	"github.com/scaleshim/scaleshim/vmss/internal/azconfig"
 	"github.com/scaleshim/scaleshim/vmss/internal/signin"
 )
@@ -121,7 +121,7 @@ func (c *Client) get(ctx context.Context, what Call, target string, decode func(
 		started := time.Now()
 		date, err = c.getOnce(ctx, what, target, time.Duration(attempt)*ReadTimeout, decode)
 		c.Report(what, started, err)
-		if err == nil || attempt == Attempts || !c.worthRereading(what, err) || clock.Sleep(ctx, time.Duration(attempt)*retryPause) != nil {
+		if err == nil || attempt == Attempts || !c.worthRereading(what, err) || wait.Sleep(ctx, time.Duration(attempt)*retryPause) != nil {
 			return date, err
 		}
 	}

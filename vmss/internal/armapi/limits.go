@@ -17,7 +17,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/budget"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
 const (
@@ -165,11 +165,11 @@ func (p *pacer) Admit(ctx context.Context, c Call) error {
 }
 
 func (p *pacer) sitOut(ctx context.Context, c Call) error {
-	wait := p.Held(c)
-	if wait > Patience {
-		return cloud.ThrottledError{Until: time.Now().Add(wait)}
+	pause := p.Held(c)
+	if pause > Patience {
+		return cloud.ThrottledError{Until: time.Now().Add(pause)}
 	}
-	return clock.Sleep(ctx, wait)
+	return wait.Sleep(ctx, pause)
 }
 
 // Held is how much longer Azure wants the call held back.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/cache"
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 	"github.com/scaleshim/scaleshim/vmss/internal/azconfig"
 	"github.com/scaleshim/scaleshim/vmss/internal/shape"
@@ -123,11 +123,11 @@ type retailPage struct {
 // get sits out a short throttling, so that one does not cost the whole listing.
 func (p *List) get(ctx context.Context, query string) (page retailPage, err error) {
 	for attempt := 1; ; attempt++ {
-		wait := time.Until(time.Unix(0, p.heldUntil.Load()))
-		if wait > armapi.Patience {
+		pause := time.Until(time.Unix(0, p.heldUntil.Load()))
+		if pause > armapi.Patience {
 			return page, cloud.ErrThrottled
 		}
-		if err := cmp.Or(clock.Sleep(ctx, max(wait, 0)), p.limiter.Wait(ctx)); err != nil {
+		if err := cmp.Or(wait.Sleep(ctx, max(pause, 0)), p.limiter.Wait(ctx)); err != nil {
 			return page, err
 		}
 		started := time.Now()

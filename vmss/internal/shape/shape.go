@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
 )
 

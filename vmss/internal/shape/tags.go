@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/nodetemplate"
-	"github.com/scaleshim/scaleshim/internal/price"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 )
 
 // templateTag is not anchored, because the in-tree provider finds the prefix

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/clock"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/sim"
 )
@@ -123,7 +123,7 @@ func (p *player) awaitAll(ctx context.Context, group string, match func(*pb.Inst
 }
 
 func (p *player) nextLoop(ctx context.Context) error {
-	if err := clock.Sleep(ctx, loopEvery); err != nil {
+	if err := wait.Sleep(ctx, loopEvery); err != nil {
 		return err
 	}
 	_, err := p.client.Refresh(ctx, &pb.RefreshRequest{})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/pemfile"
+	"github.com/scaleshim/scaleshim/internal/plumbing/pemfile"
 	"github.com/scaleshim/scaleshim/server"
 )
 

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/fleet"
-	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/report"
 )
 
 const (
@@ -57,7 +58,7 @@ func failuresOf(groups *fleet.Fleet, id string, now time.Time) (failures []Failu
 	for page := (report.HistoryPage{More: true}); page.More; {
 		page, _ = groups.History(report.HistoryQuery{Group: id, After: page.Next}) // The group is known.
 		for _, entry := range page.Entries {
-			if entry.Kind == report.CapacityFailed {
+			if entry.Kind == news.CapacityFailed {
 				all = append(all, entry.Failure)
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scaleshim/scaleshim/internal/lookup"
+	"github.com/scaleshim/scaleshim/internal/drive/lookup"
 )
 
 type priceJSON struct {

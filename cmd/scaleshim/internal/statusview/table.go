@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
-	"github.com/scaleshim/scaleshim/internal/report"
+	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/proto/debug"
 )
 

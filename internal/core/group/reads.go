@@ -1,0 +1,129 @@
+package group
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/placeholder"
+)
+
+// The reads below answer from memory, and never lead to a call. They do teach the view what a
+// caller has been shown, and may leave events for Take.
+
+// Bounds are what the caller may do just now.
+func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
+	bounds := g.view.Bounds(now, caller, caller.IsClient() && g.capacity.HoldsScaleDown(now))
+	return g.pauseBounds(bounds, g.view.Target(now, placeholder.Caller{}))
+}
+
+// Target is the size that the group has or is waiting for, as the caller is shown it.
+func (g *Group) Target(now time.Time, caller placeholder.Caller) int {
+	return g.view.Target(now, caller)
+}
+
+// Instances lists the machines and the placeholders.
+func (g *Group) Instances(now time.Time, caller placeholder.Caller) []placeholder.Instance {
+	return g.view.Instances(now, caller)
+}
+
+// Options returns the group's overrides, and whether the caller is to be told of them.
+func (g *Group) Options(now time.Time, caller placeholder.Caller) (nodetemplate.Options, bool) {
+	return g.view.Options(now, caller)
+}
+
+// Resolve reports whether a Node belongs to the group, and notes that a real one has registered.
+// If it returns an event, that must be the next step.
+func (g *Group) Resolve(now time.Time, caller placeholder.Caller, node placeholder.Node) (found bool, next Event) {
+	found = g.view.Resolve(now, caller, node)
+	if node.Kind != placeholder.Real {
+		return found, nil
+	}
+	g.lot.NoteNode(now, node.ProviderID, node.Name)
+	if len(g.unregistered) > 0 && g.unregistered[supply.Key(node.ProviderID)] {
+		return found, Joined{supply.Key(node.ProviderID)}
+	}
+	return found, nil
+}
+
+// Named returns the provider ID of the machine that a Node is named after.
+func (g *Group) Named(nodeName string) (providerID string, found bool) { return g.view.Named(nodeName) }
+
+// Cluster is what the tags of a group with Nodes call this cluster, or empty.
+func (g *Group) Cluster() string {
+	if !g.view.HasNode() {
+		return ""
+	}
+	return g.last.Cluster
+}
+
+// Vouch takes the Cluster of every group (rule "the foreign group").
+func (g *Group) Vouch(ours map[string]bool) {
+	g.view.Vouch(g.last.Owned || g.last.Cluster != "" && ours[g.last.Cluster])
+}
+
+// Adoptable is how much capacity is in flight that is not the caller's own.
+func (g *Group) Adoptable(now time.Time, caller placeholder.Caller) int {
+	return g.view.Adoptable(now, caller)
+}
+
+// IsOutline reports whether the group's machines have yet to be read. It takes no request until they are.
+func (g *Group) IsOutline() bool { return g.last.Outline != "" }
+
+// Unclear reports whether only a poll can tell what the machines without Nodes are.
+func (g *Group) Unclear(now time.Time) bool { return g.view.Unclear(now) }
+
+// MayBeBooting reports whether the caller could adopt some of those.
+func (g *Group) MayBeBooting(now time.Time, caller placeholder.Caller) bool {
+	return g.last.UndatedAge < g.view.ProvisionTime(caller) && g.Unclear(now)
+}
+
+// Undecided reports whether the caller has asked for capacity of which the cloud has said neither yes nor no.
+func (g *Group) Undecided(caller placeholder.Caller) bool { return g.view.Undecided(caller) }
+
+// ProvisionTime is how long the caller waits for a machine of this group.
+func (g *Group) ProvisionTime(caller placeholder.Caller) time.Duration {
+	return g.view.ProvisionTime(caller)
+}
+
+// Forget drops what is known about a connection that has closed.
+func (g *Group) Forget(callerID uint64) {
+	g.view.Forget(callerID)
+	if g.lead.caller.ID == callerID && g.lead.caller.IsClient() {
+		g.lead.until = time.Time{}
+	}
+}
+
+// Take returns the events that reads have caused.
+func (g *Group) Take() []news.Event { return g.view.Take() }
+
+// PollPause returns the time that should pass between two polls, or false if listings will do.
+func (g *Group) PollPause(now time.Time) (pause time.Duration, wanted bool) {
+	traits := g.config.Traits
+	moved, inFlight := g.view.InFlight(now)
+	switch stuck := now.Sub(moved) - briskFor; {
+	case g.capacity.Watching() || g.lot.Moving() || inFlight && stuck <= 0:
+		return traits.PollEvery, true
+	case inFlight && traits.PollEvery*(2+stuck/slowEvery) < traits.ListEvery:
+		return traits.PollEvery * (2 + stuck/slowEvery), true
+	}
+	return traits.ListEvery, g.capacity.Waiting()
+}
+
+// A group is polled at the backend's full rate for briskFor after it last moved, which is longer
+// than clouds take to give up on a launch. From then on the pause grows by that rate's pause every slowEvery.
+const (
+	briskFor  = timers.FirstBackoff
+	slowEvery = timers.Loop / 2
+)
+
+// Busy reports whether a stop would leave work undone.
+func (g *Group) Busy() bool { return g.capacity.Busy() || g.growing != nil }
+
+// Parks reports whether scale-down parks the group's machines.
+func (g *Group) Parks() bool { return g.last.Parks && g.config.Parking != nil }
+
+// Check returns an error if the group contradicts itself, which is a bug.
+func (g *Group) Check() error { return g.view.Check() }

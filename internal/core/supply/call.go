@@ -1,0 +1,60 @@
+package supply
+
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+)
+
+// Call is something for the driver to do in the cloud or the cluster. The zero value is none.
+type Call struct {
+	Kind CallKind
+	// At is when it was handed out.
+	At    time.Time
+	Group cloud.Group
+	// Purpose is for Read.
+	Purpose cloud.Purpose
+	// Write is for Resize.
+	Write news.Write
+	// Machines are for Flag, Unflag, Start, GetNodes and DeleteNodes.
+	Machines []cloud.Machine
+	// Removals are for Delete and Park.
+	Removals []cloud.Removal
+	// Nodes go with Machines, for GetNodes (by name alone) and DeleteNodes.
+	Nodes []cloud.Node
+}
+
+// CallKind says what a Call is.
+type CallKind uint8
+
+// The kinds of call. Those from Park on are made only for groups that park.
+const (
+	None CallKind = iota
+	Read
+	Flag
+	Unflag
+	Resize
+	Delete
+	Park
+	Start
+	GetNodes
+	DeleteNodes
+)
+
+// Result is what came of a Call.
+type Result struct {
+	// Err is for a call that has one outcome.
+	Err error
+	// Group is for Read.
+	Group cloud.Group
+	// Removals and Nodes go with those of the call.
+	Removals []cloud.RemovalResult
+	Nodes    []NodeResult
+}
+
+// NodeResult is what came of getting or deleting one Node.
+type NodeResult struct {
+	Node cloud.Node
+	Err  error
+}

@@ -1,0 +1,232 @@
+// Package fleet runs the groups. It knows which exist, polls the backend, carries out each
+// group's effects, and keeps the rules that span groups. It answers every read from memory.
+//
+// Locks are taken in the order driver.mu, Fleet.mu, and are never held over a call
+// to the cloud.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/internal/core/parking"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/drive/lookup"
+	"github.com/scaleshim/scaleshim/internal/drive/notes"
+	"github.com/scaleshim/scaleshim/internal/drive/report"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
+)
+
+// The reasons for which a Fleet turns a request down, besides the group's and the backend's.
+var (
+	ErrNotReady     = errors.New("the cloud has not been read yet")
+	ErrBlind        = errors.New("the cloud has been unreadable for " + timers.Omission.String())
+	ErrUnknownGroup = errors.New("no such node group")
+	ErrWrongGroup   = errors.New("the node belongs to another group")
+	ErrPanicked     = errors.New("scaleshim has a bug: its log has the details")
+	ErrReadOnly     = errors.New("this scaleshim is read-only and changes nothing; to let it scale, start it without --read-only")
+)
+
+// Options configure a Fleet.
+type Options struct {
+	Logger *slog.Logger
+	// RegistrationTimeout and PartialFillWait are those of placeholder.Config.
+	RegistrationTimeout time.Duration
+	PartialFillWait     time.Duration
+	IgnoreOptionTags    bool
+	// ReadOnly says that another writer is in charge of the groups, and refuses every request.
+	ReadOnly bool
+	// Prices is that of lookup.Config.
+	Prices bool
+	// StateDir is the folder for the groups' notes, or empty.
+	StateDir string
+	// Nodes is nil if groups may not park.
+	Nodes   cloud.Nodes
+	Parking parking.Limits
+	// Pods is nil if pods are told nothing.
+	Pods cloud.Pods
+	// OnPanic is told of a panic in the background, from the goroutine that had it.
+	// It may be nil.
+	OnPanic func(cause any)
+}
+
+// Fleet is every group of one backend. It is safe for concurrent use.
+type Fleet struct {
+	backend  cloud.Backend
+	traits   cloud.Traits
+	options  Options
+	log      *slog.Logger
+	reporter *report.Reporter
+	gauges   *gauges
+	lookups  *lookup.Refresher
+	notes    notes.Folder
+
+	startedAt time.Time
+	// calledAt is when an autoscaler last began a loop, and readableAt when the cloud last answered a read.
+	calledAt, readableAt atomic.Pointer[time.Time]
+	// recordFinding is set while the cloud's record cannot be read, and podsFinding while pods cannot be told.
+	recordFinding, podsFinding atomic.Pointer[cloud.Finding]
+	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
+	nodeAccess atomic.Pointer[error]
+
+	// serial numbers connections and requests. client is the last connection to have looped.
+	serial atomic.Uint64
+	client atomic.Pointer[Connection]
+	// admissions counts the listings that have brought a group to be served.
+	admissions atomic.Uint64
+	// ready is closed after the first listing.
+	ready    chan struct{}
+	stopping atomic.Bool
+	// Each wakes the loop of that name.
+	wakeList, wakePoll, wakeAccess wait.Signal
+
+	// work guards lastNow, and the start of the goroutines in working. They live as long as calls.
+	work            sync.Mutex
+	lastNow         time.Time
+	working         sync.WaitGroup
+	calls           context.Context
+	endCalls        context.CancelFunc
+	backgroundReads *semaphore.Weighted
+
+	mu sync.RWMutex
+	// sorted holds groups by ID. It is replaced, never changed.
+	sorted []*driver
+	groups map[string]*driver
+	// kept also has the groups that have lately ceased to be served.
+	kept map[string]*driver
+	// owners finds a machine's group by its supply.Key.
+	owners   map[string]*driver
+	unplaced unplacedNodes
+	leftOut  map[string]string
+	listing  listing
+}
+
+// New returns a Fleet that knows nothing until Run is called.
+func New(backend cloud.Backend, options Options) *Fleet {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.OnPanic == nil {
+		options.OnPanic = func(any) {}
+	}
+	f := &Fleet{
+		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, reporter: report.New(options.Logger),
+		gauges: newGauges(), startedAt: time.Now(), ready: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
+		wakeList: wait.NewSignal(), wakePoll: wait.NewSignal(), wakeAccess: wait.NewSignal(),
+		groups: make(map[string]*driver), kept: make(map[string]*driver), owners: make(map[string]*driver),
+		listing: listing{ended: make(chan struct{})},
+	}
+	if !options.ReadOnly {
+		f.notes = notes.Folder{Path: options.StateDir, Cloud: f.traits.Name}
+	}
+	f.calls, f.endCalls = context.WithCancel(context.Background())
+	f.lookups = lookup.New(lookup.Config{Backend: backend, Prices: options.Prices, Offers: f.offers, Changed: f.lookedUp, OnPanic: options.OnPanic})
+	return f
+}
+
+// Run keeps the Fleet up to date until ctx ends. It then finishes the groups' holds and
+// promises, which can take a little over timers.Aftermath.
+func (f *Fleet) Run(ctx context.Context) {
+	defer f.close()
+	f.spawn(func() { f.pollLoop(f.calls) })
+	for _, loop := range []func(context.Context){f.listLoop, f.lookups.Run, f.recordLoop, f.accessLoop, f.podsLoop} {
+		f.spawn(func() { loop(ctx) })
+	}
+	<-ctx.Done()
+	f.stopping.Store(true)
+	busy := func() bool {
+		return slices.ContainsFunc(f.allKept(), func(d *driver) bool { return query(d, func(time.Time) bool { return d.core.Busy() }) })
+	}
+	if busy() {
+		f.log.Info("waiting to finish the writes under way, and to clear their flags")
+	}
+	for limit := time.Now().Add(timers.Aftermath + timers.Call); busy() && time.Now().Before(limit); {
+		time.Sleep(timers.Retry)
+	}
+}
+
+// Survey stands in for Run where one look is enough. It lists the groups and makes every lookup, once.
+func (f *Fleet) Survey(ctx context.Context) error {
+	f.close()
+	if _, err := f.list(ctx); err != nil {
+		return err
+	}
+	close(f.ready)
+	f.lookups.Survey(ctx)
+	return ctx.Err()
+}
+
+func (f *Fleet) close() {
+	f.work.Lock()
+	f.endCalls()
+	f.work.Unlock()
+	f.working.Wait()
+	for _, d := range f.allKept() {
+		d.locked(func(time.Time) { d.stopTimer() })
+	}
+}
+
+// spawn does nothing once the Fleet has closed.
+func (f *Fleet) spawn(work func()) {
+	f.work.Lock()
+	defer f.work.Unlock()
+	if f.calls.Err() == nil {
+		f.working.Go(work)
+	}
+}
+
+// now never gives the same time twice, so that it orders the starts of reads and the ends of writes.
+func (f *Fleet) now() time.Time {
+	f.work.Lock()
+	defer f.work.Unlock()
+	f.lastNow = clock.Later(time.Now(), f.lastNow.Add(time.Nanosecond))
+	return f.lastNow
+}
+
+// Ready is closed once there is something to serve.
+func (f *Fleet) Ready() <-chan struct{} { return f.ready }
+
+// Traits are the backend's.
+func (f *Fleet) Traits() cloud.Traits { return f.traits }
+
+// Readiness is ErrNotReady or ErrBlind while the autoscaler should not act on our
+// answers, and otherwise nil.
+func (f *Fleet) Readiness() error {
+	switch {
+	case !f.isReady():
+		return ErrNotReady
+	case time.Since(*f.readableAt.Load()) >= timers.Omission:
+		return ErrBlind
+	}
+	return nil
+}
+
+func (f *Fleet) isReady() bool {
+	select {
+	case <-f.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+// withListError adds why the cloud cannot be listed, if that is known.
+func (f *Fleet) withListError(err error) error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.listing.err != nil {
+		return fmt.Errorf("%w: %s", err, text.Brief(f.listing.err))
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scaleshim/scaleshim/internal/drive/report"
+)
+
+// gauges are read from the groups when they are scraped.
+type gauges struct {
+	target, desired, maximum, machines, placeholders, writtenOff, age, template *prometheus.Desc
+	protected, denied, strays, price, priceAge                                  *prometheus.Desc
+	cannotGrow, blocked, failing, asked                                         *prometheus.Desc
+	leftOut, usable, readOnly, called                                           *prometheus.Desc
+	all                                                                         []*prometheus.Desc
+}
+
+func newGauges() *gauges {
+	g := &gauges{}
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		g.all = append(g.all, prometheus.NewDesc("scaleshim_"+name, help, labels, nil))
+		return g.all[len(g.all)-1]
+	}
+	g.target = gauge("group_target", "The size that the autoscaler is told.", "group")
+	g.desired = gauge("group_desired", "The size that the cloud has been asked for, in the group's own units.", "group")
+	g.maximum = gauge("group_max_size", "The largest size that the autoscaler may ask for.", "group")
+	g.machines = gauge("group_machines", "Machines in the group.", "group", "state")
+	g.placeholders = gauge("group_placeholders", "Machines in the target that do not exist yet.", "group")
+	g.writtenOff = gauge("group_written_off", "Capacity in the cloud's size that the autoscaler has given up on.", "group")
+	g.age = gauge("group_snapshot_age_seconds", "Time since the group was last read.", "group")
+	g.template = gauge("group_has_template", "1 if the group has a node template.", "group")
+	g.protected = gauge("group_protected_seconds", "Time for which there have been scale-in protection flags to clear.", "group")
+	g.denied = gauge("group_protection_denied", "1 if the last attempt to protect machines from scale-in was refused.", "group")
+	g.strays = gauge("group_stray_flags", "1 if protection flags cover the group, and scaleshim will not clear them.", "group")
+	g.price = gauge("group_hourly_price", "The price that the autoscaler is told for the group's next machine.", "group", "source")
+	g.priceAge = gauge("group_price_age_seconds", "Time since the group's price was read.", "group")
+	g.cannotGrow = gauge("group_cannot_grow", "1 if the group cannot grow, with the reason.", "group", "reason")
+	g.blocked = gauge("group_cannot_grow_seconds_total", "Time for which the group could not grow.", "group", "reason")
+	g.failing = gauge("group_failing_seconds", "Time from the first to the last failure that no successful launch has followed.", "group", "cause")
+	g.asked = gauge("group_requested_total", "Machines that the autoscaler has asked for.", "group")
+	g.leftOut = gauge("groups_left_out", "Groups that were found and are not served.")
+	g.usable = gauge("refresh_ok", "1 if Refresh would succeed.")
+	g.readOnly = gauge("read_only", "1 if scaleshim only watches.")
+	g.called = gauge("autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0. Absent in read-only mode.")
+	return g
+}
+
+// Describe implements prometheus.Collector.
+func (f *Fleet) Describe(ch chan<- *prometheus.Desc) {
+	for _, vector := range f.reporter.Vectors() {
+		vector.Describe(ch)
+	}
+	for _, desc := range f.gauges.all {
+		ch <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
+	m := f.gauges
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	status := f.Status()
+	gauge(m.leftOut, float64(len(status.LeftOut)))
+	gauge(m.usable, oneIf(f.Readiness() == nil))
+	gauge(m.readOnly, oneIf(status.ReadOnly))
+	// No autoscaler should call a watcher, so there is nothing to alert on.
+	if !status.ReadOnly {
+		gauge(m.called, float64(max(0, status.CalledAt.Unix())))
+	}
+	for _, g := range status.LeftOut {
+		gauge(m.cannotGrow, 1, strings.ToValidUTF8(g.ID, "?"), string(report.LeftOut))
+	}
+	for _, g := range status.Groups {
+		gauge(m.cannotGrow, oneIf(g.CannotGrow != ""), g.ID, cmp.Or(string(g.CannotGrow), "none"))
+		ch <- prometheus.MustNewConstMetric(m.asked, prometheus.CounterValue, float64(g.Totals.Asked), g.ID)
+		for reason, lasted := range g.Totals.Blocked {
+			ch <- prometheus.MustNewConstMetric(m.blocked, prometheus.CounterValue, lasted.Seconds(), g.ID, string(reason))
+		}
+		if g.Failing.Count > 0 && g.LastFailure != nil {
+			gauge(m.failing, g.Failing.Last.Sub(g.Failing.Since).Seconds(), g.ID, string(report.CauseOf(g.LastFailure)))
+		}
+		gauge(m.target, float64(g.Target), g.ID)
+		gauge(m.desired, float64(g.Desired), g.ID)
+		gauge(m.maximum, float64(g.Max), g.ID)
+		gauge(m.machines, float64(g.Running), g.ID, "running")
+		gauge(m.machines, float64(g.Booting), g.ID, "booting")
+		gauge(m.machines, float64(g.Failed), g.ID, "failed")
+		gauge(m.machines, float64(g.Deleting), g.ID, "deleting")
+		if g.Parks {
+			gauge(m.machines, float64(g.Parked), g.ID, "parked")
+			gauge(m.machines, float64(g.Starting), g.ID, "starting")
+		}
+		gauge(m.placeholders, float64(g.Placeholders), g.ID)
+		gauge(m.writtenOff, float64(g.WrittenOff), g.ID)
+		gauge(m.age, time.Since(g.ReadAt).Seconds(), g.ID)
+		gauge(m.template, oneIf(g.HasTemplate), g.ID)
+		gauge(m.protected, time.Since(cmp.Or(g.ProtectedSince, time.Now())).Truncate(time.Second).Seconds(), g.ID)
+		gauge(m.denied, oneIf(g.ShieldDenied), g.ID)
+		gauge(m.strays, oneIf(g.StrayFlags), g.ID)
+		if p := g.Price; p.Source != "" {
+			gauge(m.price, p.Hourly, g.ID, string(p.Source))
+			gauge(m.priceAge, time.Since(p.AsOf).Seconds(), g.ID)
+		}
+		f.reporter.StartAtZero(g.ID)
+	}
+	for _, vector := range f.reporter.Vectors() {
+		vector.Collect(ch)
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
