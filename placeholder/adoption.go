@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/news"
-	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
@@ -18,33 +17,34 @@ type adoption struct {
 
 func (a adoption) count() int { return len(a.slots) + len(a.machines) + a.overlooked }
 
-// overlooked is by how much a client, in one loop, underrates the capacity that is coming.
+// overlooked is by how much a client, in one loop, underrates the capacity that is coming. That follows the
+// delete of unregistered instances that were gone already. The client took them from its cache, and has
+// subtracted them from a target that no longer holds them.
 type overlooked struct {
-	caller, loop uint64
-	by           int
+	loop loopID
+	by   int
+}
+
+func (o overlooked) of(caller Caller) int {
+	if o.loop != caller.loop() {
+		return 0
+	}
+	return o.by
 }
 
 // NoteDeleted looks at the Nodes of a delete, before it is carried out.
 func (v *View) NoteDeleted(caller Caller, nodes []Node) {
-	v.noteOverlooked(caller, count(nodes, func(node Node) bool {
-		m := v.machines[supply.Key(node.ProviderID)]
+	goneAlready := func(node Node) bool {
+		m := v.machineOf(node)
 		return node.Kind == Invented && (m == nil || !m.isLive())
-	}))
+	}
+	v.noteOverlooked(caller, count(nodes, goneAlready))
 }
 
-// noteOverlooked follows the delete of unregistered instances that were gone already. The client
-// took them from its cache, and has subtracted them from a target that no longer holds them.
 func (v *View) noteOverlooked(caller Caller, gone int) {
 	if caller.IsClient() {
-		v.overlooked = overlooked{caller: caller.ID, loop: caller.Loop, by: v.overlooked.of(caller) + gone}
+		v.overlooked = overlooked{loop: caller.loop(), by: v.overlooked.of(caller) + gone}
 	}
-}
-
-func (o overlooked) of(caller Caller) int {
-	if o.caller != caller.ID || o.loop != caller.Loop {
-		return 0
-	}
-	return o.by
 }
 
 // Adoptable is how much capacity is in flight that is not the caller's own, and so counts
@@ -55,50 +55,66 @@ func (v *View) Adoptable(now time.Time, caller Caller) int { return v.adoptable(
 // restarted autoscaler 1.36 has forgotten its scale-ups and asks for them again.
 // One that really wanted more will ask again in its next loop.
 func (v *View) adoptable(now time.Time, caller Caller) adoption {
-	var a adoption
 	if !caller.IsClient() || v.ownership.foreign {
-		return a
+		return adoption{}
 	}
-	coming := v.supply.Filling - count(v.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
+	return adoption{
+		slots:      v.adoptableSlots(caller),
+		machines:   v.adoptableMachines(now, caller),
+		overlooked: min(v.overlooked.of(caller), v.awaitedBy(now, caller)),
+	}
+}
+
+// adoptableSlots are those that the cloud is still filling for someone else.
+func (v *View) adoptableSlots(caller Caller) (slots []*slot) {
+	own := count(v.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) })
+	coming := v.supply.Filling - own
 	for _, s := range v.slots {
-		if len(a.slots) < coming && s.isOpen() && !s.ownedBy(caller) && !s.seenBy(caller).sawError {
-			a.slots = append(a.slots, s)
+		// The caller is about to delete a slot whose error it has seen.
+		available := s.isOpen() && !s.ownedBy(caller) && !s.seenBy(caller).sawError
+		if available && len(slots) < coming {
+			slots = append(slots, s)
 		}
 	}
+	return slots
+}
+
+// adoptableMachines are the young ones that pods may still be waiting for.
+func (v *View) adoptableMachines(now time.Time, caller Caller) (machines []*machine) {
 	for _, m := range v.members {
-		known := m.seenBy(caller).registered
-		// By then its pods have been scheduled.
-		settled := !known.IsZero() && now.Sub(known) >= timers.Loop
+		if m.ownedBy(caller) || !m.promising(now) || !v.isYoung(now, caller, m) {
+			continue
+		}
+		registeredAt := m.seenBy(caller).registered
+		// A loop after the caller has met the Node, its pods have been scheduled.
+		inUse := !registeredAt.IsZero() && now.Sub(registeredAt) >= timers.Loop
 		late := !m.isRegistered() && v.halfOverdue(now, caller, &m.claim)
-		if m.promising(now) && v.isYoung(now, caller, m) && !settled && !late && !m.ownedBy(caller) {
-			a.machines = append(a.machines, m)
+		if !inUse && !late {
+			machines = append(machines, m)
 		}
 	}
 	// The machines of a surge replace others, and add no room.
-	a.machines = a.machines[min(v.supply.Surplus, len(a.machines)):]
-	a.overlooked = min(v.overlooked.of(caller), v.awaitedBy(now, caller))
-	return a
+	return machines[min(v.supply.Surplus, len(machines)):]
 }
 
 // awaitedBy counts the caller's own capacity that has neither joined nor failed.
 func (v *View) awaitedBy(now time.Time, caller Caller) int {
-	return count(v.slots, func(s *slot) bool { return s.isOpen() && s.ownedBy(caller) && s.failure == nil }) +
-		count(v.members, func(m *machine) bool { return m.promising(now) && m.ownedBy(caller) && !m.isRegistered() })
+	slots := count(v.slots, func(s *slot) bool { return s.ownedBy(caller) && s.isOpen() && s.failure == nil })
+	machines := count(v.members, func(m *machine) bool { return m.ownedBy(caller) && m.promising(now) && !m.isRegistered() })
+	return slots + machines
 }
 
-// adopt makes the capacity the caller's own. The request is a new one, so the
-// failures of the old one no longer count.
+// adopt makes the capacity the caller's own.
 func (v *View) adopt(now time.Time, plan Increase) {
-	caller, a := plan.caller, plan.adoption
+	a := plan.adoption
 	for _, s := range a.slots {
-		s.owner, s.ownedAt, s.opened, s.earlier = caller.ID, now, plan.opened, nil
-		s.failure, s.failedAt = nil, time.Time{}
-		for i := range s.seen {
-			s.seen[i].sawError = false
-		}
+		s.passTo(now, plan)
+		// The request is a new one, so the failures of the old one no longer count.
+		s.forgetFailures()
 	}
 	for _, m := range a.machines {
-		m.owner, m.ownedAt, m.opened, m.origin = caller.ID, now, plan.opened, requested
+		m.passTo(now, plan)
+		m.origin = requested
 	}
 	if a.overlooked > 0 {
 		v.overlooked = overlooked{}

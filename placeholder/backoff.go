@@ -15,29 +15,40 @@ type owedBackoff struct {
 	// reason is nil if nothing is owed.
 	reason *cloud.Failure
 	at     time.Time
-	// backedOff is the client and loop in which the autoscaler last did back off.
-	// One backoff covers the whole group, so nothing is owed for that loop.
-	backedOff struct{ caller, loop uint64 }
+	// takenIn is the loop in which the autoscaler last did back off.
+	takenIn loopID
 }
 
 func (v *View) owes(now time.Time) bool {
 	return v.owedBackoff.reason != nil && now.Sub(v.owedBackoff.at) < timers.FirstBackoff
 }
 
-// owe notes that the caller has deleted capacity that never arrived.
-func (v *View) owe(now time.Time, caller Caller, c *claim, reason *cloud.Failure) {
-	switch seen := c.seenBy(caller); {
+// noteGivenUp follows the caller's delete of capacity that never arrived.
+func (v *View) noteGivenUp(now time.Time, caller Caller, c *claim, reason *cloud.Failure) {
+	seen := c.seenBy(caller)
+	switch {
 	case !caller.IsClient():
+		// Only an autoscaler backs off.
 	case c.ownedBy(caller) && (seen.sawError || seen.timedOut):
-		v.noteBackoff(caller)
-	case v.owedBackoff.backedOff.caller != caller.ID || v.owedBackoff.backedOff.loop != caller.Loop:
-		v.owedBackoff.reason, v.owedBackoff.at = reason, now
+		// Its own request has failed, so it has backed off by itself.
+		v.owedBackoff = owedBackoff{takenIn: caller.loop()}
+	case v.owedBackoff.takenIn == caller.loop():
+		// One backoff covers the whole group.
+	default:
+		v.owedBackoff.reason = reason
+		v.owedBackoff.at = now
 	}
 }
 
-func (v *View) noteBackoff(caller Caller) {
-	v.owedBackoff = owedBackoff{}
-	v.owedBackoff.backedOff.caller, v.owedBackoff.backedOff.loop = caller.ID, caller.Loop
+// isBackoffDue reports whether the increase is the one to refuse. A refusal would have what is on its
+// way bought again in another group, so it is not made while anything is.
+func (v *View) isBackoffDue(now time.Time, plan Increase) bool {
+	if !plan.caller.IsClient() || !v.owes(now) {
+		return false
+	}
+	awaitsItsOwn := v.awaitedBy(now, plan.caller) > 0
+	onlyAdoptsMachines := plan.Added == 0 && len(plan.adoption.machines) > 0
+	return !awaitsItsOwn && !onlyAdoptsMachines
 }
 
 // noteTimeout handles the decrease with which autoscaler 1.36 follows a backoff
@@ -62,18 +73,22 @@ func (v *View) unseenError(now time.Time, caller Caller, a adoption) *cloud.Fail
 	for _, s := range v.slots {
 		switch {
 		case s.seenBy(caller).sawError:
+			// The caller has dealt with it.
 		case v.overdue(now, caller, &s.claim):
 			// Adopting it would not help: the caller has stopped counting on it.
 			return cmp.Or(s.failure, v.launchTimeout(caller))
-		case s.failure != nil && l.due(&s.claim, s.failedAt) && !s.ownedBy(caller) && !slices.Contains(a.slots, s):
+		case s.failure == nil || !l.due(&s.claim, s.failedAt):
+			// The listing would show no error.
+		case !s.ownedBy(caller) && !slices.Contains(a.slots, s):
+			// The error is of another request, and this increase does not take the slot over.
 			return s.failure
 		}
 	}
 	for _, m := range v.members {
-		if !m.isLive() || m.isRegistered() || m.undeletable(now) || m.ownedBy(caller) || m.seenBy(caller).sawError {
+		mayGetError := m.isLive() && !m.isRegistered() && !m.undeletable(now)
+		if !mayGetError || m.ownedBy(caller) || m.seenBy(caller).sawError {
 			continue
 		}
-		m.checkForNode(now, caller)
 		if failure := m.reportable(caller); failure != nil && l.due(&m.claim, m.failedAt) {
 			return failure
 		}

@@ -21,6 +21,11 @@ type Caller struct {
 	Handover bool
 }
 
+// loopID names one loop of one client.
+type loopID struct{ caller, number uint64 }
+
+func (c Caller) loop() loopID { return loopID{caller: c.ID, number: c.Loop} }
+
 // Defaults are what a caller has said of its own options. Zero durations are unknown.
 type Defaults struct {
 	ProvisionTime, UnneededTime time.Duration

@@ -29,29 +29,34 @@ const maxDeaths = 2
 // ID, and the autoscaler goes by IDs.
 func (c *claim) handOn() claim {
 	next := *c
-	next.earlier, next.seen = slices.Clone(c.earlier), nil
+	next.earlier = slices.Clone(c.earlier)
+	next.seen = nil
 	for _, view := range c.seen {
 		next.seen = append(next.seen, callerView{caller: view.caller, shown: view.shown, timedOut: view.timedOut})
 	}
 	return next
 }
 
-// after returns the claim as it stands once a machine that held it has been lost.
-func (c claim) after(lost *machine) claim {
+// passTo makes the caller of an increase the owner.
+func (c *claim) passTo(now time.Time, plan Increase) {
+	c.owner = plan.caller.ID
+	c.ownedAt = now
+	c.opened = plan.opened
+}
+
+// noteLost adds a machine that held the claim to the earlier ones.
+func (c *claim) noteLost(lost *machine) {
 	c.earlier = append(c.earlier[max(0, len(c.earlier)-maxDeaths):], lost)
-	lost.earlier = nil
-	return c
+	lost.earlier = nil // A chain of lost machines would grow without end.
 }
 
 // deaths counts the earlier machines that ended before they joined.
-func (c *claim) deaths() int {
-	return count(c.earlier, func(m *machine) bool { return !m.isRegistered() && !m.isLive() })
-}
+func (c *claim) deaths() int { return count(c.earlier, (*machine).diedUnregistered) }
 
 // causeOfDeath is the latest reason that the cloud has given for one of them, or nil.
 func (c *claim) causeOfDeath() *cloud.Failure {
 	for _, m := range slices.Backward(c.earlier) {
-		if m.Failure != nil && !m.isRegistered() && !m.isLive() {
+		if m.diedUnregistered() && m.Failure != nil {
 			return m.Failure
 		}
 	}

@@ -16,8 +16,11 @@ import (
 // first.
 func (v *View) overdue(now time.Time, caller Caller, c *claim) bool {
 	deadline, running := v.deadline(caller, c)
+	if !running {
+		return false
+	}
 	// The deadline moves a little with the pace of the loops, but an error is not taken back.
-	return running && (!now.Before(deadline) || c.seenBy(caller).sawTimeout)
+	return !now.Before(deadline) || c.seenBy(caller).sawTimeout
 }
 
 // halfOverdue reports whether the caller has waited half its time for capacity that is not its own.
@@ -39,6 +42,7 @@ func (v *View) deadline(caller Caller, c *claim) (deadline time.Time, running bo
 	return deadline, caller.IsClient() && !shown.IsZero()
 }
 
+// waitLimit is how long capacity may take to register.
 func (v *View) waitLimit(caller Caller) time.Duration {
 	if limit := v.config.RegistrationTimeout; limit > 0 {
 		return min(limit, v.ProvisionTime(caller))

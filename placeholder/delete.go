@@ -19,18 +19,26 @@ type Victim struct {
 	Reason string
 }
 
+// NoteDeleteAsked comes before PlanDelete. An autoscaler that names the real Node of one of the group's
+// machines shows that the group is this cluster's.
+func (v *View) NoteDeleteAsked(caller Caller, nodes []Node) {
+	for _, node := range nodes {
+		if caller.IsClient() && node.Kind == Real && v.machineOf(node) != nil {
+			v.ownership.noteNode()
+		}
+	}
+}
+
 // PlanDelete returns the machines that a delete of the Nodes should end (rule "deletes"). going has
 // the machines that other requests are about to end. With an error, none may be.
 func (v *View) PlanDelete(now time.Time, caller Caller, nodes []Node, going map[string]bool) (victims []Victim, err error) {
-	for _, node := range nodes {
-		if node.Kind == Real && caller.IsClient() && v.machines[supply.Key(node.ProviderID)] != nil {
-			v.ownership = ownership{hasNode: true}
-		}
-	}
 	if v.ownership.foreign {
 		return nil, ErrForeignGroup
 	}
-	named, added, guarded := make(map[*machine]bool, len(nodes)), 0, false
+	named := make(map[*machine]bool, len(nodes))
+	// The target falls by leaving. The minimum applies only if one of those machines may be working.
+	leaving := 0
+	minimumApplies := false
 	for _, node := range nodes {
 		m, err := v.victim(now, caller, node)
 		if err != nil {
@@ -40,44 +48,75 @@ func (v *View) PlanDelete(now time.Time, caller Caller, nodes []Node, going map[
 			continue
 		}
 		named[m] = true
-		victim := Victim{Key: m.Key, Invented: node.Kind == Invented, Reason: "scale-down"}
-		arrived := m.isRegistered() || node.Kind == Real
-		if !arrived && victim.Invented {
-			victim.Reason = cmp.Or(m.Failure, m.Setback, &cloud.Failure{Code: "no Node has its provider ID"}).Code
-		}
+		victims = append(victims, Victim{Key: m.Key, Invented: node.Kind == Invented, Reason: m.reasonToDelete(node)})
 		if m.isLive() && !going[m.Key] {
-			added, guarded = added+1, guarded || arrived || node.Kind == Bare && m.Failure == nil
+			leaving++
+			minimumApplies = minimumApplies || m.mayHaveArrived(node)
 		}
-		victims = append(victims, victim)
 	}
-	if left := v.target() - len(going) - added; guarded && left < v.supply.Min {
-		return nil, fmt.Errorf("%w: deleting %d would leave %d, and the minimum is %d", ErrBelowMinimum, added, left, v.supply.Min)
+	if left := v.target() - len(going) - leaving; minimumApplies && left < v.supply.Min {
+		return nil, fmt.Errorf("%w: deleting %d would leave %d, and the minimum is %d", ErrBelowMinimum, leaving, left, v.supply.Min)
 	}
 	return victims, nil
 }
 
+// mayHaveArrived reports whether the machine, as a delete names it, could be in the cluster.
+func (m *machine) mayHaveArrived(node Node) bool {
+	if m.isRegistered() || node.Kind == Real {
+		return true
+	}
+	// A bare provider ID says nothing either way, so only a failure rules it out.
+	return node.Kind == Bare && m.Failure == nil
+}
+
+func (m *machine) reasonToDelete(node Node) string {
+	if node.Kind != Invented || m.isRegistered() {
+		return "scale-down"
+	}
+	if failure := cmp.Or(m.Failure, m.Setback); failure != nil {
+		return failure.Code
+	}
+	return "no Node has its provider ID"
+}
+
 // victim returns the machine that a delete of the Node should end, if any.
 func (v *View) victim(now time.Time, caller Caller, node Node) (*machine, error) {
-	m := v.machines[supply.Key(node.ProviderID)]
+	m := v.machineOf(node)
 	switch {
-	case m == nil && node.Kind != Invented:
+	case node.Kind == Invented:
+		return v.unregisteredVictim(now, caller, node)
+	case m == nil:
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
-	case m == nil || m.Place != supply.Live || node.Kind == Invented && !m.isMember():
-		// An error would make the autoscaler keep its cached listing, and miss new failures.
+	case m.Place != supply.Live:
+		return nil, nil // It is going already.
+	}
+	return m, nil
+}
+
+// unregisteredVictim is victim for a machine that the caller takes for unregistered. It has not been drained,
+// so it is ended only if it is known to have no Node (rule "registered machines").
+func (v *View) unregisteredVictim(now time.Time, caller Caller, node Node) (*machine, error) {
+	m := v.machineOf(node)
+	if m == nil || !m.isLive() {
+		// It has gone. An error would make the autoscaler keep its cached listing, and miss new failures.
 		return nil, nil
-	case node.Kind != Invented:
-		return m, nil
-	case v.isOfUnknownAge(now, m) && v.isEstablished(now, m) && v.Suspect(now):
-		return nil, ErrUnknownAge
-	case v.isEstablished(now, m) && v.Suspect(now):
-		// This is the first loop, or the verdict would be in.
+	}
+	if v.isEstablished(now, m) && v.Suspect(now) {
+		if v.isOfUnknownAge(now, m) {
+			return nil, ErrUnknownAge
+		}
+		// This is the first loop, or the group would have been judged foreign.
 		return nil, ErrForeignGroup
-	case caller.IsClient() && m.seenBy(caller).loop >= caller.Loop:
-		// The Node has registered after the listing that gave it an error (rule "registered machines").
-		return nil, nil
-	case !caller.IsClient() && (m.isRegistered() || m.node == nodeUnknown && m.Failure == nil):
-		// This may be an autoscaler that has reconnected in mid-loop, and that told
-		// another process about the Node.
+	}
+	if caller.IsClient() {
+		if m.seenBy(caller).loop >= caller.Loop {
+			return nil, nil // The Node has registered after the listing that gave it an error.
+		}
+		return m, nil
+	}
+	// This may be an autoscaler that has reconnected in mid-loop, and that told another process about the Node.
+	mayHaveJoinedUnseen := m.node == nodeUnknown && m.Failure == nil
+	if m.isRegistered() || mayHaveJoinedUnseen {
 		return nil, fmt.Errorf("%w: %s", ErrMayBeWorking, node.ProviderID)
 	}
 	return m, nil
@@ -93,7 +132,7 @@ func (v *View) Deleted(now time.Time, caller Caller, victim Victim) {
 		m.Place = supply.Removing // The next supply may lack it, and it is not lost.
 	}
 	if victim.Invented && !m.isRegistered() {
-		v.owe(now, caller, &m.claim, cmp.Or(m.Failure, m.Setback, v.registrationTimeout(caller)))
+		v.noteGivenUp(now, caller, &m.claim, cmp.Or(m.Failure, m.Setback, v.registrationTimeout(caller)))
 	}
 }
 

@@ -39,41 +39,68 @@ func (v *View) mark() mark { return mark{at: v.supply.CloudNow, known: v.supply.
 
 // precedes reports whether the failure came after the mark.
 func (m mark) precedes(f *cloud.Failure) bool {
-	return f != nil && !f.Started.Before(m.at) && (m.known == nil || m.known.ID != f.ID)
+	if f == nil || f.Started.Before(m.at) {
+		return false
+	}
+	knownAlready := m.known != nil && m.known.ID == f.ID
+	return !knownAlready
 }
 
-// applyFailures gives each slot the reason why it is empty, if one is known. An error
-// that has been listed stays, since the autoscaler is acting on it.
+// applyFailures gives each slot the reason why it is empty, if one is known.
 func (v *View) applyFailures(now time.Time) {
-	var failures []news.Event
+	var fresh []*cloud.Failure
 	starting := v.supply.Starting
 	for _, s := range slices.Backward(v.slots) {
-		if starting > 0 && s.isOpen() && !s.errorShown() {
-			// The slots are alike, so the newest stand for the starts. Those fail by themselves.
-			s.failure, starting = nil, starting-1
-			continue
-		}
-		if s.errorShown() || !s.isOpen() && s.failure != nil {
-			continue
-		}
-		failure := v.reasonFor(now, s)
-		if failure == nil {
-			s.failure = nil // A later attempt has overtaken it.
-			continue
-		}
-		// A machine's own failure was an event when it was read.
-		if (s.failure == nil || s.failure.ID != failure.ID) && failure != s.causeOfDeath() {
-			if len(failures) == 0 || failures[len(failures)-1].Failure.ID != failure.ID {
-				failures = append(failures, news.Event{Kind: news.CapacityFailed, Failure: failure})
+		switch {
+		case s.errorShown():
+			// The error stays, since the autoscaler is acting on it.
+		case !s.isOpen() && s.failure != nil:
+			// No later attempt can fill a slot that has been rolled back.
+		case s.isOpen() && starting > 0:
+			// The slots are alike, so the newest stand for the parked machines that are starting.
+			// Those fail through failStart alone.
+			s.failure = nil
+			starting--
+		default:
+			failure := v.reasonFor(now, s)
+			if s.isNews(failure) {
+				fresh = append(fresh, failure)
 			}
-			failures[len(failures)-1].Count++
+			s.setFailure(now, failure) // Nil withdraws one that a later attempt has overtaken.
 		}
-		s.fail(now, failure)
 	}
-	v.events = append(v.events, failures...)
+	v.emitFailures(fresh)
 }
 
+// isNews reports whether a failure of the slot has not been an event yet.
+func (s *slot) isNews(failure *cloud.Failure) bool {
+	if failure == nil || failure == s.causeOfDeath() {
+		return false // A machine's own failure was an event when it was read.
+	}
+	return s.failure == nil || s.failure.ID != failure.ID
+}
+
+// emitFailures makes one event of each run of slots that have failed for the same reason.
+func (v *View) emitFailures(failures []*cloud.Failure) {
+	for len(failures) > 0 {
+		run := 1
+		for run < len(failures) && failures[run].ID == failures[0].ID {
+			run++
+		}
+		v.emit(news.Event{Kind: news.CapacityFailed, Count: run, Failure: failures[0]})
+		failures = failures[run:]
+	}
+}
+
+// emitMachineFailure is the event for one machine that will not join.
+func (v *View) emitMachineFailure(m *machine, failure *cloud.Failure) {
+	v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})
+}
+
+// reasonFor returns the most exact reason that is known for an empty slot, or nil.
 func (v *View) reasonFor(now time.Time, s *slot) *cloud.Failure {
+	// The size and the machines are not read at one instant, so a rollback has to last before it is believed.
+	staysRolledBack := !s.isOpen() && now.Sub(s.rolledBackAt) >= timers.Jitter+v.config.StaleFor
 	switch died := s.causeOfDeath(); {
 	case died != nil:
 		return died
@@ -81,8 +108,7 @@ func (v *View) reasonFor(now time.Time, s *slot) *cloud.Failure {
 		return v.supply.Failure
 	case s.deaths() >= maxDeaths:
 		return machinesLost
-	case !s.isOpen() && !v.supply.Launching && now.Sub(s.rolledBackAt) >= timers.Jitter+v.config.StaleFor:
-		// The size and the machines are not read at one instant.
+	case staysRolledBack && !v.supply.Launching:
 		return capacityWithdrawn
 	}
 	return nil
@@ -92,7 +118,8 @@ func (v *View) reasonFor(now time.Time, s *slot) *cloud.Failure {
 // Unless the caller is waiting for the machine, it must be known to have no Node and
 // never to have run: a running one may yet register.
 func (m *machine) reportable(caller Caller) *cloud.Failure {
-	if m.ownedBy(caller) || (m.node == noNode && m.State == cloud.Creating) {
+	neverRan := m.lacksNode(caller) && m.State == cloud.Creating
+	if m.ownedBy(caller) || neverRan {
 		return m.Failure
 	}
 	return nil
@@ -104,7 +131,8 @@ func bounded(f *cloud.Failure) *cloud.Failure {
 		return nil
 	}
 	b := *f
-	b.Code, b.Message = text.Clip(f.Code, maxCode), text.Clip(f.Message, maxMessage)
+	b.Code = text.Clip(f.Code, maxCode)
+	b.Message = text.Clip(f.Message, maxMessage)
 	if b.Code == "" {
 		b.Code = "Unknown" // The autoscaler ignores an error that has no code.
 	}

@@ -14,18 +14,29 @@ const foreignMachines = 2
 type ownership struct {
 	// hasNode says that one of its machines has registered. That settles it.
 	hasNode bool
-	// vouched says that its tags show it, for as long as they do.
-	vouched bool
+	// tagged says that its tags show it to be ours, for as long as they do.
+	tagged bool
 	// foreign says that it is suspect, and an autoscaler has been through all Nodes.
+	// It is never set together with either of the above.
 	foreign bool
 }
+
+func (o *ownership) noteNode() {
+	o.hasNode = true
+	o.foreign = false
+}
+
+func (o *ownership) isOurs() bool { return o.hasNode || o.tagged }
 
 // HasNode reports whether one of the group's machines has ever had a Node in this cluster.
 func (v *View) HasNode() bool { return v.ownership.hasNode }
 
-// Vouch says whether the group's tags show it to be this cluster's.
-func (v *View) Vouch(ours bool) {
-	v.ownership.vouched, v.ownership.foreign = ours, v.ownership.foreign && !ours
+// NoteTags records whether the group's tags show it to be this cluster's.
+func (v *View) NoteTags(ours bool) {
+	v.ownership.tagged = ours
+	if ours {
+		v.ownership.foreign = false
+	}
 }
 
 // isEstablished reports whether a machine may have run for long enough to join its cluster. One that has no
@@ -41,22 +52,25 @@ func (v *View) isOfUnknownAge(now time.Time, m *machine) bool {
 
 // Suspect reports whether the group may be another cluster's.
 func (v *View) Suspect(now time.Time) bool {
-	return !v.ownership.hasNode && !v.ownership.vouched && count(v.members, func(m *machine) bool { return v.isEstablished(now, m) }) >= foreignMachines
-}
-
-// Foreign is the last verdict of judgeForeign.
-func (v *View) Foreign() bool { return v.ownership.foreign }
-
-// judgeForeign reports whether the group seems to be another cluster's. The verdict comes from a
-// caller that has finished a loop, and then holds for all.
-func (v *View) judgeForeign(caller Caller) bool {
-	if v.ownership.hasNode || v.ownership.vouched {
+	if v.ownership.isOurs() {
 		return false
 	}
+	return count(v.members, func(m *machine) bool { return v.isEstablished(now, m) }) >= foreignMachines
+}
+
+// Foreign reports whether the group has been judged to be another cluster's.
+func (v *View) Foreign() bool { return v.ownership.foreign }
+
+// judgeForeign decides whether the group is another cluster's. That takes a caller that has finished
+// a loop, and then holds for all callers, for as long as the group is suspect.
+func (v *View) judgeForeign(caller Caller) {
+	if v.ownership.isOurs() {
+		return
+	}
 	now := v.supply.ReadAt
-	checked := func(m *machine) bool {
+	oldAndNodeless := func(m *machine) bool {
 		return v.isEstablished(now, m) && !v.isOfUnknownAge(now, m) && caller.hasLoopedSince(m.firstRead)
 	}
-	v.ownership.foreign = v.ownership.foreign && v.Suspect(now) || count(v.members, checked) >= foreignMachines
-	return v.ownership.foreign
+	stillSuspect := v.ownership.foreign && v.Suspect(now)
+	v.ownership.foreign = stillSuspect || count(v.members, oldAndNodeless) >= foreignMachines
 }

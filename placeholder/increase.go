@@ -17,12 +17,21 @@ type Increase struct {
 	caller   Caller
 	adoption adoption
 	opened   mark
+	// missed is the failure for which the increase is refused, and owed says that it is the owed backoff's.
+	missed *cloud.Failure
+	owed   bool
+}
+
+// NoteIncreaseAsked comes before CheckIncrease.
+func (v *View) NoteIncreaseAsked(caller Caller) {
+	if v.window.loop == caller.loop() {
+		v.window.increased = true
+	}
 }
 
 // CheckIncrease rejects an increase that no reading could make acceptable soon, and otherwise
 // returns how much of it the caller cannot adopt.
 func (v *View) CheckIncrease(now time.Time, caller Caller, delta int) (added int, err error) {
-	v.window.noteIncrease(caller)
 	added = max(0, delta-v.Adoptable(now, caller))
 	if target := v.target(); added > 0 && added > v.supply.Max-target {
 		return 0, fmt.Errorf("%w: the target is %d and the maximum %d, so it cannot grow by %d", ErrPastMaximum, target, v.supply.Max, added)
@@ -34,7 +43,8 @@ func (v *View) CheckIncrease(now time.Time, caller Caller, delta int) (added int
 	return added, nil
 }
 
-// PlanIncrease decides how to grow by delta, after a fresh reading.
+// PlanIncrease decides how to grow by delta, after a fresh reading. After ErrOwedBackoff,
+// the plan goes to BackoffForced.
 func (v *View) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, error) {
 	added, err := v.CheckIncrease(now, caller, delta)
 	if err != nil {
@@ -44,22 +54,33 @@ func (v *View) PlanIncrease(now time.Time, caller Caller, delta int) (Increase, 
 		return Increase{}, fmt.Errorf("%w: %s", ErrFrozen, text.Clip(v.supply.Frozen, maxMessage))
 	}
 	a := v.adoptable(now, caller)
-	reason := v.unseenError(now, caller, a)
-	// A refusal would have what is on its way bought again, in another group.
-	if caller.IsClient() && v.owes(now) && v.awaitedBy(now, caller) == 0 && (added > 0 || len(a.machines) == 0) {
-		reason, v.owedBackoff = v.owedBackoff.reason, owedBackoff{}
+	plan := Increase{Adopted: a.count(), Added: added, caller: caller, adoption: a, opened: v.mark()}
+	if v.isBackoffDue(now, plan) {
+		plan.missed = v.owedBackoff.reason
+		plan.owed = true
+	} else {
+		plan.missed = v.unseenError(now, caller, a)
 	}
-	if reason != nil {
-		v.emit(news.Event{Kind: news.BackoffOwed, Count: 1, Failure: reason})
-		return Increase{}, fmt.Errorf("%w: %w", ErrOwedBackoff, reason)
+	if plan.missed != nil {
+		return plan, fmt.Errorf("%w: %w", ErrOwedBackoff, plan.missed)
 	}
-	return Increase{Adopted: a.count(), Added: added, caller: caller, adoption: a, opened: v.mark()}, nil
+	return plan, nil
+}
+
+// BackoffForced records that an increase has been refused with ErrOwedBackoff. That is done only once for a backoff.
+func (v *View) BackoffForced(plan Increase) {
+	if plan.owed {
+		v.owedBackoff = owedBackoff{}
+	}
+	v.emit(news.Event{Kind: news.BackoffOwed, Count: 1, Failure: plan.missed})
 }
 
 // Increased opens a plan's slots. A Sync must follow, with a supply that has them.
 func (v *View) Increased(now time.Time, plan Increase) {
 	v.adopt(now, plan)
-	for _, s := range v.openSlots(now, plan.Added, claim{owner: plan.caller.ID, ownedAt: now, opened: plan.opened}) {
+	var c claim
+	c.passTo(now, plan)
+	for _, s := range v.openSlots(now, plan.Added, c) {
 		s.unconfirmed = true
 	}
 	v.movedAt = now

@@ -16,7 +16,7 @@ import (
 func listOnce(t *testing.T, group string, s supply.Supply) (*placeholder.View, []placeholder.Instance) {
 	view, now := placeholder.New(placeholder.Config{Group: group, Epoch: "e"}), time.Now()
 	view.Sync(now, s)
-	instances := view.Instances(now, placeholder.Caller{ID: 1})
+	instances := view.ShowInstances(now, placeholder.Caller{ID: 1})
 	if err := view.Check(); err != nil {
 		t.Fatal(err)
 	}

@@ -26,9 +26,9 @@ const (
 	Deleting
 )
 
-// Instances lists the machines and then the placeholders. It is not a pure read:
-// deadlines count from what the caller is shown, and are judged here.
-func (v *View) Instances(now time.Time, caller Caller) []Instance {
+// ShowInstances lists the machines and then the placeholders, and records what the caller has been shown.
+// Deadlines count from that, and are judged here.
+func (v *View) ShowInstances(now time.Time, caller Caller) []Instance {
 	l := v.newListing(now, caller)
 	l.givesUpAfter = v.noteListing(now, caller)
 	instances := make([]Instance, 0, len(v.members)+len(v.slots))
@@ -36,13 +36,15 @@ func (v *View) Instances(now time.Time, caller Caller) []Instance {
 		if m.hidden {
 			continue
 		}
-		instance := l.machine(m)
-		if m.isRegistered() || !m.isLive() || !l.hides(instance, &m.claim) {
-			instances = append(instances, instance)
+		instance := l.showMachine(m)
+		booting := m.isLive() && !m.isRegistered()
+		if booting && l.hides(instance, &m.claim) {
+			continue
 		}
+		instances = append(instances, instance)
 	}
 	for _, s := range v.slots {
-		instance := l.slot(s)
+		instance := l.showSlot(s)
 		if !l.hides(instance, &s.claim) {
 			instances = append(instances, instance)
 		}
@@ -58,9 +60,10 @@ func (v *View) Instances(now time.Time, caller Caller) []Instance {
 
 // listing is one reply in the making.
 type listing struct {
-	view      *View
-	now       time.Time
-	caller    Caller
+	view   *View
+	now    time.Time
+	caller Caller
+	// Failures that became known after holdSince are not listed yet (rule "partial fill").
 	holdSince time.Time
 	// givesUpAfter, if set, is a shorter provision time that the caller goes by for now,
 	// because the group's options are being withheld from it.
@@ -74,62 +77,67 @@ func (v *View) newListing(now time.Time, caller Caller) *listing {
 	return &listing{view: v, now: now, caller: caller, holdSince: v.holdSince(now, caller), told: news.Event{Kind: news.Told}}
 }
 
-func (l *listing) machine(m *machine) Instance {
-	v, instance := l.view, Instance{ID: m.id()}
-	switch {
-	case !m.isLive():
-		instance.State = Deleting
-		return instance
-	case m.isRegistered():
-		return instance
-	case m.State == cloud.Creating:
+func (l *listing) showMachine(m *machine) Instance {
+	v := l.view
+	if !m.isLive() {
+		return Instance{ID: m.id(), State: Deleting}
+	}
+	instance := Instance{ID: m.id(), State: Running}
+	if m.isRegistered() {
+		return instance // An error would get it deleted undrained (rule "registered machines").
+	}
+	if m.State == cloud.Creating {
 		instance.State = Creating
 	}
-	m.checkForNode(l.now, l.caller)
+	if m.lacksNode(l.caller) {
+		m.ruleOutNode(l.now)
+	}
 	if m.undeletable(l.now) || v.ownership.foreign {
-		// The autoscaler would try to delete it in every loop, and on 1.30 do
+		// With an error, the autoscaler would try to delete it in every loop, and on 1.30 do
 		// nothing else (rule "errors").
 		return instance
 	}
 
-	seen := l.show(&m.claim)
+	seen := l.noteShown(&m.claim)
 	// Only the owner's machines time out. Others may be working ones whose Nodes
 	// carry another provider ID, and the autoscaler spares the minimum of those.
 	overdue := m.ownedBy(l.caller) && v.overdue(l.now, l.caller, &m.claim)
 	switch failure := m.reportable(l.caller); {
 	case failure != nil && (overdue || l.due(&m.claim, m.failedAt)):
-		return l.failed(m.id(), seen, failure)
+		return l.showError(m.id(), seen, failure)
 	case overdue:
 		failure = cmp.Or(m.Setback, m.causeOfDeath(), v.registrationTimeout(l.caller))
 		seen.sawTimeout = true
 		if !seen.sawError {
-			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: failure})
+			v.emitMachineFailure(m, failure)
 		}
-		return l.failed(m.id(), seen, failure)
+		return l.showError(m.id(), seen, failure)
 	}
 	return instance
 }
 
-func (l *listing) slot(s *slot) Instance {
-	v, instance := l.view, Instance{ID: s.id, State: Creating}
+func (l *listing) showSlot(s *slot) Instance {
+	v := l.view
+	instance := Instance{ID: s.id, State: Creating}
 	if v.ownership.foreign {
-		return instance
+		return instance // The autoscaler could not delete it.
 	}
-	seen := l.show(&s.claim)
+	seen := l.noteShown(&s.claim)
 	overdue := v.overdue(l.now, l.caller, &s.claim)
 	if overdue && s.failure == nil {
-		s.fail(l.now, v.launchTimeout(l.caller))
+		s.setFailure(l.now, v.launchTimeout(l.caller))
 		l.expired++
 	}
 	if s.failure != nil && (overdue || l.due(&s.claim, s.failedAt)) {
-		return l.failed(s.id, seen, s.failure)
+		return l.showError(s.id, seen, s.failure)
 	}
 	return instance
 }
 
-func (l *listing) failed(id string, seen *callerView, failure *cloud.Failure) Instance {
+func (l *listing) showError(id string, seen *callerView, failure *cloud.Failure) Instance {
 	if !seen.sawError {
-		l.told.Count, l.told.Failure = l.told.Count+1, failure
+		l.told.Count++
+		l.told.Failure = failure
 	}
 	seen.sawError = true
 	return Instance{ID: id, State: Creating, Failure: failure}
@@ -138,11 +146,14 @@ func (l *listing) failed(id string, seen *callerView, failure *cloud.Failure) In
 // hides reports whether to leave out capacity that the caller would give up on before
 // its time, were it to see it while the group's options are withheld.
 func (l *listing) hides(instance Instance, c *claim) bool {
-	limit := l.givesUpAfter
-	return limit > 0 && instance.Failure == nil && c.ownedBy(l.caller) && l.now.Sub(c.seenBy(l.caller).shown) >= limit
+	if l.givesUpAfter == 0 || instance.Failure != nil {
+		return false
+	}
+	return c.ownedBy(l.caller) && l.now.Sub(c.seenBy(l.caller).shown) >= l.givesUpAfter
 }
 
-func (l *listing) show(c *claim) *callerView {
+// noteShown starts the caller's clock for the capacity, if it is not running yet.
+func (l *listing) noteShown(c *claim) *callerView {
 	seen := c.viewOf(l.caller)
 	if seen.shown.IsZero() {
 		seen.shown = l.caller.loopStart(l.now)

@@ -60,15 +60,30 @@ type machine struct {
 // ruleOutNode is for a machine whose Node we would have heard of.
 func (m *machine) ruleOutNode(now time.Time) {
 	if m.node == nodeUnknown {
-		m.node, m.nodeSince = noNode, now
+		m.node = noNode
+		m.nodeSince = now
 	}
 }
+
+// lacksNode reports whether the machine is known to have no Node.
+func (m *machine) lacksNode(caller Caller) bool {
+	if m.node == nodeUnknown {
+		// The caller has been through all Nodes since, and would have named it.
+		return caller.hasLoopedSince(m.firstRead)
+	}
+	return m.node == noNode
+}
+
+// machineOf returns the machine that a Node names, or nil.
+func (v *View) machineOf(node Node) *machine { return v.machines[supply.Key(node.ProviderID)] }
 
 func (m *machine) isMember() bool { return m.goneAt.IsZero() }
 
 func (m *machine) isLive() bool { return m.isMember() && m.Place == supply.Live }
 
 func (m *machine) isRegistered() bool { return m.node == registered }
+
+func (m *machine) diedUnregistered() bool { return !m.isLive() && !m.isRegistered() }
 
 // awaited reports whether a caller has asked for the machine, and not seen it join.
 func (m *machine) awaited() bool { return m.owner != 0 && !m.isRegistered() }

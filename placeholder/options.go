@@ -13,7 +13,7 @@ import (
 // still starting as broken, and buy another.
 type optionsWindow struct {
 	// loop is the client's loop that the flags below are about.
-	loop struct{ caller, number uint64 }
+	loop loopID
 	// pinned says that the minimum is shown as the target, so that nothing is scaled down
 	// under the wrong options.
 	pinned bool
@@ -29,41 +29,45 @@ type optionsWindow struct {
 	busySince, busyAt time.Time
 }
 
-func (w *optionsWindow) isAbout(caller Caller) bool {
-	return w.loop.caller == caller.ID && w.loop.number == caller.Loop
-}
-
-func (w *optionsWindow) noteIncrease(caller Caller) {
-	w.increased = w.increased || w.isAbout(caller)
-}
-
 // SetOptions takes the overrides from the group's tags.
 func (v *View) SetOptions(options nodetemplate.Options) { v.options = options }
 
-// windowFor returns the window in the caller's present loop, or nil if it has none. The
-// pin is decided once for a loop, since the autoscaler caches the minimum for that long.
-func (v *View) windowFor(now time.Time, caller Caller) *optionsWindow {
+// hasOptions reports whether the group's tags differ from what the caller would assume.
+func (v *View) hasOptions(caller Caller) bool {
+	return v.options.NeedReply(caller.Defaults.provisionTime())
+}
+
+// hasWindow reports whether the group's options could mislead the caller.
+func (v *View) hasWindow(caller Caller) bool {
+	return caller.IsClient() && !caller.Defaults.Legacy && v.hasOptions(caller)
+}
+
+// enterLoop moves the window to the caller's present loop, and reports whether the caller has a window.
+// The pin is decided once for a loop, since the autoscaler caches the minimum for that long.
+func (v *View) enterLoop(now time.Time, caller Caller) (hasWindow bool) {
+	if !v.hasWindow(caller) {
+		return false
+	}
 	w := &v.window
-	if !caller.IsClient() || caller.Defaults.Legacy || !v.options.NeedReply(caller.Defaults.provisionTime()) {
-		return nil
+	if w.loop == caller.loop() {
+		return true
 	}
-	if w.isAbout(caller) {
-		return w
-	}
-	*w = optionsWindow{busySince: w.busySince, busyAt: w.busyAt}
-	w.loop.caller, w.loop.number = caller.ID, caller.Loop
-	if summary := v.Summarize(now, caller); summary.Booting+summary.Placeholders == 0 && !v.joinedWithin(now, caller, timers.LateReady) {
-		return w
+	*w = optionsWindow{loop: caller.loop(), busySince: w.busySince, busyAt: w.busyAt}
+	summary := v.Summarize(now, caller)
+	arriving := summary.Booting+summary.Placeholders > 0 || v.joinedWithin(now, caller, timers.LateReady)
+	if !arriving {
+		return true
 	}
 	unneeded := cmp.Or(caller.Defaults.UnneededTime, timers.Unneeded)
 	if v.options.UnneededTime != nil {
 		unneeded = *v.options.UnneededTime
 	}
 	if now.Sub(w.busyAt) > unneeded+timers.Loop {
-		w.busySince = now
+		w.busySince = now // The pause was long enough for a scale-down.
 	}
-	w.busyAt, w.pinned = now, now.Sub(w.busySince) < timers.LongestPin
-	return w
+	w.busyAt = now
+	w.pinned = now.Sub(w.busySince) < timers.LongestPin
+	return true
 }
 
 // joinedWithin is cut short while a longer provision time is withheld. Listings then hide what the
@@ -79,31 +83,38 @@ func (v *View) waitsLonger(caller Caller) bool {
 	return v.ProvisionTime(caller) > caller.Defaults.provisionTime()
 }
 
+// withholds reports whether the caller would now count a starting Node as broken, if it had the options.
 func (v *View) withholds(now time.Time, caller Caller) bool {
-	w := v.windowFor(now, caller)
-	return w != nil && (w.counting && v.joinedWithin(now, caller, timers.NodeStartup) ||
-		w.pinned && !w.increased && v.joinedWithin(now, caller, timers.LateReady))
+	if !v.hasWindow(caller) {
+		return false
+	}
+	w := v.window
+	countsStartingNodes := w.counting && v.joinedWithin(now, caller, timers.NodeStartup)
+	justJoined := w.pinned && !w.increased && v.joinedWithin(now, caller, timers.LateReady)
+	return countsStartingNodes || justJoined
 }
 
 // noteListing returns the caller's own provision time if it is about to go by that, and not by the
 // group's longer one.
 func (v *View) noteListing(now time.Time, caller Caller) (givesUpAfter time.Duration) {
-	w := v.windowFor(now, caller)
-	if w == nil || w.asked {
+	if !v.enterLoop(now, caller) || v.window.asked {
 		return 0
 	}
-	w.counting = true
+	v.window.counting = true
 	if v.withholds(now, caller) && v.waitsLonger(caller) {
 		return caller.Defaults.provisionTime()
 	}
 	return 0
 }
 
+// NoteOptionsAsked comes before a caller is told the Options.
+func (v *View) NoteOptionsAsked(now time.Time, caller Caller) {
+	if v.enterLoop(now, caller) {
+		v.window.asked = true
+	}
+}
+
 // Options returns the group's overrides, and whether the caller is to be told of them.
 func (v *View) Options(now time.Time, caller Caller) (options nodetemplate.Options, tell bool) {
-	tell = v.options.NeedReply(caller.Defaults.provisionTime()) && !v.withholds(now, caller)
-	if w := v.windowFor(now, caller); w != nil {
-		w.asked = true
-	}
-	return v.options, tell
+	return v.options, v.hasOptions(caller) && !v.withholds(now, caller)
 }

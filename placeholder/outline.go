@@ -14,27 +14,29 @@ type outline struct {
 
 // Outline shows a group that has had no Sync at its size, with no instances.
 func (v *View) Outline(size, least, most int) {
-	v.outline.size, v.supply.Min, v.supply.Max = size, least, most
+	v.outline.size = size
+	v.supply.Min = least
+	v.supply.Max = most
 	if v.outline.nodes == nil {
 		v.outline.nodes = make(map[string]bool)
 	}
 }
 
-// resolveInOutline takes a Node that points to the group for one of its machines.
-func (v *View) resolveInOutline(node Node) bool {
-	if v.outline.nodes == nil || node.Kind != Real {
-		return false
+// covers reports whether a Node that points to the group is taken for one of its unread machines.
+func (o outline) covers(node Node) bool { return o.nodes != nil && node.Kind == Real }
+
+func (o outline) noteNode(node Node) {
+	if len(o.nodes) < o.size {
+		o.nodes[node.ProviderID] = true
 	}
-	if len(v.outline.nodes) < v.outline.size {
-		v.outline.nodes[node.ProviderID] = true
-	}
-	v.ownership = ownership{hasNode: true}
-	return true
 }
 
 // Unclear reports whether only another reading can tell if machines are booting, or another cluster's:
 // some have no Node, and either they or their ages have not been read.
 func (v *View) Unclear(now time.Time) bool {
-	return len(v.outline.nodes) < v.outline.size || v.supply.LaunchesUnread &&
-		slices.ContainsFunc(v.members, func(m *machine) bool { return m.isLive() && !m.isRegistered() && v.isOfUnknownAge(now, m) })
+	if len(v.outline.nodes) < v.outline.size {
+		return true
+	}
+	undatedAndNodeless := func(m *machine) bool { return m.isLive() && !m.isRegistered() && v.isOfUnknownAge(now, m) }
+	return v.supply.LaunchesUnread && slices.ContainsFunc(v.members, undatedAndNodeless)
 }

@@ -12,9 +12,15 @@ import (
 // then stops counting the group's booting nodes and buys them all again.
 func (v *View) holdSince(now time.Time, caller Caller) time.Time {
 	booting := func(m *machine) bool {
+		if !m.promising(now) || !v.isYoung(now, caller, m) {
+			return false
+		}
+		if m.isRegistered() {
+			return now.Sub(m.nodeSince) < timers.Ready
+		}
 		// A machine that follows one that died is the failure going on, not part of a fill.
-		retry := !m.isRegistered() && (m.origin == unwanted || m.deaths() > 0)
-		return !retry && m.promising(now) && v.isYoung(now, caller, m) && (!m.isRegistered() || now.Sub(m.nodeSince) < timers.Ready)
+		retry := m.origin == unwanted || m.deaths() > 0
+		return !retry
 	}
 	if v.supply.Launching || slices.ContainsFunc(v.members, booting) {
 		return now.Add(-v.config.PartialFillWait)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/news"
-	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // Node is a Node that a caller has named.
@@ -29,31 +28,47 @@ const (
 	Bare
 )
 
-// Resolve reports whether a Node belongs to the group. A real one registers its
-// machine, which from then on is never given an error (rule "registered machines").
-func (v *View) Resolve(now time.Time, caller Caller, node Node) bool {
-	if group, ok := GroupOf(node.ProviderID); ok {
+// NoteNode records that a caller has asked about a Node. A real one registers its machine, which from
+// then on is never given an error (rule "registered machines").
+func (v *View) NoteNode(now time.Time, caller Caller, node Node) {
+	if _, isSlot := GroupOf(node.ProviderID); isSlot || node.Kind != Real {
+		return
+	}
+	switch m := v.machineOf(node); {
+	case m == nil && v.outline.covers(node):
+		v.outline.noteNode(node)
+		v.ownership.noteNode()
+	case m == nil:
+		// It is not the group's.
+	case m.hidden:
+		// It is the old Node of a parked machine, and says nothing of the next start.
+		v.ownership.noteNode()
+	default:
+		if m.id() != node.ProviderID {
+			m.spelling = node.ProviderID
+		}
+		v.register(now, caller, m)
+	}
+}
+
+// Owns reports whether a caller is told that a Node belongs to the group.
+func (v *View) Owns(node Node) bool {
+	if group, isSlot := GroupOf(node.ProviderID); isSlot {
 		return group == v.config.Group
 	}
-	m := v.machines[supply.Key(node.ProviderID)]
-	if m == nil {
-		return v.resolveInOutline(node)
-	}
-	if node.Kind != Real {
+	switch m := v.machineOf(node); {
+	case m == nil:
+		return v.outline.covers(node)
+	case node.Kind != Real:
 		return true
-	}
-	if m.hidden {
+	case m.hidden:
 		// With no group, the Node keeps its taint when the autoscaler restarts (rule "parking").
-		v.ownership = ownership{hasNode: true}
 		return false
+	default:
+		// The Node of a machine that is going lingers. The autoscaler would count it against
+		// a target that has fallen, or take it for the replacement (rule "deletes").
+		return m.isLive()
 	}
-	if m.id() != node.ProviderID {
-		m.spelling = node.ProviderID
-	}
-	v.register(now, caller, m)
-	// The Node of a machine that is going lingers. The autoscaler would count it against
-	// a target that has fallen, or take it for the replacement (rule "deletes").
-	return m.isLive()
 }
 
 // Named returns the provider ID of the live machine that a Node is named after, with or without a domain.
@@ -68,32 +83,30 @@ func (v *View) Named(nodeName string) (providerID string, found bool) {
 }
 
 func (v *View) register(now time.Time, caller Caller, m *machine) {
-	if !m.isRegistered() && m.isLive() {
-		v.owedBackoff = owedBackoff{}
-		if v.isYoung(now, caller, m) {
-			v.joinedAt = now
-		}
-		if m.owner != 0 {
-			v.emit(news.Event{Kind: news.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
-		}
-	}
+	v.ownership.noteNode()
 	if !m.isRegistered() {
-		m.node, m.nodeSince = registered, now
-	}
-	v.ownership = ownership{hasNode: true}
-	if caller.IsClient() {
-		s := m.viewOf(caller)
-		if s.registered.IsZero() {
-			s.registered = now
+		m.node = registered
+		m.nodeSince = now
+		if m.isLive() {
+			v.noteJoined(now, caller, m)
 		}
-		s.loop = caller.Loop
+	}
+	if caller.IsClient() {
+		seen := m.viewOf(caller)
+		if seen.registered.IsZero() {
+			seen.registered = now
+		}
+		seen.loop = caller.Loop
 	}
 }
 
-// checkForNode rules a Node out once the caller has been through all Nodes since the
-// machine was first read.
-func (m *machine) checkForNode(now time.Time, caller Caller) {
-	if caller.hasLoopedSince(m.firstRead) {
-		m.ruleOutNode(now)
+// noteJoined follows the first sight of a live machine's Node.
+func (v *View) noteJoined(now time.Time, caller Caller, m *machine) {
+	v.owedBackoff = owedBackoff{} // The group delivers.
+	if v.isYoung(now, caller, m) {
+		v.joinedAt = now
+	}
+	if m.owner != 0 {
+		v.emit(news.Event{Kind: news.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
 	}
 }

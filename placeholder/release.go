@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,16 +19,14 @@ func (v *View) Release(now time.Time, caller Caller, ids []string) Released {
 	for _, id := range ids {
 		named[id] = true
 	}
-	released := v.release(func(s *slot) bool {
+	var chosen []*slot
+	for _, s := range v.slots {
 		if named[s.id] {
-			failure := s.failure
-			if failure == nil {
-				failure = v.launchTimeout(caller)
-			}
-			v.owe(now, caller, &s.claim, failure)
+			chosen = append(chosen, s)
+			v.noteGivenUp(now, caller, &s.claim, cmp.Or(s.failure, v.launchTimeout(caller)))
 		}
-		return named[s.id]
-	})
+	}
+	released := v.release(chosen)
 	v.noteOverlooked(caller, len(named)-released.Slots)
 	return released
 }
@@ -44,27 +43,19 @@ func (v *View) Decrease(caller Caller, n int) (Released, error) {
 		return Released{}, fmt.Errorf("%w: all %d machines of the target exist; delete them by ID", ErrNoOpenSlots, v.target())
 	}
 	// Failed slots go first, and then the oldest, which have waited longest.
-	chosen := make(map[*slot]bool, min(n, len(v.slots)))
-	for _, failed := range []bool{true, false} {
-		for _, s := range v.slots {
-			if len(chosen) < n && (s.failure != nil) == failed {
-				chosen[s] = true
-			}
+	var failed, waiting []*slot
+	for _, s := range v.slots {
+		if s.failure != nil {
+			failed = append(failed, s)
+		} else {
+			waiting = append(waiting, s)
 		}
 	}
-	return v.release(func(s *slot) bool { return chosen[s] }), nil
+	inTurn := slices.Concat(failed, waiting)
+	return v.release(inTurn[:min(n, len(inTurn))]), nil
 }
 
-func (v *View) release(chosen func(*slot) bool) (released Released) {
-	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
-		if !chosen(s) {
-			return false
-		}
-		if s.isOpen() {
-			released.Open++
-		}
-		released.Slots++
-		return true
-	})
-	return released
+func (v *View) release(slots []*slot) Released {
+	v.closeSlots(slots)
+	return Released{Slots: len(slots), Open: count(slots, (*slot).isOpen)}
 }

@@ -1,6 +1,7 @@
 package placeholder
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -25,17 +26,33 @@ type slot struct {
 
 func (s *slot) isOpen() bool { return s.rolledBackAt.IsZero() }
 
-func (s *slot) fail(now time.Time, failure *cloud.Failure) {
+// setFailure gives the slot a reason, or with nil takes it back. The time of the first one stays,
+// so that a series of attempts does not put the error off for ever.
+func (s *slot) setFailure(now time.Time, failure *cloud.Failure) {
 	s.failure = failure
-	if s.failedAt.IsZero() {
+	if failure != nil && s.failedAt.IsZero() {
 		s.failedAt = now
 	}
 }
 
-func (s *slot) rollBack(now time.Time, failure *cloud.Failure) {
-	s.fail(now, failure)
-	s.rolledBackAt, s.unconfirmed = now, false
+// forgetFailures makes the slot as good as new.
+func (s *slot) forgetFailures() {
+	s.earlier = nil
+	s.failure = nil
+	s.failedAt = time.Time{}
+	for i := range s.seen {
+		s.seen[i].sawError = false
+	}
 }
+
+func (s *slot) rollBack(now time.Time, failure *cloud.Failure) {
+	s.setFailure(now, failure)
+	s.rolledBackAt = now
+	s.unconfirmed = false
+}
+
+// mayFail reports whether the slot can still be given a new error.
+func (s *slot) mayFail() bool { return s.isOpen() && !s.errorShown() }
 
 // awaited reports whether anyone would miss the slot if it just went.
 func (s *slot) awaited() bool { return s.owner != 0 || s.errorShown() }
@@ -50,47 +67,78 @@ func (v *View) openSlots(now time.Time, n int, c claim) []*slot {
 	return v.slots[before:]
 }
 
+// closeSlots takes slots out of the target and the listing.
+func (v *View) closeSlots(slots []*slot) {
+	closed := make(map[*slot]bool, len(slots))
+	for _, s := range slots {
+		closed[s] = true
+	}
+	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool { return closed[s] })
+}
+
 // unopened is how many more slots the supply calls for. It is negative if too many are open.
 func (v *View) unopened() int { return v.supply.Missing - count(v.slots, (*slot).isOpen) }
 
-// fill gives a machine that has arrived the oldest open slot, and that slot's claim. A large
-// machine closes further slots.
-func (v *View) fill(now time.Time, m *machine, hadWrittenOff bool) {
-	if v.supply.TriesOnce {
-		// There it comes for the latest request. An older slot's deadline could end it while it boots.
-		slices.Reverse(v.slots)
-		defer func() { slices.Reverse(v.slots) }()
+// excess is how many more slots are open than the supply calls for, or zero.
+func (v *View) excess() int { return max(0, -v.unopened()) }
+
+func (v *View) oldestFirst() iter.Seq2[int, *slot] { return slices.All(v.slots) }
+
+func (v *View) newestFirst() iter.Seq2[int, *slot] { return slices.Backward(v.slots) }
+
+// pick returns the first n slots that match, or all of them if there are fewer.
+func pick(slots iter.Seq2[int, *slot], n int, match func(*slot) bool) (picked []*slot) {
+	for _, s := range slots {
+		if len(picked) >= n {
+			break
+		}
+		if match(s) {
+			picked = append(picked, s)
+		}
 	}
-	i, isNew := slices.IndexFunc(v.slots, (*slot).isOpen), m.firstRead.Equal(now)
-	switch {
-	case !isNew && v.unopened() >= 0:
+	return picked
+}
+
+// nextToFill returns up to n open slots, in the order in which machines take them (rule "claims").
+func (v *View) nextToFill(n int) []*slot {
+	if v.supply.TriesOnce {
+		// There a machine comes for the latest request. An older slot's deadline could end it while it boots.
+		return pick(v.newestFirst(), n, (*slot).isOpen)
+	}
+	return pick(v.oldestFirst(), n, (*slot).isOpen)
+}
+
+// fill gives a machine that has arrived an open slot's claim, and closes the slot.
+func (v *View) fill(now time.Time, m *machine, hadWrittenOff bool) {
+	isNew := m.firstRead.Equal(now)
+	excess := v.excess()
+	if !isNew && excess == 0 {
 		return // It is back, and its place was never a slot.
-	case i < 0 && hadWrittenOff:
+	}
+	// A large machine fills several slots, but no more than have ceased to be missing.
+	filled := v.nextToFill(max(1, min(m.Slots, excess)))
+	switch {
+	case len(filled) == 0 && hadWrittenOff:
 		m.origin = unwanted
 		return
-	case i < 0:
+	case len(filled) == 0:
 		m.origin = unrequested
 		return
-	case v.slots[i].deaths() >= maxDeaths:
+	case filled[0].deaths() >= maxDeaths:
 		// The next try must not hide the failure, as it has twice already.
-		m.origin, v.slots[i].rolledBackAt = unwanted, now
+		m.origin = unwanted
+		filled[0].rolledBackAt = now
 		return
 	}
 	if !m.isRegistered() {
-		m.claim = v.slots[i].handOn()
+		m.claim = filled[0].handOn()
+		// A machine that is back did not die.
 		m.earlier = slices.DeleteFunc(m.earlier, func(earlier *machine) bool { return earlier == m })
 	}
-	if m.owner != 0 && isNew {
-		m.ruleOutNode(now)
+	if isNew && m.owner != 0 {
+		m.ruleOutNode(now) // We saw it being bought.
 	}
-	filled := 1 + max(0, min(m.Slots-1, -v.unopened()-1))
-	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
-		closes := s.isOpen() && filled > 0
-		if closes {
-			filled--
-		}
-		return closes
-	})
+	v.closeSlots(filled)
 	v.movedAt = now
 }
 
@@ -99,7 +147,8 @@ func (v *View) fill(now time.Time, m *machine, hadWrittenOff bool) {
 func (v *View) reopen(now time.Time, lost *machine) {
 	// An overprovisioning cloud launches extra machines, and may keep other ones than took the slots.
 	for _, m := range v.members {
-		if m.origin != unrequested || m.owner != 0 || !m.promising(now) || m.launched.Before(lost.launched) {
+		isExtra := m.origin == unrequested && m.owner == 0 && !m.launched.Before(lost.launched)
+		if !isExtra || !m.promising(now) {
 			continue
 		}
 		m.origin = requested
@@ -108,74 +157,77 @@ func (v *View) reopen(now time.Time, lost *machine) {
 		}
 		return
 	}
-	v.openSlots(now, 1, lost.handOn().after(lost))
+	v.openSlotAfter(now, lost, lost.handOn())
+}
+
+// openSlotAfter opens a slot in the place of a machine that was lost.
+func (v *View) openSlotAfter(now time.Time, lost *machine, c claim) {
+	c.noteLost(lost)
+	v.openSlots(now, 1, c)
 }
 
 // failNewest rolls back up to n of the newest open slots, with the reason.
 func (v *View) failNewest(now time.Time, n int, failure *cloud.Failure) {
-	for _, s := range slices.Backward(v.slots) {
-		if n > 0 && s.isOpen() && !s.errorShown() {
-			s.rollBack(now, failure)
-			n--
-		}
+	for _, s := range pick(v.newestFirst(), n, (*slot).mayFail) {
+		s.rollBack(now, failure)
 	}
 }
 
 // failStart rolls back the newest slot that was open when the start began, or else the oldest. A later
 // request is not to blame.
 func (v *View) failStart(now time.Time, failure *cloud.Failure) {
-	var failed *slot
-	for _, s := range v.slots {
-		later := !failure.Started.IsZero() && s.opened.at.After(failure.Started)
-		if s.isOpen() && !s.errorShown() && (failed == nil || !later) {
-			failed = s
-		}
+	wasOpenAtStart := func(s *slot) bool {
+		openedLater := !failure.Started.IsZero() && s.opened.at.After(failure.Started)
+		return s.mayFail() && !openedLater
 	}
-	if failed != nil {
-		failed.rollBack(now, failure)
+	failed := pick(v.newestFirst(), 1, wasOpenAtStart)
+	if len(failed) == 0 {
+		failed = pick(v.oldestFirst(), 1, (*slot).mayFail)
+	}
+	for _, s := range failed {
+		s.rollBack(now, failure)
 	}
 }
 
 // balance opens or rolls back slots until the open ones are as many as are missing.
 func (v *View) balance(now time.Time, opened mark) {
-	excess := -v.unopened()
-	// During a surge, machines that are already there fill part of an increase.
-	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
-		needless := s.unconfirmed && s.isOpen() && excess > 0
-		if needless {
-			excess--
-		}
-		s.unconfirmed = false
-		return needless
-	})
-	for _, s := range v.slots {
-		if excess < 0 && !s.isOpen() && s.failure == nil {
-			s.rolledBackAt = time.Time{} // The size has come back.
-			excess++
-		}
+	v.confirmSlots()
+	// The size has come back for slots that were rolled back without a reason.
+	for _, s := range pick(v.oldestFirst(), v.unopened(), func(s *slot) bool { return !s.isOpen() && s.failure == nil }) {
+		s.rolledBackAt = time.Time{}
 	}
-	v.openSlots(now, -excess, claim{opened: opened})
-	// Failed slots are the likeliest to have been rolled back, then those that nobody
-	// waits for, and the newest of each first.
-	for _, match := range []func(*slot) bool{
-		func(s *slot) bool { return s.failure != nil },
-		func(s *slot) bool { return !s.awaited() },
-		func(*slot) bool { return true },
-	} {
-		for _, s := range slices.Backward(v.slots) {
-			if excess > 0 && s.isOpen() && match(s) {
-				s.rolledBackAt = now
-				excess--
-			}
-		}
-	}
+	v.openSlots(now, v.unopened(), claim{opened: opened})
+	// Failed slots are the likeliest to have been rolled back, and then those that nobody waits for.
+	v.rollBackExcess(now, func(s *slot) bool { return s.isOpen() && s.failure != nil })
+	v.rollBackExcess(now, func(s *slot) bool { return s.isOpen() && !s.awaited() })
+	v.rollBackExcess(now, (*slot).isOpen)
 	v.closeRolledBack(now)
 }
 
+// confirmSlots closes the slots of a new increase that were never missing. During a surge, machines that
+// are there already fill part of it.
+func (v *View) confirmSlots() {
+	v.closeSlots(pick(v.oldestFirst(), v.excess(), func(s *slot) bool { return s.isOpen() && s.unconfirmed }))
+	for _, s := range v.slots {
+		s.unconfirmed = false
+	}
+}
+
+// rollBackExcess rolls back the newest slots that match, while too many are open.
+func (v *View) rollBackExcess(now time.Time, match func(*slot) bool) {
+	for _, s := range pick(v.newestFirst(), v.excess(), match) {
+		s.rolledBackAt = now
+	}
+}
+
 // closeRolledBack keeps only the rolled-back slots that an autoscaler has yet to act on.
-// It lists a group every two minutes at the least.
 func (v *View) closeRolledBack(now time.Time) {
 	v.slots = slices.DeleteFunc(v.slots, func(s *slot) bool {
-		return !s.isOpen() && (!s.awaited() || now.Sub(s.rolledBackAt) > timers.FirstBackoff+v.config.PartialFillWait)
+		if s.isOpen() {
+			return false
+		}
+		// An autoscaler lists a group every two minutes at the least.
+		hadItsChance := now.Sub(s.rolledBackAt) > timers.FirstBackoff+v.config.PartialFillWait
+		return !s.awaited() || hadItsChance
 	})
 }

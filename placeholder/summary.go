@@ -112,7 +112,11 @@ func (v *View) phase(now time.Time, client Caller, m *machine) Phase {
 		return PhaseRunning
 	case m.Failure != nil || m.errorShown():
 		return PhaseFailed
-	case m.State == cloud.Creating || v.isYoung(now, client, m) && !v.config.ReadOnly:
+	case m.State == cloud.Creating:
+		return PhaseBooting
+	case v.config.ReadOnly:
+		return PhaseRunning // Nobody will name its Node.
+	case v.isYoung(now, client, m):
 		return PhaseBooting
 	}
 	return PhaseRunning
@@ -121,9 +125,13 @@ func (v *View) phase(now time.Time, client Caller, m *machine) Phase {
 // InFlight reports whether the cloud may soon have news of a launch, and since when nothing has moved.
 func (v *View) InFlight(now time.Time) (since time.Time, inFlight bool) {
 	creating := func(m *machine) bool {
+		if v.failedInLaunch(m) {
+			return true
+		}
 		// A spot machine can be taken back as soon as it runs.
-		fresh := m.awaited() && now.Sub(m.launched) < timers.Loop
-		return m.promising(now) && (m.State == cloud.Creating || fresh) && !m.isRegistered() || v.failedInLaunch(m)
+		justLaunched := m.awaited() && now.Sub(m.launched) < timers.Loop
+		booting := m.promising(now) && !m.isRegistered()
+		return booting && (m.State == cloud.Creating || justLaunched)
 	}
 	return v.movedAt, len(v.slots) > 0 || slices.ContainsFunc(v.members, creating)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
@@ -22,38 +21,36 @@ type Changes struct {
 }
 
 // Sync brings the view in line with what the group has.
-func (v *View) Sync(now time.Time, s supply.Supply) (changes Changes) {
+func (v *View) Sync(now time.Time, s supply.Supply) Changes {
 	// Capacity that is found missing now went missing after the last reading.
-	before, opened := v.supply, v.mark()
-	members := s.Members
-	s.Members, s.Failure = nil, bounded(s.Failure)
-	v.supply, v.outline = s, outline{}
+	opened := v.mark()
+	watched := !v.supply.ReadAt.IsZero()
+	hadWrittenOff := v.supply.WrittenOff > 0
 
-	arrived, lost := v.takeMembers(now, members, !before.ReadAt.IsZero(), &changes)
-	changes.Forgotten = v.followGone(now)
+	v.supply = s
+	v.supply.Members = nil
+	v.supply.Failure = bounded(s.Failure)
+	v.outline = outline{}
+
+	turn := v.takeMembers(now, s.Members, watched)
+	changes := Changes{Added: turn.added, Forgotten: v.forgetGone(now)}
+	v.takeDepartures()
 	for _, failure := range s.FailedStarts {
 		v.failStart(now, bounded(failure))
 	}
+
 	// The claim of an awaited machine is reopened first, so that it can pass to a
 	// replacement in the same reading.
-	for _, m := range lost {
+	for _, m := range turn.lost {
 		if m.awaited() {
 			v.reopen(now, m)
 		}
 	}
-	for _, m := range arrived {
-		v.fill(now, m, before.WrittenOff > 0)
+	for _, m := range turn.arrived {
+		v.fill(now, m, hadWrittenOff)
 	}
-	for _, m := range lost {
-		switch {
-		case m.awaited() || v.unopened() <= 0:
-		case m.origin == unwanted && !m.isRegistered():
-			v.supply.Missing--
-			changes.GivenUp++
-		default:
-			v.openSlots(now, 1, claim{opened: opened}.after(m))
-		}
-	}
+	changes.GivenUp = v.replaceLost(now, turn.lost, opened)
+
 	// Slots are judged before a rollback can close them, and again once new ones have opened.
 	v.applyFailures(now)
 	v.balance(now, opened)
@@ -62,43 +59,80 @@ func (v *View) Sync(now time.Time, s supply.Supply) (changes Changes) {
 	return changes
 }
 
-// takeMembers returns the machines that have become live, and those that have ceased to be without
-// a caller's asking.
-func (v *View) takeMembers(now time.Time, members []supply.Member, watched bool, changes *Changes) (arrived, lost []*machine) {
+// replaceLost opens a slot for each lost machine that nobody was waiting for, as far as the size has room.
+// It returns how many places it has given up instead.
+func (v *View) replaceLost(now time.Time, lost []*machine, opened mark) (givenUp int) {
+	for _, m := range lost {
+		switch {
+		case m.awaited():
+			// Its claim has been reopened.
+		case v.unopened() <= 0:
+			// The size has fallen with it, or another machine has taken its place.
+		case m.origin == unwanted && !m.isRegistered():
+			// The autoscaler had given its place up before it came, and does not want it back.
+			v.supply.Missing--
+			givenUp++
+		default:
+			v.openSlotAfter(now, m, claim{opened: opened})
+		}
+	}
+	return givenUp
+}
+
+// turnover is how the members of one supply differ from those of the last.
+type turnover struct {
+	// added are the keys of those that were no members.
+	added []string
+	// arrived have become live. lost have ceased to be, and no caller asked for that.
+	arrived, lost []*machine
+}
+
+// takeMembers replaces the members. watched says that there has been a reading before.
+func (v *View) takeMembers(now time.Time, members []supply.Member, watched bool) (turn turnover) {
 	previous := v.members
 	wasLive := make(map[*machine]bool, len(previous))
 	for _, m := range previous {
-		wasLive[m], m.goneAt = m.isLive(), now
+		wasLive[m] = m.isLive()
+		m.goneAt = now // update takes this back for each that is still a member.
 	}
-	v.members, v.live = make([]*machine, 0, len(members)), 0
+
+	v.members = make([]*machine, 0, len(members))
 	for _, member := range members {
 		m := v.machines[member.Key]
 		_, wasMember := wasLive[m]
 		if !wasMember {
-			changes.Added = append(changes.Added, member.Key)
+			turn.added = append(turn.added, member.Key)
 		}
 		isNew := m == nil || v.isAnother(now, m, member, wasMember)
 		if isNew {
-			m = v.newMachine(now, member, watched, m != nil && m.hidden)
+			wasParked := m != nil && m.hidden
+			m = v.newMachine(now, member, watched, wasParked)
 		}
 		v.update(now, m, member)
 		v.members = append(v.members, m)
 		switch {
 		case m.isLive() && !wasLive[m]:
-			arrived = append(arrived, m)
+			turn.arrived = append(turn.arrived, m)
 		case isNew && m.Place == supply.Leaving:
-			lost = append(lost, m)
-		}
-		if m.isLive() {
-			v.live++
+			// It has come and begun to go between two readings.
+			turn.lost = append(turn.lost, m)
 		}
 	}
+	v.live = count(v.members, (*machine).isLive)
+
 	for _, m := range previous {
-		if wasLive[m] && !m.isLive() && m.Place != supply.Removing && (m.Place != supply.Idle || m.awaited()) {
-			lost = append(lost, m)
+		if wasLive[m] && !m.isLive() && !m.leftOnRequest() {
+			turn.lost = append(turn.lost, m)
 		}
 	}
-	return arrived, lost
+	return turn
+}
+
+// leftOnRequest reports whether a machine that is no longer live was deleted or parked for a caller.
+func (m *machine) leftOnRequest() bool {
+	// One that is parked again while a caller waits for it has failed to start.
+	parked := m.Place == supply.Idle && !m.awaited()
+	return m.Place == supply.Removing || parked
 }
 
 // isAnother reports whether a member is a new machine under a known ID, as when an instance returns
@@ -122,21 +156,31 @@ func (v *View) isAnother(now time.Time, m *machine, member supply.Member, wasMem
 
 func (v *View) newMachine(now time.Time, member supply.Member, watched, wasParked bool) *machine {
 	m := &machine{firstRead: now}
-	if watched && member.Launched.IsZero() || wasParked && member.Parking.Power == cloud.Allocated {
+	// The cloud gives no date for either of these, but we have seen it happen.
+	appeared := watched && member.Launched.IsZero()
+	started := wasParked && member.Parking.Power == cloud.Allocated
+	if appeared || started {
 		m.launched = now
 	}
 	v.machines[member.Key] = m
 	return m
 }
 
+// update takes in what the supply says of a member.
 func (v *View) update(now time.Time, m *machine, member supply.Member) {
 	hadFailed := m.Failure != nil
-	member.Failure, member.Setback = bounded(member.Failure), bounded(member.Setback)
-	m.Member, m.goneAt, m.hidden = member, time.Time{}, m.hidden || member.Place == supply.Idle
-	// Ages are taken on the cloud's clock, so that skew between it and ours does not matter. A machine
-	// that was started is as young as its last operation.
-	if m.launched.IsZero() && !m.Launched.IsZero() {
-		m.launched = now.Add(-max(0, v.supply.CloudNow.Sub(clock.Later(m.Launched, m.Parking.Changed))))
+	m.Member = member
+	m.Failure = bounded(member.Failure)
+	m.Setback = bounded(member.Setback)
+	m.goneAt = time.Time{}
+	if member.Place == supply.Idle {
+		m.hidden = true
+	}
+	if m.launched.IsZero() && !member.Launched.IsZero() {
+		// Ages are taken on the cloud's clock, so that skew between it and ours does not matter. A machine
+		// that was started is as young as its last operation.
+		age := v.supply.CloudNow.Sub(clock.Later(member.Launched, member.Parking.Changed))
+		m.launched = now.Add(-max(0, age))
 	}
 	if m.HasNode && m.isLive() {
 		v.register(now, Caller{}, m)
@@ -146,38 +190,52 @@ func (v *View) update(now time.Time, m *machine, member supply.Member) {
 		m.failedAt = time.Time{}
 	case !hadFailed:
 		m.failedAt = now
-		if !m.isRegistered() && !m.hidden && (m.isLive() || m.awaited()) {
-			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
+		// The failure of a machine that has joined, or that is parked, is no failure to deliver.
+		wasComing := !m.isRegistered() && !m.hidden
+		if wasComing && (m.isLive() || m.awaited()) {
+			v.emitMachineFailure(m, m.Failure)
 		}
 	}
 }
 
-// followGone takes in what the cloud says of machines that have gone, and returns the keys of
-// those that are no longer worth remembering.
-func (v *View) followGone(now time.Time) (forgotten []string) {
-	if len(v.machines) == len(v.members) {
+// hasGoneMachines reports whether any machine is remembered that is no member.
+func (v *View) hasGoneMachines() bool { return len(v.machines) != len(v.members) }
+
+// forgetGone drops the machines that went too long ago for a caller to name them, and returns their keys.
+func (v *View) forgetGone(now time.Time) (forgotten []string) {
+	if !v.hasGoneMachines() {
 		return nil
 	}
-	departed := make(map[string]*cloud.Failure, len(v.supply.Departed))
-	for _, d := range v.supply.Departed {
-		departed[d.UID] = d.Failure
-	}
-	var failed []*machine
 	for key, m := range v.machines {
-		switch {
-		case m.isMember():
-		case now.Sub(m.goneAt) > timers.Memory:
+		if !m.isMember() && now.Sub(m.goneAt) > timers.Memory {
 			delete(v.machines, key)
 			forgotten = append(forgotten, key)
-		case m.Failure == nil && departed[m.UID] != nil:
-			m.Failure, failed = bounded(departed[m.UID]), append(failed, m)
-		}
-	}
-	slices.SortFunc(failed, func(a, b *machine) int { return cmp.Compare(a.Key, b.Key) })
-	for _, m := range failed {
-		if m.awaited() {
-			v.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: m.id(), Failure: m.Failure})
 		}
 	}
 	return forgotten
+}
+
+// takeDepartures gives machines that have gone the reasons that the cloud has given since.
+func (v *View) takeDepartures() {
+	if !v.hasGoneMachines() {
+		return
+	}
+	reasons := make(map[string]*cloud.Failure, len(v.supply.Departed))
+	for _, d := range v.supply.Departed {
+		reasons[d.UID] = d.Failure
+	}
+	var failed []*machine
+	for _, m := range v.machines {
+		if !m.isMember() && m.Failure == nil && reasons[m.UID] != nil {
+			m.Failure = bounded(reasons[m.UID])
+			failed = append(failed, m)
+		}
+	}
+	// The order of events must not depend on the map's, or a run could not be replayed.
+	slices.SortFunc(failed, func(a, b *machine) int { return cmp.Compare(a.Key, b.Key) })
+	for _, m := range failed {
+		if m.awaited() {
+			v.emitMachineFailure(m, m.Failure)
+		}
+	}
 }

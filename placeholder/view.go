@@ -1,8 +1,3 @@
-// Package placeholder decides what the autoscaler is told about one node group: its target,
-// a placeholder for each machine that is missing, the errors and the deadlines.
-//
-// A View does no I/O and reads no clock. It knows the cloud only through Sync, and cannot
-// make it do anything. The rules that the comments cite by name are in docs/architecture.md.
 package placeholder
 
 import (
@@ -69,60 +64,12 @@ func New(config Config) *View {
 	return &View{config: config, machines: make(map[string]*machine)}
 }
 
-// Bounds is a group as the autoscaler identifies it.
-type Bounds struct {
-	ID       string
-	Min, Max int
-}
-
-// target is the group's size. Whenever it is above the live machines, placeholders make up the
-// difference (rule "placeholders").
-func (v *View) target() int {
-	if len(v.slots) == 0 {
-		return max(0, v.live-v.supply.Surplus) + v.outline.size
-	}
-	// Surplus machines are counted too. Otherwise the autoscaler would think that
-	// nothing is upcoming, and ignore the errors on the slots.
-	return v.live + len(v.slots)
-}
-
-// Target is the size that the caller is told.
-func (v *View) Target(now time.Time, caller Caller) int {
-	if w := v.windowFor(now, caller); w != nil {
-		w.counting = false
-	}
-	return v.shownTarget(now, caller)
-}
-
-func (v *View) shownTarget(now time.Time, caller Caller) int {
-	if caller.Handover {
-		return max(0, v.target()-v.Adoptable(now, caller))
-	}
-	return v.target()
-}
-
-// Bounds are the group's own, narrowed to what the caller may do just now.
-func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds {
-	b := Bounds{ID: v.config.Group, Min: v.supply.Min, Max: v.supply.Max}
-	if v.judgeForeign(caller) {
-		b.Min, b.Max = v.target(), v.target()
-	}
-	if w := v.windowFor(now, caller); holdsScaleDown || w != nil && w.pinned {
-		b.Min = max(b.Min, v.shownTarget(now, caller))
-		b.Max = max(b.Max, b.Min)
-	}
-	if caller.Handover {
-		b.Max = min(b.Max, v.target())
-		b.Min = min(b.Min, b.Max)
-	}
-	return b
-}
-
 func (v *View) emit(event news.Event) { v.events = append(v.events, event) }
 
 // Take returns what has happened since it was last called.
 func (v *View) Take() (events []news.Event) {
-	events, v.events = v.events, nil
+	events = v.events
+	v.events = nil
 	return events
 }
 

@@ -44,6 +44,7 @@ func (g *Group) beginDelete(now time.Time, r *request) {
 		}
 		return isSlot
 	})
+	g.view.NoteDeleteAsked(r.Caller, r.Nodes)
 	victims, err := g.view.PlanDelete(now, r.Caller, r.Nodes, g.going())
 	if err == nil {
 		g.view.NoteDeleted(r.Caller, r.Nodes)
@@ -67,6 +68,7 @@ func (g *Group) going() map[string]bool {
 
 // planDelete judges the request again by a fresh reading, and hands its machines on.
 func (g *Group) planDelete(env Env, r *request) {
+	g.view.NoteDeleteAsked(r.Caller, r.Nodes)
 	victims, err := g.view.PlanDelete(env.Now, r.Caller, r.Nodes, g.going())
 	if err != nil {
 		g.answer(r, err)

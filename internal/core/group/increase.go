@@ -35,6 +35,7 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 		return false
 	}
 	now := env.Now
+	g.view.NoteIncreaseAsked(r.Caller)
 	added, err := g.view.CheckIncrease(now, r.Caller, r.Delta)
 	if err == nil && added > 0 && !g.isReadyToGrow(alarm, r, added) {
 		return false
@@ -48,6 +49,9 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 	switch {
 	case errors.Is(err, placeholder.ErrFrozen):
 		g.view.Refused(&cloud.Failure{Code: cloud.LaunchSuspended, Message: g.last.Frozen, Class: cloud.Other}, added)
+		g.answer(r, err)
+	case errors.Is(err, placeholder.ErrOwedBackoff):
+		g.view.BackoffForced(r.plan)
 		g.answer(r, err)
 	case err != nil:
 		g.answer(r, err)

@@ -15,29 +15,33 @@ import (
 
 // Bounds are what the caller may do just now.
 func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
+	g.view.NoteBoundsAsked(now, caller)
 	bounds := g.view.Bounds(now, caller, caller.IsClient() && g.capacity.HoldsScaleDown(now))
 	return g.pauseBounds(bounds, g.view.Target(now, placeholder.Caller{}))
 }
 
 // Target is the size that the group has or is waiting for, as the caller is shown it.
 func (g *Group) Target(now time.Time, caller placeholder.Caller) int {
+	g.view.NoteTargetAsked(now, caller)
 	return g.view.Target(now, caller)
 }
 
 // Instances lists the machines and the placeholders.
 func (g *Group) Instances(now time.Time, caller placeholder.Caller) []placeholder.Instance {
-	return g.view.Instances(now, caller)
+	return g.view.ShowInstances(now, caller)
 }
 
 // Options returns the group's overrides, and whether the caller is to be told of them.
 func (g *Group) Options(now time.Time, caller placeholder.Caller) (nodetemplate.Options, bool) {
+	g.view.NoteOptionsAsked(now, caller)
 	return g.view.Options(now, caller)
 }
 
 // Resolve reports whether a Node belongs to the group, and notes that a real one has registered.
 // If it returns an event, that must be the next step.
 func (g *Group) Resolve(now time.Time, caller placeholder.Caller, node placeholder.Node) (found bool, next Event) {
-	found = g.view.Resolve(now, caller, node)
+	g.view.NoteNode(now, caller, node)
+	found = g.view.Owns(node)
 	if node.Kind != placeholder.Real {
 		return found, nil
 	}
@@ -61,7 +65,7 @@ func (g *Group) Cluster() string {
 
 // Vouch takes the Cluster of every group (rule "the foreign group").
 func (g *Group) Vouch(ours map[string]bool) {
-	g.view.Vouch(g.last.Owned || g.last.Cluster != "" && ours[g.last.Cluster])
+	g.view.NoteTags(g.last.Owned || g.last.Cluster != "" && ours[g.last.Cluster])
 }
 
 // Adoptable is how much capacity is in flight that is not the caller's own.
