@@ -268,9 +268,8 @@ func (a *activity) write(r *request, seen time.Time) {
 	}
 	d.text("Description", description)
 	cause := a.Cause
-	if why := a.decision; !why.at.IsZero() {
-		cause = fmt.Sprintf("At %s a launch was begun for a difference between desired and actual capacity, increasing the capacity from %d to %d.",
-			r.timestamp(why.at.Truncate(time.Second)), why.from, why.to)
+	if !a.decision.at.IsZero() {
+		cause = a.decision.cause(r)
 	}
 	d.optional("Cause", cause)
 	if a.Zone != "" {

@@ -53,7 +53,9 @@ type Cloud struct {
 	broken   []string
 	// terminations is nil unless their rate is limited.
 	terminations *rate.Limiter
-	calls        map[string]int
+	// account is nil unless the rate of all Auto Scaling calls is.
+	account *rate.Limiter
+	calls   map[string]int
 }
 
 var _ sim.Cloud = (*Cloud)(nil)
@@ -130,7 +132,14 @@ func (c *Cloud) SetDesired(name string, units int) {
 // Evict implements sim.Cloud.
 func (c *Cloud) Evict(providerID string) {
 	c.changeInstance(providerID, func(g *group, in *instance, now time.Time) {
-		g.end(in, sim.Reclaimed, now)
+		g.endFirst(in, Unhealthy, now)
+	})
+}
+
+// Terminate ends an instance by ID and keeps the size, as another writer would: EKS, in an upgrade.
+func (c *Cloud) Terminate(providerID string) {
+	c.changeInstance(providerID, func(g *group, in *instance, now time.Time) {
+		g.end(in, sim.Reclaimed, userRequest, now)
 	})
 }
 
@@ -145,7 +154,7 @@ func (c *Cloud) Surge(name string, lasts time.Duration) {
 	c.change(name, func(g *group, now time.Time) {
 		for _, old := range slices.Clone(g.instances) {
 			if old.counts() {
-				g.replace(old, now, lasts)
+				g.launchFirst(old, Rebalancing, now, lasts)
 			}
 		}
 	})
@@ -153,9 +162,14 @@ func (c *Cloud) Surge(name string, lasts time.Duration) {
 
 // Replace is Surge for one instance, as Capacity Rebalancing does it.
 func (c *Cloud) Replace(providerID string, lasts time.Duration) {
+	c.ReplaceFor(Rebalancing, providerID, lasts)
+}
+
+// ReplaceFor is Replace with another motive. Unhealthy stands for a launch-first maintenance policy.
+func (c *Cloud) ReplaceFor(motive Motive, providerID string, lasts time.Duration) {
 	c.changeInstance(providerID, func(g *group, in *instance, now time.Time) {
 		if in.counts() {
-			g.replace(in, now, lasts)
+			g.launchFirst(in, motive, now, lasts)
 		}
 	})
 }
@@ -204,6 +218,13 @@ func (c *Cloud) LimitTerminations(perSecond int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.terminations = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+}
+
+// LimitCalls throttles Auto Scaling calls of any kind above a rate.
+func (c *Cloud) LimitCalls(perSecond int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.account = rate.NewLimiter(rate.Limit(perSecond), perSecond)
 }
 
 // Break sets the operations that answer with a server error.

@@ -118,3 +118,53 @@ func TestAFlagSparesAnInstanceOnlyUntilItIsCleared(t *testing.T) {
 		}
 	})
 }
+
+func TestALaunchGivesItsCause(t *testing.T) {
+	const gap = "difference between desired and actual capacity, increasing"
+	for name, c := range map[string]struct {
+		happen func(c *awssim.Cloud, machine string)
+		want   string
+	}{
+		"a larger size":     {func(c *awssim.Cloud, _ string) { c.SetDesired("pool", 2) }, gap},
+		"an end by ID":      {(*awssim.Cloud).Terminate, gap},
+		"an interruption":   {(*awssim.Cloud).Evict, "unhealthy instance needing to be replaced"},
+		"a health check":    {func(c *awssim.Cloud, m string) { c.MarkUnhealthy(m, time.Second) }, "unhealthy instance needing to be replaced"},
+		"a recommendation":  {func(c *awssim.Cloud, m string) { c.Replace(m, time.Hour) }, "launched in response to an EC2 instance rebalance"},
+		"a refresh":         {func(c *awssim.Cloud, _ string) { c.StartRefresh("pool") }, "launched in response to an instance refresh"},
+		"a surging refresh": {func(c *awssim.Cloud, _ string) { c.StartRefreshWith("pool", awssim.Refresh{LaunchesFirst: true}) }, "launched in response to an instance refresh"},
+	} {
+		withGroup(t, sim.GroupSpec{Max: 5, Running: 1}, func(t *testing.T, cloud *awssim.Cloud, call func(string) string) {
+			c.happen(cloud, cloud.State("pool").Machines[0].ProviderID)
+			time.Sleep(10 * time.Second)
+			got := call("Action=DescribeScalingActivities")
+			if !strings.Contains(got, c.want) || strings.Count(got, "Launching") != 1 {
+				t.Errorf("%s: got %s", name, got)
+			}
+		})
+	}
+}
+
+func TestASurplusOfProtectedInstancesIsRecordedOnce(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5, Running: 1}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		c.Protect(c.State("pool").Machines[0].ProviderID, true)
+		call(resizeTo + "0")
+		time.Sleep(time.Hour)
+		if got := call("Action=DescribeScalingActivities"); strings.Count(got, "Cancelled") != 1 {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestAnInstanceRefusesAFlagWhileItsRootVolumeIsReplaced(t *testing.T) {
+	withGroup(t, sim.GroupSpec{Max: 5, Running: 1}, func(t *testing.T, c *awssim.Cloud, call func(string) string) {
+		machine := c.State("pool").Machines[0]
+		c.ReplaceRootVolume(machine.ProviderID, time.Minute)
+		for _, want := range []bool{false, true} {
+			got := call("Action=SetInstanceProtection&AutoScalingGroupName=pool&ProtectedFromScaleIn=true&InstanceIds.member.1=" + idOf(machine))
+			if state := c.State("pool"); state.Machines[0].Protected != want || len(state.Machines) != 1 {
+				t.Errorf("got %s and %+v, want the flag to be %t", got, state, want)
+			}
+			time.Sleep(time.Minute)
+		}
+	})
+}

@@ -25,12 +25,16 @@ type group struct {
 
 	launch   sim.Launch
 	attempts []attempt // under way, soonest first
+	// owed are the motives of replacements whose old instances have gone, and whose launches have not begun.
+	owed []Motive
 	// retryAt is the earliest start of the next failing attempt, and retrying
 	// says that the group is waiting for it.
 	retryAt  time.Time
 	retrying bool
 	// scaleInAt is when victims will be chosen, or zero without a surplus.
 	scaleInAt time.Time
+	// gaveUp says that the group has recorded that flags keep it from ending its present surplus.
+	gaveUp bool
 	// surplusSince is zero unless the instances outnumber the size.
 	surplusSince time.Time
 	// excused is how many units of surplus are not the API caller's fault.
@@ -53,13 +57,20 @@ type size struct {
 	units int
 }
 
+type period struct{ from, until time.Time }
+
+func (p period) contains(t time.Time) bool { return !t.Before(p.from) && t.Before(p.until) }
+
 type instance struct {
 	sim.Machine
 	id, zone string
 	// weight is zero in a group without weights.
 	weight int
-	// retires is when a surge will remove it, or zero.
+	// retires is when a launch-first replacement will remove it, or zero. motive is that replacement's.
 	retires time.Time
+	motive  Motive
+	// newRoot is when its root volume is replaced.
+	newRoot period
 	pinned  string
 	// dies is when AWS will end it and try again, or zero.
 	dies      time.Time
@@ -154,10 +165,20 @@ func (g *group) reusable(old *instance, now time.Time) bool {
 	})
 }
 
-// replace launches first, and ends the old instance later.
-func (g *group) replace(old *instance, now time.Time, lasts time.Duration) {
-	old.retires = now.Add(lasts)
-	g.succeed(now).Cause = "an instance was launched in response to an EC2 instance rebalance recommendation"
+// launchFirst launches a replacement, and ends the old instance later.
+func (g *group) launchFirst(old *instance, motive Motive, now time.Time, lasts time.Duration) {
+	old.retires, old.motive = now.Add(lasts), motive
+	old.unhealthy = old.unhealthy || motive == Unhealthy
+	g.succeed(now).decision = decision{at: now, replaces: motive}
+}
+
+// endFirst ends an instance, and leaves its replacement to the next launch.
+func (g *group) endFirst(old *instance, motive Motive, now time.Time) {
+	// One that never came into service is a failed launch, and is tried again as one.
+	if old.counts() && !old.Failed {
+		g.owed = append(g.owed, motive)
+	}
+	g.end(old, sim.Reclaimed, motive.forTermination(), now)
 }
 
 // lifecycle returns the state of an instance at t, or "" if it is not listed.
@@ -172,13 +193,15 @@ func (g *group) lifecycle(in *instance, t time.Time) string {
 		return in.pinned
 	case in.Failed:
 		return "Pending"
+	case in.newRoot.contains(t):
+		return "ReplacingRootVolume"
 	case t.Sub(in.Launched) < g.PendingFor:
 		return "Pending:Wait"
 	}
 	return "InService"
 }
 
-func (g *group) end(in *instance, why sim.End, now time.Time) {
+func (g *group) end(in *instance, why sim.End, motive Motive, now time.Time) {
 	if in.End != sim.Alive {
 		return
 	}
@@ -186,12 +209,13 @@ func (g *group) end(in *instance, why sim.End, now time.Time) {
 	if !in.Failed {
 		g.retryAt = now
 	}
-	g.recordEnd(in, now)
+	g.recordEnd(in, motive, now)
 }
 
-func (g *group) recordEnd(in *instance, now time.Time) {
+func (g *group) recordEnd(in *instance, motive Motive, now time.Time) {
 	a := g.record("Terminating EC2 instance: "+in.id, now)
 	a.Status, a.Ended = "Successful", now.Add(g.TerminatingFor)
+	a.Cause = fmt.Sprintf("An instance was taken out of service %s.", motive)
 }
 
 // catchUp plays, in order, everything that was due by now.
@@ -205,11 +229,11 @@ func (g *group) catchUp(now time.Time) {
 			switch due := func(at time.Time) bool { return !at.IsZero() && !at.After(t) }; {
 			case in.End != sim.Alive:
 			case due(in.dies):
-				g.end(in, sim.Reclaimed, t)
+				g.endFirst(in, Unhealthy, t)
 			case due(in.retires) && (in.Protected || slices.Contains(g.Suspended, "Terminate")):
 				in.retires = t.Add(g.ScaleInAfter)
 			case due(in.retires):
-				g.end(in, sim.Reclaimed, t)
+				g.end(in, sim.Reclaimed, in.motive.forTermination(), t)
 			}
 		}
 		if g.scaleInAt.Equal(t) {
@@ -256,12 +280,13 @@ func (g *group) nextEvent() time.Time {
 // reconcile starts whatever the difference between the sizes calls for.
 func (g *group) reconcile(now time.Time) {
 	g.startLaunches(now)
+	g.owed = nil // The size had no room for the rest, or they wait with the gap.
 	g.excused = min(g.excused, max(g.liveUnits()+g.arrivingUnits()-g.desired(), 0))
 	if g.surplusSince = cmp.Or(g.surplusSince, now); g.liveUnits() <= g.desired() {
-		g.surplusSince = time.Time{}
+		g.surplusSince, g.gaveUp = time.Time{}, false
 	}
 	switch {
-	case g.victim() == nil:
+	case !g.wantsVictim(), g.gaveUp && g.victim() == nil:
 		g.scaleInAt = time.Time{}
 	case g.scaleInAt.IsZero():
 		g.scaleInAt = now.Add(g.ScaleInAfter)
@@ -279,19 +304,29 @@ func (g *group) scaleIn(now time.Time) {
 			g.excused, why = max(g.excused-in.units(), 0), sim.Reclaimed
 		}
 		in.SurplusSince = g.surplusSince
-		g.end(in, why, now)
-		g.activities[len(g.activities)-1].Cause = "an instance was ended for a difference between desired and actual capacity"
+		g.end(in, why, scalingIn, now)
 	}
+	if g.wantsVictim() && !g.gaveUp {
+		g.gaveUp = true
+		a := g.record("Could not scale to desired capacity because all remaining instances are protected from scale-in.", now)
+		a.Status, a.Ended = "Cancelled", now
+	}
+}
+
+// wantsVictim says whether the group has a surplus that it would end, if no flag stood in the way.
+func (g *group) wantsVictim() bool {
+	surplus := g.liveUnits() - g.desired()
+	if surplus <= 0 || slices.Contains(g.Suspended, "Terminate") {
+		return false
+	}
+	// An overshoot of less than one machine stays.
+	return !slices.ContainsFunc(g.instances, func(in *instance) bool { return in.counts() && in.units() > surplus })
 }
 
 // victim returns the instance that scale-in would take next, or nil.
 func (g *group) victim() *instance {
-	surplus := g.liveUnits() - g.desired()
-	if surplus <= 0 || slices.Contains(g.Suspended, "Terminate") {
+	if !g.wantsVictim() {
 		return nil
-	}
-	if slices.ContainsFunc(g.instances, func(in *instance) bool { return in.counts() && in.units() > surplus }) {
-		return nil // An overshoot of less than one machine stays.
 	}
 	perZone := map[string]int{}
 	for _, in := range g.instances {

@@ -173,7 +173,7 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 	defer c.mu.Unlock()
 	r.now, r.faults = time.Now(), c.faults
 	switch {
-	case sim.Spend(&c.faults.Throttles), r.action == "TerminateInstanceInAutoScalingGroup" && c.terminations != nil && !c.terminations.Allow():
+	case sim.Spend(&c.faults.Throttles), c.exceedsRate(op, r.action):
 		return false, &op.api.throttled
 	case sim.Spend(&c.faults.ServerErrors):
 		return false, serverError
@@ -196,6 +196,14 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 		return true, nil
 	}
 	return false, failure
+}
+
+// exceedsRate charges a call to the limits that apply to it.
+func (c *Cloud) exceedsRate(op operation, action string) bool {
+	if op.api == autoScalingAPI && c.account != nil && !c.account.Allow() {
+		return true
+	}
+	return action == "TerminateInstanceInAutoScalingGroup" && c.terminations != nil && !c.terminations.Allow()
 }
 
 func (d *dialect) writeResult(w http.ResponseWriter, action string, body *bytes.Buffer) {

@@ -45,12 +45,6 @@ type activity struct {
 	decision decision
 }
 
-// decision is AWS's finding that the group is short, which a launch gives as its cause.
-type decision struct {
-	at       time.Time
-	from, to int
-}
-
 func (a *activity) endedBy(t time.Time) bool { return !a.Ended.IsZero() && !a.Ended.After(t) }
 
 // attempt is a launch whose end has been decided but has not come. It has no
@@ -113,10 +107,10 @@ func (g *group) startLaunches(now time.Time) {
 		return
 	}
 	missing := g.desired() - g.liveUnits() - g.arrivingUnits()
-	decided := decision{now, g.liveUnits(), g.desired()}
+	gap := g.gap(now)
 	launch := func(outcome sim.Outcome) {
 		missing -= max(g.nextWeight(), 1)
-		g.attempt(now, attempt{outcome: outcome, decision: decided})
+		g.attempt(now, attempt{outcome: outcome, decision: g.decide(gap)})
 	}
 	room := func() bool { return missing > 0 && len(g.instances)+len(g.attempts) < maxInstances }
 	for room() && (g.launch.Outcome == sim.Succeed || sim.Spend(&g.launch.Successes)) {
@@ -135,7 +129,7 @@ func (g *group) startLaunches(now time.Time) {
 	switch {
 	case outcome == sim.DiesBooting:
 	case g.SoldOutZones == nil || slices.Contains(g.SoldOutZones, zone):
-		g.attempt(now, attempt{outcome: sim.StockOut, zone: zone, decision: decided})
+		g.attempt(now, attempt{outcome: sim.StockOut, zone: zone, decision: g.decide(gap)})
 		return
 	default:
 		outcome = sim.Succeed
@@ -169,7 +163,7 @@ func (g *group) landOne(now time.Time) bool {
 	if g.liveUnits() >= g.desired() {
 		return false
 	}
-	g.finish(attempt{decision: decision{now, g.liveUnits(), g.desired()}}, now)
+	g.finish(attempt{decision: g.gap(now)}, now)
 	g.attempts = g.attempts[min(1, len(g.attempts)):]
 	return true
 }

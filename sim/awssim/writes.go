@@ -47,9 +47,9 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 		g.resize(g.desired()-in.units(), r.now)
 	}
 	if in.End != sim.Alive && cause != "" {
-		g.recordEnd(in, r.now)
+		g.recordEnd(in, userRequest, r.now)
 	}
-	g.end(in, sim.Deleted, r.now)
+	g.end(in, sim.Deleted, userRequest, r.now)
 	if cause != "" {
 		g.activities[len(g.activities)-1].Cause = cause
 	}
