@@ -33,6 +33,7 @@ var errorCodes = []struct {
 	{fleet.ErrUnknownGroup, codes.NotFound},
 	{fleet.ErrNotReady, codes.Unavailable},
 	{fleet.ErrBlind, codes.Unavailable},
+	{fleet.ErrSourceDown, codes.Unavailable},
 	{fleet.ErrPanicked, codes.Internal},
 	// Any other code would end autoscaler 1.30's loop for every group.
 	{lookup.ErrNoTemplate, codes.Unimplemented},

@@ -21,6 +21,10 @@ type Options struct {
 	// Registry gets the server's metrics, and is what /metrics shows. It may be nil.
 	Registry *prometheus.Registry
 
+	// Sources are further regions, accounts or resource groups of the same cloud. With any, the
+	// backend that New is given may be nil.
+	Sources []Source
+
 	// RegistrationTimeout, if set, fails capacity that has not registered sooner
 	// than the autoscaler's --max-node-provision-time would.
 	RegistrationTimeout time.Duration

@@ -39,7 +39,7 @@ const (
 	connectionWindow = 1 << 20
 )
 
-// Server serves one backend, once.
+// Server serves one cloud, once.
 type Server struct {
 	options  Options
 	log      *slog.Logger
@@ -54,15 +54,26 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
+	if err := checkSources(backend, options.Sources); err != nil {
+		return nil, err
+	}
 	options = options.withDefaults()
-	if options.ReadOnly {
-		backend = readOnly{backend}
+	guard := func(backend cloud.Backend) cloud.Backend {
+		if options.ReadOnly && backend != nil {
+			return readOnly{backend}
+		}
+		return backend
+	}
+	var sources []fleet.Source
+	for _, source := range options.Sources {
+		sources = append(sources, fleet.Source{Name: source.Name, Backend: guard(source.Backend)})
 	}
 	chain := newInterceptors(options.Logger)
 	lot := cmp.Or(options.Parking, &Parking{})
 	s := &Server{
 		options: options, log: options.Logger, health: health.NewServer(),
-		fleet: fleet.New(backend, fleet.Options{
+		fleet: fleet.New(guard(backend), fleet.Options{
+			Sources:             sources,
 			Logger:              options.Logger,
 			RegistrationTimeout: options.RegistrationTimeout,
 			PartialFillWait:     options.PartialFillWait,

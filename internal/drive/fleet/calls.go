@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// backgroundReads is how many groups may wait for the call budget at once. More would keep the
-	// polls from it.
+	// backgroundReads is how many groups of a source may wait for its call budget at once. More would
+	// keep the polls from it.
 	backgroundReads = 4
 	// nodeCalls to Kubernetes run at once.
 	nodeCalls = 8
@@ -35,11 +35,19 @@ func (d *driver) run(call supply.Call) {
 		defer d.containPanic()
 		ctx, cancel := context.WithTimeout(d.fleet.calls, timeoutOf(call))
 		defer cancel()
-		result = d.fleet.call(ctx, d.id, call)
+		result = d.call(ctx, call)
 	}()
 	if d.fleet.calls.Err() == nil {
 		d.step(group.Finished{Call: call, Result: result})
 	}
+}
+
+// call makes the call, unless this driver has no right to.
+func (d *driver) call(ctx context.Context, call supply.Call) supply.Result {
+	if d.replaced.Load() {
+		return failed(call, fmt.Errorf("%w: another source serves the group", cloud.ErrDeselected))
+	}
+	return d.source.call(ctx, d.id, call)
 }
 
 func failed(call supply.Call, err error) supply.Result {
@@ -61,49 +69,50 @@ func timeoutOf(call supply.Call) time.Duration {
 	return timers.Write
 }
 
-func (f *Fleet) call(ctx context.Context, id string, call supply.Call) (result supply.Result) {
+func (s *source) call(ctx context.Context, id string, call supply.Call) (result supply.Result) {
+	call.Group.ID = s.nameOf(id)
 	switch call.Kind {
 	case supply.Read:
-		reading := f.readOne(ctx, id, call.Purpose)
+		reading := s.readOne(ctx, id, call.Purpose)
 		result.Group, result.Err = reading.Group, reading.Err
 	case supply.Flag, supply.Unflag:
 		result.Err = fmt.Errorf("%w: the backend cannot protect machines", cloud.ErrUnsupported)
-		if protector, able := f.backend.(cloud.Protector); able {
+		if protector, able := s.backend.(cloud.Protector); able {
 			result.Err = protector.Protect(ctx, call.Group, call.Machines, call.Kind == supply.Flag)
 		}
 	case supply.Resize:
-		result.Err = f.backend.Resize(ctx, call.Group, call.Write.To)
+		result.Err = s.backend.Resize(ctx, call.Group, call.Write.To)
 	case supply.Delete:
-		result.Removals = f.backend.Delete(ctx, call.Group, call.Removals)
+		result.Removals = s.backend.Delete(ctx, call.Group, call.Removals)
 	case supply.Park:
-		result.Removals = f.backend.(cloud.Parker).Park(ctx, call.Group, call.Removals)
+		result.Removals = s.backend.(cloud.Parker).Park(ctx, call.Group, call.Removals)
 	case supply.Start:
-		result.Err = f.backend.(cloud.Parker).Start(ctx, call.Group, call.Machines)
+		result.Err = s.backend.(cloud.Parker).Start(ctx, call.Group, call.Machines)
 	case supply.GetNodes, supply.DeleteNodes:
-		result.Nodes = f.callNodes(ctx, call)
+		result.Nodes = s.fleet.callNodes(ctx, call)
 	}
 	return result
 }
 
-func (f *Fleet) readOne(ctx context.Context, id string, purpose cloud.Purpose) cloud.Reading {
+func (s *source) readOne(ctx context.Context, id string, purpose cloud.Purpose) cloud.Reading {
 	if purpose == cloud.Poll || purpose == cloud.Shrink {
-		if err := f.backgroundReads.Acquire(ctx, 1); err != nil {
+		if err := s.backgroundReads.Acquire(ctx, 1); err != nil {
 			return cloud.Reading{Err: err}
 		}
-		defer f.backgroundReads.Release(1)
+		defer s.backgroundReads.Release(1)
 	}
-	return f.read(ctx, purpose, []string{id})[0]
+	return s.read(ctx, purpose, []string{id})[0]
 }
 
 // read notes what its readings mean beyond their own groups.
-func (f *Fleet) read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
-	readings := f.backend.Read(ctx, purpose, ids)
+func (s *source) read(ctx context.Context, purpose cloud.Purpose, ids []string) []cloud.Reading {
+	readings := s.withIDs(s.backend.Read(ctx, purpose, s.namesOf(ids)))
 	for _, reading := range readings {
 		switch {
 		case reading.Err == nil:
-			f.readableAt.Store(new(time.Now()))
+			s.readableAt.Store(new(time.Now()))
 		case errors.Is(reading.Err, cloud.ErrDeselected):
-			f.drop(reading.Group.ID)
+			s.fleet.drop(reading.Group.ID)
 		}
 	}
 	return readings

@@ -73,7 +73,9 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	})
 	c.awaitVerdict(ctx, s)
 	c.followHandover(ctx, s)
-	f.vouch()
+	for _, source := range f.sources {
+		source.vouch()
+	}
 	if s.Loop == 1 {
 		return nil
 	}

@@ -4,9 +4,11 @@ import (
 	"crypto/rand"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/failing"
 	"github.com/scaleshim/scaleshim/internal/core/group"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
@@ -20,14 +22,20 @@ const epochLength = 10
 
 // driver runs one group: it gives it the time, and carries out its effects.
 type driver struct {
-	id    string
-	fleet *Fleet
-	offer *lookup.Offer
+	// id is the name that the autoscaler sees.
+	id     string
+	fleet  *Fleet
+	source *source
+	offer  *lookup.Offer
 
 	// absentSince belongs to the goroutine that lists the groups.
 	absentSince time.Time
 	// droppedAt is when it last stopped being served. The Fleet's lock guards it.
 	droppedAt time.Time
+	// uid is the cloud's, as of the last listing. The Fleet's lock guards it.
+	uid string
+	// replaced says that another source has taken the group over. This driver then makes no more calls.
+	replaced atomic.Bool
 	// saving keeps the notes in order. It is taken before mu.
 	saving sync.Mutex
 
@@ -43,11 +51,14 @@ type driver struct {
 	// note is the latest, and noteErr why it could not be read or saved.
 	note    supply.Note
 	noteErr error
-	// failedAt is when capacity last failed, and panickedAt when we last did.
-	failedAt, panickedAt time.Time
+	// failures has only what scaleshim itself has seen, so that a decision may depend on it.
+	failures failing.Tracker
+	// panickedAt is when we last met a bug in the group's work.
+	panickedAt time.Time
 }
 
-func (f *Fleet) newDriver(id string) *driver {
+func (s *source) newDriver(id string) *driver {
+	f := s.fleet
 	note, err := f.notes.Load(id)
 	config := group.Config{
 		Traits: f.traits, IgnoreOptionTags: f.options.IgnoreOptionTags, Note: note,
@@ -56,14 +67,14 @@ func (f *Fleet) newDriver(id string) *driver {
 			RegistrationTimeout: f.options.RegistrationTimeout, PartialFillWait: f.options.PartialFillWait, ReadOnly: f.options.ReadOnly,
 		},
 	}
-	if _, able := f.backend.(cloud.Parker); able && f.options.Nodes != nil {
+	if _, able := s.backend.(cloud.Parker); able && f.options.Nodes != nil {
 		config.Parking = &f.options.Parking
 	}
 	d := &driver{
-		id: id, fleet: f, offer: f.lookups.NewOffer(), core: group.New(config), noteErr: err,
+		id: id, fleet: f, source: s, offer: s.lookups.NewOffer(), core: group.New(config), noteErr: err,
 		waiting: make(map[uint64]chan<- error), spare: make(map[string]chan struct{}),
 	}
-	d.journal.JournalConfig = report.JournalConfig{Group: id, ReadOnly: f.options.ReadOnly, StartedAt: f.startedAt, Recognizes: f.recognizes}
+	d.journal.JournalConfig = report.JournalConfig{Group: id, ReadOnly: f.options.ReadOnly, StartedAt: f.startedAt, Recognizes: s.recognizes}
 	return d
 }
 
@@ -89,10 +100,8 @@ func query[T any](d *driver, ask func(now time.Time) T) (result T) {
 // record runs under locked.
 func (d *driver) record(now time.Time, events []news.Event) {
 	for _, event := range events {
-		switch event.Kind {
-		case news.CapacityFailed:
-			d.failedAt = now
-		case news.Told:
+		d.failures.Follow(now, event)
+		if event.Kind == news.Told {
 			d.fleet.tellPods(d.id, event.Failure, false)
 		}
 	}
@@ -111,6 +120,7 @@ func (d *driver) stepLocked(event group.Event) (finish func()) {
 	env := group.Env{Now: f.now(), Leading: f.isLeading(time.Now()), Stopping: f.stopping.Load(), NodesDenied: f.nodesDenied() != nil}
 	effects := d.core.Step(env, event)
 	if effects.Read != nil {
+		d.failures.Observe(env.Now, *effects.Read)
 		d.journal.NoteReading(env.Now, *effects.Read)
 		d.offer.Follow(env.Now, *effects.Read)
 	}
@@ -166,7 +176,7 @@ func (d *driver) followUp(now time.Time, effects group.Effects) {
 	}
 	d.poll.once = d.poll.once || effects.Poll
 	if _, wanted := d.core.PollPause(now); wanted || d.poll.once {
-		f.wakePoll.Send()
+		d.source.wakePoll.Send()
 	}
 	if d.core.Parks() {
 		f.wakeAccess.Send()

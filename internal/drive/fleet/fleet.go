@@ -1,4 +1,4 @@
-// Package fleet runs the groups. It knows which exist, polls the backend, carries out each
+// Package fleet runs the groups. It knows which exist, polls each source, carries out each
 // group's effects, and keeps the rules that span groups. It answers every read from memory.
 //
 // Locks are taken in the order driver.mu, Fleet.mu, and are never held over a call
@@ -8,23 +8,18 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/parking"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
-	"github.com/scaleshim/scaleshim/internal/drive/lookup"
 	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
-	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
@@ -32,6 +27,7 @@ import (
 var (
 	ErrNotReady     = errors.New("the cloud has not been read yet")
 	ErrBlind        = errors.New("the cloud has been unreadable for " + timers.Omission.String())
+	ErrSourceDown   = errors.New("the group's source cannot be read")
 	ErrUnknownGroup = errors.New("no such node group")
 	ErrWrongGroup   = errors.New("the node belongs to another group")
 	ErrPanicked     = errors.New("scaleshim has a bug: its log has the details")
@@ -41,6 +37,8 @@ var (
 // Options configure a Fleet.
 type Options struct {
 	Logger *slog.Logger
+	// Sources are served beside the first backend, which may then be nil. They are of its cloud.
+	Sources []Source
 	// RegistrationTimeout and PartialFillWait are those of placeholder.Config.
 	RegistrationTimeout time.Duration
 	PartialFillWait     time.Duration
@@ -61,22 +59,22 @@ type Options struct {
 	OnPanic func(cause any)
 }
 
-// Fleet is every group of one backend. It is safe for concurrent use.
+// Fleet is every group of every source. It is safe for concurrent use.
 type Fleet struct {
-	backend  cloud.Backend
+	// sources do not change. The first to select a group serves it.
+	sources  []*source
 	traits   cloud.Traits
 	options  Options
 	log      *slog.Logger
 	reporter *report.Reporter
 	gauges   *gauges
-	lookups  *lookup.Refresher
 	notes    notes.Folder
 
 	startedAt time.Time
-	// calledAt is when an autoscaler last began a loop, and readableAt when the cloud last answered a read.
-	calledAt, readableAt atomic.Pointer[time.Time]
-	// recordFinding is set while the cloud's record cannot be read, and podsFinding while pods cannot be told.
-	recordFinding, podsFinding atomic.Pointer[cloud.Finding]
+	// calledAt is when an autoscaler last began a loop.
+	calledAt atomic.Pointer[time.Time]
+	// podsFinding is set while pods cannot be told.
+	podsFinding atomic.Pointer[cloud.Finding]
 	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
 	nodeAccess atomic.Pointer[error]
 
@@ -85,19 +83,22 @@ type Fleet struct {
 	client atomic.Pointer[Connection]
 	// admissions counts the listings that have brought a group to be served.
 	admissions atomic.Uint64
-	// ready is closed after the first listing.
-	ready    chan struct{}
-	stopping atomic.Bool
-	// Each wakes the loop of that name.
-	wakeList, wakePoll, wakeAccess wait.Signal
+	// ready is closed soon after firstListed says that a source has been listed.
+	ready       chan struct{}
+	firstListed wait.Signal
+	stopping    atomic.Bool
+	// wakeAccess wakes the accessLoop.
+	wakeAccess wait.Signal
 
 	// work guards lastNow, and the start of the goroutines in working. They live as long as calls.
-	work            sync.Mutex
-	lastNow         time.Time
-	working         sync.WaitGroup
-	calls           context.Context
-	endCalls        context.CancelFunc
-	backgroundReads *semaphore.Weighted
+	work     sync.Mutex
+	lastNow  time.Time
+	working  sync.WaitGroup
+	calls    context.Context
+	endCalls context.CancelFunc
+
+	// admitting lets one source at a time take on a group. It is taken before any other lock.
+	admitting sync.Mutex
 
 	mu sync.RWMutex
 	// sorted holds groups by ID. It is replaced, never changed.
@@ -105,11 +106,11 @@ type Fleet struct {
 	groups map[string]*driver
 	// kept also has the groups that have lately ceased to be served.
 	kept map[string]*driver
+	// byUID has those of kept whose cloud gives them a UID.
+	byUID map[string]*driver
 	// owners finds a machine's group by its supply.Key.
 	owners   map[string]*driver
 	unplaced unplacedNodes
-	leftOut  map[string]string
-	listing  listing
 }
 
 // New returns a Fleet that knows nothing until Run is called.
@@ -121,17 +122,23 @@ func New(backend cloud.Backend, options Options) *Fleet {
 		options.OnPanic = func(any) {}
 	}
 	f := &Fleet{
-		backend: backend, traits: backend.Traits(), options: options, log: options.Logger, reporter: report.New(options.Logger),
-		gauges: newGauges(), startedAt: time.Now(), ready: make(chan struct{}), backgroundReads: semaphore.NewWeighted(backgroundReads),
-		wakeList: wait.NewSignal(), wakePoll: wait.NewSignal(), wakeAccess: wait.NewSignal(),
+		options: options, log: options.Logger, reporter: report.New(options.Logger),
+		gauges: newGauges(), startedAt: time.Now(), ready: make(chan struct{}),
+		wakeAccess: wait.NewSignal(), firstListed: wait.NewSignal(),
 		groups: make(map[string]*driver), kept: make(map[string]*driver), owners: make(map[string]*driver),
-		listing: listing{ended: make(chan struct{})},
+		byUID: make(map[string]*driver),
 	}
+	if backend != nil {
+		f.addSource(Source{Backend: backend})
+	}
+	for _, source := range options.Sources {
+		f.addSource(source)
+	}
+	f.traits = f.sources[0].backend.Traits()
 	if !options.ReadOnly {
 		f.notes = notes.Folder{Path: options.StateDir, Cloud: f.traits.Name}
 	}
 	f.calls, f.endCalls = context.WithCancel(context.Background())
-	f.lookups = lookup.New(lookup.Config{Backend: backend, Prices: options.Prices, Offers: f.offers, Changed: f.lookedUp, OnPanic: options.OnPanic})
 	return f
 }
 
@@ -139,8 +146,10 @@ func New(backend cloud.Backend, options Options) *Fleet {
 // promises, which can take a little over timers.Aftermath.
 func (f *Fleet) Run(ctx context.Context) {
 	defer f.close()
-	f.spawn(func() { f.pollLoop(f.calls) })
-	for _, loop := range []func(context.Context){f.listLoop, f.lookups.Run, f.recordLoop, f.accessLoop, f.podsLoop} {
+	for _, s := range f.sources {
+		s.start(ctx)
+	}
+	for _, loop := range []func(context.Context){f.announceReady, f.accessLoop, f.podsLoop} {
 		f.spawn(func() { loop(ctx) })
 	}
 	<-ctx.Done()
@@ -156,15 +165,18 @@ func (f *Fleet) Run(ctx context.Context) {
 	}
 }
 
-// Survey stands in for Run where one look is enough. It lists the groups and makes every lookup, once.
+// Survey stands in for Run where one look is enough. It lists the groups and makes every lookup,
+// once. Its error has a line for each source that could not be listed.
 func (f *Fleet) Survey(ctx context.Context) error {
 	f.close()
-	if _, err := f.list(ctx); err != nil {
-		return err
-	}
-	close(f.ready)
-	f.lookups.Survey(ctx)
-	return ctx.Err()
+	defer close(f.ready)
+	return f.onEachSource(func(s *source) error {
+		if _, err := s.list(ctx); err != nil {
+			return err
+		}
+		s.lookups.Survey(ctx)
+		return ctx.Err()
+	})
 }
 
 func (f *Fleet) close() {
@@ -194,39 +206,5 @@ func (f *Fleet) now() time.Time {
 	return f.lastNow
 }
 
-// Ready is closed once there is something to serve.
-func (f *Fleet) Ready() <-chan struct{} { return f.ready }
-
 // Traits are the backend's.
 func (f *Fleet) Traits() cloud.Traits { return f.traits }
-
-// Readiness is ErrNotReady or ErrBlind while the autoscaler should not act on our
-// answers, and otherwise nil.
-func (f *Fleet) Readiness() error {
-	switch {
-	case !f.isReady():
-		return ErrNotReady
-	case time.Since(*f.readableAt.Load()) >= timers.Omission:
-		return ErrBlind
-	}
-	return nil
-}
-
-func (f *Fleet) isReady() bool {
-	select {
-	case <-f.ready:
-		return true
-	default:
-		return false
-	}
-}
-
-// withListError adds why the cloud cannot be listed, if that is known.
-func (f *Fleet) withListError(err error) error {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if f.listing.err != nil {
-		return fmt.Errorf("%w: %s", err, text.Brief(f.listing.err))
-	}
-	return err
-}

@@ -77,8 +77,8 @@ func (f *Fleet) index(d *driver, added, forgotten []string) (placed []unplacedNo
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.kept[d.id] != d {
-		return nil // The group was forgotten while it was being read.
+	if f.kept[d.id] != d || d.replaced.Load() {
+		return nil // The group was given up while it was being read.
 	}
 	for _, key := range added {
 		f.owners[key] = d

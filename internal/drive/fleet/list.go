@@ -3,21 +3,20 @@ package fleet
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/group"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
-	"github.com/scaleshim/scaleshim/internal/drive/lookup"
 	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
-// listing is the outcome of the attempts to list the groups.
+// listing is the outcome of the attempts to list a source's groups.
 type listing struct {
-	// err is why the last one failed, if it did.
-	err error
+	// err is why the last one failed, if it did, and failingSince when the first of those failures began.
+	err          error
+	failingSince time.Time
 	// completeAt is the start of the last one that had a reading of every group.
 	completeAt time.Time
 	// ended is closed when the next one does.
@@ -25,22 +24,20 @@ type listing struct {
 }
 
 // listLoop discovers groups, and reads those that have nothing in flight.
-func (f *Fleet) listLoop(ctx context.Context) {
-	for started, failures := time.Now(), 0; ; {
-		complete, err := f.list(ctx)
+func (s *source) listLoop(ctx context.Context) {
+	listEvery := s.fleet.traits.ListEvery
+	for failures := 0; ; {
+		complete, err := s.list(ctx)
 		failures++
-		pause := timers.Backoff(failures, timers.Moment, f.traits.ListEvery)
+		pause := timers.Backoff(failures, timers.Moment, listEvery)
 		if complete {
-			failures, pause = 0, f.traits.ListEvery
+			failures = 0
+			pause = listEvery
 		}
-		if err == nil && !f.isReady() {
-			// An autoscaler that finds no template for its preferred group picks another.
-			untried := func(o *lookup.Offer) bool { return !o.Tried() }
-			await(ctx, started.Add(timers.Jitter), func() bool { return !slices.ContainsFunc(f.offers(), untried) })
-			f.log.Info("ready", "groups", len(f.all()))
-			close(f.ready)
+		if err == nil {
+			s.fleet.firstListed.Send()
 		}
-		if wait.SleepOr(ctx, pause, f.wakeList) != nil {
+		if wait.SleepOr(ctx, pause, s.wakeList) != nil {
 			return
 		}
 	}
@@ -53,40 +50,48 @@ func await(ctx context.Context, deadline time.Time, done func() bool) {
 	}
 }
 
-func (f *Fleet) list(ctx context.Context) (complete bool, err error) {
+func (s *source) list(ctx context.Context) (complete bool, err error) {
+	f := s.fleet
 	listCtx, cancel := context.WithTimeout(ctx, timers.Listing)
 	defer cancel()
 	began := f.now()
-	readings, err := f.backend.List(listCtx)
+	readings, err := s.backend.List(listCtx)
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
 	if err == nil {
-		complete, err = f.takeListing(began, readings)
+		complete, err = s.takeListing(began, s.withIDs(readings))
 	}
 	if err != nil {
-		f.log.Warn("cannot list the groups", "error", text.Brief(err))
+		s.log.Warn("cannot list the groups", "error", text.Brief(err))
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.listing.err = err
-	if complete {
-		f.listing.completeAt = began
+	if err != nil && s.listing.err == nil {
+		s.listing.failingSince = began
 	}
-	close(f.listing.ended)
-	f.listing.ended = make(chan struct{})
+	s.listing.err = err
+	if complete {
+		s.listing.completeAt = began
+	}
+	close(s.listing.ended)
+	s.listing.ended = make(chan struct{})
 	return complete, err
 }
 
 // takeListing reports whether it found groups, and has a reading of each. It
 // returns an error if every group in the listing was unreadable.
-func (f *Fleet) takeListing(began time.Time, readings []cloud.Reading) (complete bool, err error) {
-	listed := make(map[string]*driver, len(readings))
-	leftOut := make(map[string]string)
+func (s *source) takeListing(began time.Time, readings []cloud.Reading) (complete bool, err error) {
+	f := s.fleet
+	taken := takenListing{served: make(map[string]*driver, len(readings)), leftOut: make(map[string]string)}
 	var passing []error
 	complete = len(readings) > 0
 	for _, reading := range readings {
 		id, err := reading.Group.ID, reading.Err
+		if clash := s.checkName(id); clash != nil {
+			taken.leftOut[id] = clash.Error()
+			continue
+		}
 		f.mu.RLock()
 		d, droppedSince := f.groups[id], f.kept[id] != nil && f.kept[id].droppedAt.After(began)
 		f.mu.RUnlock()
@@ -100,23 +105,37 @@ func (f *Fleet) takeListing(began time.Time, readings []cloud.Reading) (complete
 			d.step(group.Reading{Reading: reading, Began: began})
 			f.drop(id)
 			fallthrough
-		case lasting || err != nil && d == nil:
-			leftOut[id], complete = text.Brief(err), complete && lasting
+		case lasting || (err != nil && d == nil):
+			taken.leftOut[id] = text.Brief(err)
+			complete = complete && lasting
 		case !droppedSince:
-			listed[id] = f.admit(id)
-			listed[id].step(group.Reading{Reading: reading, Began: began})
+			d, rival := s.admit(reading.Group)
+			if rival != nil {
+				taken.shared = append(taken.shared, sharedFinding(id, rival.id))
+				continue
+			}
+			taken.served[id] = d
+			d.step(group.Reading{Reading: reading, Began: began})
 		}
 	}
 	// Asked for by name, a group may show that it is there, or that it is no longer selected.
-	for _, d := range f.serve(listed, leftOut) {
-		d.locked(func(time.Time) { d.poll.once = true })
-		f.wakePoll.Send()
+	for _, d := range s.serve(taken) {
+		d.pollOnce()
 	}
 	now := time.Now()
 	f.unplaced.prune(now)
 	if len(passing) > 0 && len(passing) == len(readings) {
 		return false, passing[0]
 	}
-	f.readableAt.Store(&now)
+	s.readableAt.Store(&now)
+	s.listed.Store(true)
 	return complete, nil
+}
+
+// takenListing sorts the groups of one listing.
+type takenListing struct {
+	served  map[string]*driver
+	leftOut map[string]string
+	// shared has a finding for each group that another source serves.
+	shared []cloud.Finding
 }

@@ -31,7 +31,7 @@ type poll struct {
 
 // pollLoop follows the groups that have capacity in flight. The backend's call
 // budget sets the pace when there are many.
-func (f *Fleet) pollLoop(ctx context.Context) {
+func (s *source) pollLoop(ctx context.Context) {
 	free := make(chan struct{}, pollers)
 	for {
 		select {
@@ -39,23 +39,23 @@ func (f *Fleet) pollLoop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		batch, pause := f.duePolls(time.Now())
+		batch, pause := s.duePolls(time.Now())
 		if len(batch) > 0 {
-			f.spawn(func() {
-				f.pollGroups(ctx, batch)
+			s.fleet.spawn(func() {
+				s.pollGroups(ctx, batch)
 				<-free
-				f.wakePoll.Send()
+				s.wakePoll.Send()
 			})
 			continue
 		}
 		<-free
-		if wait.SleepOr(ctx, pause, f.wakePoll) != nil {
+		if wait.SleepOr(ctx, pause, s.wakePoll) != nil {
 			return
 		}
 	}
 }
 
-func (f *Fleet) pollGroups(ctx context.Context, batch []*driver) {
+func (s *source) pollGroups(ctx context.Context, batch []*driver) {
 	ids := make([]string, len(batch))
 	for i, d := range batch {
 		ids[i] = d.id
@@ -63,8 +63,8 @@ func (f *Fleet) pollGroups(ctx context.Context, batch []*driver) {
 	// The limit covers the wait for the call budget as well as the calls.
 	limited, cancel := context.WithTimeout(ctx, timers.Loop)
 	defer cancel()
-	began := f.now()
-	for i, reading := range f.read(limited, cloud.Poll, ids) {
+	began := s.fleet.now()
+	for i, reading := range s.read(limited, cloud.Poll, ids) {
 		if ctx.Err() == nil {
 			batch[i].step(group.Reading{Reading: reading, Began: began})
 		}
@@ -74,13 +74,13 @@ func (f *Fleet) pollGroups(ctx context.Context, batch []*driver) {
 
 // duePolls claims the groups that have waited longest. If none is due, it says
 // how long until one may be.
-func (f *Fleet) duePolls(now time.Time) (batch []*driver, pause time.Duration) {
+func (s *source) duePolls(now time.Time) (batch []*driver, pause time.Duration) {
 	type candidate struct {
 		*driver
 		due time.Time
 	}
 	var candidates []candidate
-	for _, d := range f.all() {
+	for _, d := range s.all() {
 		d.locked(func(time.Time) {
 			if due, wanted := d.nextPoll(now); wanted {
 				candidates = append(candidates, candidate{d, due})
@@ -88,7 +88,7 @@ func (f *Fleet) duePolls(now time.Time) (batch []*driver, pause time.Duration) {
 		})
 	}
 	if len(candidates) == 0 {
-		return nil, f.traits.ListEvery
+		return nil, s.fleet.traits.ListEvery
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.due.Compare(b.due) })
 	if candidates[0].due.After(now) {
@@ -96,7 +96,7 @@ func (f *Fleet) duePolls(now time.Time) (batch []*driver, pause time.Duration) {
 	}
 	// Groups that are nearly due come along, so that they fall into step and share calls.
 	for _, c := range candidates[:min(pollBatch, len(candidates))] {
-		if c.due.Sub(now) < f.traits.PollEvery/2 {
+		if c.due.Sub(now) < s.fleet.traits.PollEvery/2 {
 			c.locked(func(time.Time) { c.poll = poll{began: now, running: true, hurryUntil: c.poll.hurryUntil} })
 			batch = append(batch, c.driver)
 		}
@@ -114,4 +114,10 @@ func (d *driver) nextPoll(now time.Time) (due time.Time, wanted bool) {
 		pause = d.fleet.traits.PollEvery
 	}
 	return d.poll.began.Add(pause), !d.poll.running && (wanted || d.poll.once)
+}
+
+// pollOnce has the group read soon, even if nothing is in flight.
+func (d *driver) pollOnce() {
+	d.locked(func(time.Time) { d.poll.once = true })
+	d.source.wakePoll.Send()
 }

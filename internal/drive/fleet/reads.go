@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/price"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/drive/lookup"
 	"github.com/scaleshim/scaleshim/placeholder"
@@ -13,16 +14,35 @@ import (
 
 // Groups lists the groups being served, by ID.
 func (c *Connection) Groups() ([]placeholder.Bounds, error) {
-	f, caller := c.fleet, c.caller()
+	f, s := c.fleet, c.session()
 	if !f.isReady() {
 		return nil, f.withListError(ErrNotReady)
 	}
 	groups := f.all()
 	all := make([]placeholder.Bounds, len(groups))
 	for i, d := range groups {
-		all[i] = query(d, func(now time.Time) placeholder.Bounds { return d.core.Bounds(now, caller) })
+		all[i] = query(d, func(now time.Time) placeholder.Bounds { return d.bounds(now, s) })
 	}
 	return all, nil
+}
+
+// bounds leave no room for what the group's source could not do, so that the autoscaler turns to
+// another source at once. It runs under locked.
+func (d *driver) bounds(now time.Time, s session) placeholder.Bounds {
+	bounds := d.core.Bounds(now, s.Caller)
+	isDown := d.source.isDown(now)
+	if !isDown && !s.handover.leavesBehind(d.source) {
+		return bounds
+	}
+	target := d.core.Target(now, s.Caller)
+	bounds.Min = min(bounds.Min, target)
+	bounds.Max = min(bounds.Max, target)
+	// A minimum at the target restarts every Node's timer, so it waits until the trouble has lasted.
+	if isDown && d.source.isBlind(now) {
+		bounds.Min = target
+		bounds.Max = target
+	}
+	return bounds
 }
 
 // Target is the size that a group has or is waiting for, as the caller is shown it.
@@ -37,7 +57,8 @@ func (c *Connection) Target(id string) (int, error) {
 
 // GroupForNode finds a Node's group, and notes that a real one has registered.
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
-	f, caller := c.fleet, c.caller()
+	f, s := c.fleet, c.session()
+	caller := s.Caller
 	ready := f.isReady()
 	c.hasShownNodes.Store(ready)
 	if node.Kind == placeholder.Real && node.ProviderID == "" {
@@ -61,7 +82,7 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 		if next != nil {
 			finish = d.stepLocked(next)
 		}
-		found, bounds = belongs, d.core.Bounds(now, caller)
+		found, bounds = belongs, d.bounds(now, s)
 	})
 	if finish != nil {
 		finish()
@@ -118,12 +139,17 @@ func (f *Fleet) Template(id string) ([]byte, error) {
 
 // WantPrices is for a pricing call. The first one starts the lookups. It fails if there will be no prices.
 func (f *Fleet) WantPrices() error {
-	f.lookups.WantPrices()
-	if !f.lookups.ServesPrices() {
+	for _, s := range f.sources {
+		s.lookups.WantPrices()
+	}
+	if !f.sources[0].lookups.ServesPrices() {
 		return lookup.ErrNoPrices
 	}
 	return nil
 }
+
+// estimator ranks the groups of all sources together, so any of them can make it.
+func (f *Fleet) estimator() *price.Estimator { return f.sources[0].lookups.Estimator() }
 
 // NodePrice is the hourly price of the group that a Node belongs to or stands for.
 func (f *Fleet) NodePrice(name, providerID string) (float64, error) {
@@ -131,7 +157,7 @@ func (f *Fleet) NodePrice(name, providerID string) (float64, error) {
 	if d == nil {
 		return 0, ErrUnknownGroup
 	}
-	return d.offer.Price(time.Now(), f.lookups.Estimator()).Hourly, nil
+	return d.offer.Price(time.Now(), f.estimator()).Hourly, nil
 }
 
 // copyPrefix starts the autoscaler's name for its copy of a template or of a real Node.

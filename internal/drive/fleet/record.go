@@ -16,15 +16,19 @@ import (
 )
 
 // recordLoop fills the history with what the cloud remembers of the groups.
-func (f *Fleet) recordLoop(ctx context.Context) {
+func (s *source) recordLoop(ctx context.Context) {
 	select {
-	case <-f.ready:
+	case <-s.fleet.ready:
 	case <-ctx.Done():
 	}
 	// The first pause lets the first listing's polls have the call budget.
 	for pause, failures := timers.Moment, 0; wait.Sleep(ctx, pause) == nil; {
-		readCtx, cancel := context.WithTimeout(ctx, timers.Listing+time.Duration(len(f.all()))*timers.Moment)
-		err := f.ReadRecord(readCtx)
+		if !s.listed.Load() {
+			pause = timers.Call // It has no groups to ask about yet.
+			continue
+		}
+		readCtx, cancel := context.WithTimeout(ctx, timers.Listing+time.Duration(len(s.all()))*timers.Moment)
+		err := s.readRecord(readCtx)
 		cancel()
 		failures++
 		if err == nil {
@@ -32,21 +36,25 @@ func (f *Fleet) recordLoop(ctx context.Context) {
 		}
 		pause = timers.Backoff(failures, timers.Loop, timers.Provision)
 		if ctx.Err() == nil {
-			f.noteRecordError(err)
+			s.noteRecordError(err)
 		}
 	}
 }
 
 // ReadRecord reads the cloud's record of the groups that need it. Run does so by itself.
 func (f *Fleet) ReadRecord(ctx context.Context) error {
-	historian, able := f.backend.(cloud.Historian)
+	return f.onEachSource(func(s *source) error { return s.readRecord(ctx) })
+}
+
+func (s *source) readRecord(ctx context.Context) error {
+	historian, able := s.backend.(cloud.Historian)
 	if !able {
 		return nil
 	}
-	cloudNow := f.CloudNow()
+	cloudNow := s.cloudNow()
 	var ids []string
 	earliest, due := cloudNow, make(map[*driver]time.Time)
-	for _, d := range f.all() {
+	for _, d := range s.all() {
 		d.locked(func(time.Time) {
 			if since, wanted := d.journal.RecordDue(cloudNow); wanted {
 				ids, due[d], earliest = append(ids, d.id), since, clock.Earlier(earliest, since)
@@ -56,13 +64,13 @@ func (f *Fleet) ReadRecord(ctx context.Context) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	history, err := historian.History(ctx, ids, earliest, cloudNow)
+	history, err := historian.History(ctx, s.namesOf(ids), earliest, cloudNow)
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(history.Records, func(a, b cloud.Record) int { return a.At.Compare(b.At) })
 	for d, since := range due {
-		own := slices.DeleteFunc(slices.Clone(history.Records), func(r cloud.Record) bool { return r.Group != d.id || r.At.Before(since) })
+		own := slices.DeleteFunc(slices.Clone(history.Records), func(r cloud.Record) bool { return s.idOf(r.Group) != d.id || r.At.Before(since) })
 		d.addRecords(own, clock.Later(since, history.Resume))
 	}
 	return nil
@@ -73,37 +81,40 @@ func (d *driver) addRecords(records []cloud.Record, resume time.Time) {
 	d.locked(func(now time.Time) { d.journal.AddRecords(now, records, resume) })
 }
 
-func (f *Fleet) recognizes(failure cloud.Failure) bool {
-	historian, able := f.backend.(cloud.Historian)
+func (s *source) recognizes(failure cloud.Failure) bool {
+	historian, able := s.backend.(cloud.Historian)
 	return !able || historian.Recognizes(failure)
 }
 
-// CloudNow is the time on the cloud's clock. It may lag.
-func (f *Fleet) CloudNow() (latest time.Time) {
-	for _, d := range f.all() {
+// CloudNow is the time on the clock of a group's source. It may lag.
+func (f *Fleet) CloudNow(id string) time.Time { return f.sourceOf(id).cloudNow() }
+
+func (s *source) cloudNow() (latest time.Time) {
+	for _, d := range s.all() {
 		latest = clock.Later(latest, query(d, d.journal.CloudNow))
 	}
 	return cmp.Or(latest, time.Now())
 }
 
-func (f *Fleet) noteRecordError(err error) {
+func (s *source) noteRecordError(err error) {
+	f := s.fleet
 	if err == nil {
-		f.recordFinding.Store(nil)
+		s.recordFinding.Store(nil)
 		return
 	}
 	finding := cloud.Finding{
 		Severity: cloud.Info,
-		Problem:  "the cloud's record cannot be read, so the history lacks what happened before scaleshim started: " + text.Brief(err),
+		Problem:  "the cloud's record cannot be read, so the history lacks what happened before scaleshim started: " + text.Brief(s.named(err)),
 		Remedy:   "if it lasts, run scaleshim doctor",
 	}
 	if f.options.ReadOnly {
 		finding.Severity = cloud.Warning
-		finding.Problem = "the cloud's record cannot be read, so a failure that is cleaned up between two listings goes unseen: " + text.Brief(err)
+		finding.Problem = "the cloud's record cannot be read, so a failure that is cleaned up between two listings goes unseen: " + text.Brief(s.named(err))
 	}
 	if errors.Is(err, cloud.ErrDenied) {
 		finding.Remedy = "grant the permission that the error names"
 	}
-	previous := f.recordFinding.Swap(&finding)
+	previous := s.recordFinding.Swap(&finding)
 	if previous == nil {
 		f.reporter.Publish(news.Event{At: time.Now(), Kind: news.Found, Finding: finding})
 	}

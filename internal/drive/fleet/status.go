@@ -19,7 +19,9 @@ import (
 type Status struct {
 	Groups  []GroupStatus
 	LeftOut []LeftOut
-	// ListError is why the last attempt to list the groups failed, or empty.
+	// Sources is empty unless Options.Sources were given.
+	Sources []SourceStatus
+	// ListError is why the last attempt to list the groups failed, in each source where it did, or empty.
 	ListError string
 	// Findings are about the autoscaler, the cloud's record or the pods' events, and not about any one group.
 	Findings []cloud.Finding
@@ -38,17 +40,20 @@ type GroupStatus struct {
 	Totals      report.Totals
 	CannotGrow  report.Obstacle
 	HasTemplate bool
-	Price       lookup.Price
-	Findings    []cloud.Finding
+	// SourceDown says that its source cannot be read, while others may be.
+	SourceDown bool
+	Price      lookup.Price
+	Findings   []cloud.Finding
 }
 
 // Overview is the part of the Status that is about no group.
 func (f *Fleet) Overview() Status {
 	status := Status{Findings: f.currentClient().findings(), ReadOnly: f.options.ReadOnly}
-	for _, finding := range []*cloud.Finding{f.recordFinding.Load(), f.podsFinding.Load()} {
-		if finding != nil {
-			status.Findings = append(status.Findings, *finding)
-		}
+	for _, s := range f.sources {
+		status.Findings = append(status.Findings, s.findings()...)
+	}
+	if finding := f.podsFinding.Load(); finding != nil {
+		status.Findings = append(status.Findings, *finding)
 	}
 	if at := f.calledAt.Load(); at != nil {
 		status.CalledAt = *at
@@ -58,19 +63,31 @@ func (f *Fleet) Overview() Status {
 
 // Status describes every group. It changes nothing that the autoscaler is shown.
 func (f *Fleet) Status() Status {
-	status, client, estimator := f.Overview(), f.currentClient().Caller, f.lookups.Estimator()
+	status, client, estimator := f.Overview(), f.currentClient().Caller, f.estimator()
 	for _, d := range f.all() {
 		d.locked(func(now time.Time) { status.Groups = append(status.Groups, d.status(now, client, estimator)) })
 	}
+	status.LeftOut = f.leftOut()
+	if len(f.options.Sources) > 0 {
+		for _, s := range f.sources {
+			status.Sources = append(status.Sources, s.status())
+		}
+	}
+	status.ListError = f.listErrors()
+	return status
+}
+
+func (f *Fleet) leftOut() (groups []LeftOut) {
+	reasons := make(map[string]string)
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	for _, id := range slices.Sorted(maps.Keys(f.leftOut)) {
-		status.LeftOut = append(status.LeftOut, LeftOut{ID: id, Reason: f.leftOut[id]})
+	for _, s := range f.sources {
+		maps.Copy(reasons, s.leftOut)
 	}
-	if f.listing.err != nil {
-		status.ListError = text.Brief(f.listing.err)
+	for _, id := range slices.Sorted(maps.Keys(reasons)) {
+		groups = append(groups, LeftOut{ID: id, Reason: reasons[id]})
 	}
-	return status
+	return groups
 }
 
 // GroupStatus describes one group, with its slots and machines.
@@ -79,7 +96,7 @@ func (f *Fleet) GroupStatus(id string) (status GroupStatus, entries []placeholde
 	if err != nil {
 		return GroupStatus{}, nil, err
 	}
-	client, estimator := f.currentClient().Caller, f.lookups.Estimator()
+	client, estimator := f.currentClient().Caller, f.estimator()
 	d.locked(func(now time.Time) { status, entries = d.status(now, client, estimator), d.core.Entries(now, client) })
 	return status, entries, nil
 }

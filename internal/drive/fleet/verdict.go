@@ -23,9 +23,9 @@ type verdict struct {
 // mayFallBack reports whether an increase of the group is likely to be one of several: it has
 // not delivered since it last failed, or another group has just failed.
 func (f *Fleet) mayFallBack(d *driver) bool {
-	failing := query(d, func(now time.Time) bool { return d.journal.Troubles(now).Failing.Count > 0 })
-	return failing || slices.ContainsFunc(f.all(), func(other *driver) bool {
-		return other != d && query(other, func(now time.Time) bool { return now.Sub(other.failedAt) < timers.Loop })
+	isFailing := query(d, func(now time.Time) bool { return d.failures.Summary(now).Run.Count > 0 })
+	return isFailing || slices.ContainsFunc(f.all(), func(other *driver) bool {
+		return other != d && query(other, func(now time.Time) bool { return now.Sub(other.failures.Summary(now).At) < timers.Loop })
 	})
 }
 
@@ -35,7 +35,7 @@ func (c *Connection) expectVerdict(d *driver) {
 	until := time.Now().Add(timers.Verdict)
 	c.update(func(s *session) { s.verdict = verdict{group: d, until: until} })
 	d.locked(func(time.Time) { d.poll.hurryUntil = until })
-	c.fleet.wakePoll.Send()
+	d.source.wakePoll.Send()
 }
 
 // awaitVerdict returns once the cloud has said yes or no, and well before the deadline.

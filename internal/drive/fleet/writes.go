@@ -17,6 +17,9 @@ import (
 func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 	return c.change(id, delta, fmt.Sprintf("grow the group by %d", delta), func(d *driver) error {
 		caller := c.update(func(s *session) { s.handover.NoteIncrease(s.Loop) }).Caller
+		if d.source.isDown(time.Now()) {
+			return d.source.withListError(ErrSourceDown)
+		}
 		fallsBack := caller.IsClient() && c.fleet.mayFallBack(d)
 		err := d.ask(ctx, group.Request{Caller: caller, Delta: delta, FailsInSlots: fallsBack && c.IsCurrentAutoscaler()})
 		if caller.IsClient() {
@@ -76,7 +79,7 @@ func (c *Connection) change(id string, count int, what string, do func(*driver) 
 func (d *driver) ask(ctx context.Context, request group.Request) error {
 	if query(d, func(time.Time) bool { return d.core.IsOutline() }) {
 		began := d.fleet.now()
-		reading := d.fleet.readOne(ctx, d.id, cloud.Grow)
+		reading := d.source.readOne(ctx, d.id, cloud.Grow)
 		if d.step(group.Reading{Reading: reading, Began: began}); reading.Err != nil {
 			return fmt.Errorf("reading the group first: %w", reading.Err)
 		}

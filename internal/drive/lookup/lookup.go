@@ -27,8 +27,11 @@ type Config struct {
 	Backend cloud.Backend
 	// Prices starts the price lookups at once. Otherwise the first question about a price does.
 	Prices bool
-	// Offers returns those of the groups being served.
-	Offers func() []*Offer
+	// Name gives the Backend's own name for a group.
+	Name func(id string) string
+	// Offers returns those of the Backend's groups that are being served. Rivals returns those of
+	// every backend, since the autoscaler compares their prices.
+	Offers, Rivals func() []*Offer
 	// Changed is told of each lookup that has ended, and OnPanic of each that has panicked.
 	Changed func(group string)
 	OnPanic func(cause any)
@@ -188,7 +191,9 @@ func (r *Refresher) lookUp(ctx context.Context, k *kind, o *Offer, s *state, gro
 	r.contain(func() {
 		limited, cancel := context.WithTimeout(ctx, timers.Listing)
 		defer cancel()
-		keep, err = k.run(limited, group)
+		named := group
+		named.ID = r.config.Name(group.ID)
+		keep, err = k.run(limited, named)
 	})
 	if ctx.Err() != nil {
 		return

@@ -95,7 +95,7 @@ func (o *Offer) knownPrice() (known Price, ok bool) {
 // ServesPrices reports whether lookups are on, or any group has a price tag. A bad tag
 // counts, since the price expander scales nothing without prices.
 func (r *Refresher) ServesPrices() bool {
-	tagged := slices.ContainsFunc(r.config.Offers(), func(o *Offer) (present bool) {
+	tagged := slices.ContainsFunc(r.config.Rivals(), func(o *Offer) (present bool) {
 		o.locked(func() { present = o.price.tagged.Present })
 		return present
 	})
@@ -109,7 +109,7 @@ func (r *Refresher) Estimator() *price.Estimator {
 		return nil
 	}
 	var e price.Estimator
-	for _, o := range r.config.Offers() {
+	for _, o := range r.config.Rivals() {
 		o.locked(func() {
 			if known, ok := o.knownPrice(); ok {
 				e.AddKnown(o.price.machine, known.Hourly)

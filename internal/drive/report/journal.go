@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/failing"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
@@ -20,16 +21,10 @@ const maxUnexpected = 5
 // the Reporter. It is not safe for concurrent use.
 type Journal struct {
 	JournalConfig
-	// machines are those of the last reading, and skew is how far the cloud's clock was ahead.
-	machines []cloud.Machine
-	skew     time.Duration
-
-	record      recordState
-	failing     Failing
-	lastFailure news.Event
-	// sound counts the live machines without a failure, as of the last failure.
-	sound   int
-	backoff backoff
+	record recordState
+	// failures follows the cloud's record as well as what this process has seen.
+	failures failing.Tracker
+	backoff  backoff
 	// failedWrites has the latest write of each kind, if it failed.
 	failedWrites []news.Event
 	unexpected   []news.Event
@@ -53,7 +48,7 @@ type JournalConfig struct {
 type Troubles struct {
 	LastFailure   *cloud.Failure
 	LastFailureAt time.Time
-	Failing       Failing
+	Failing       failing.Run
 	// BackoffEnd estimates when the autoscaler will try the group again, or is zero.
 	BackoffEnd time.Time
 	// FailedWrites has the latest write of each kind, if it failed.
@@ -61,12 +56,10 @@ type Troubles struct {
 	Unexpected   []cloud.Finding
 }
 
-// Troubles may end a run of failures that a launch has followed.
+// Troubles are those that still matter.
 func (j *Journal) Troubles(now time.Time) Troubles {
-	if j.failing.Count > 0 {
-		j.noteLaunches()
-	}
-	s := Troubles{LastFailure: j.lastFailure.Failure, LastFailureAt: j.lastFailure.At, Failing: j.failing.at(now), FailedWrites: recent(j.failedWrites, now)}
+	failures := j.failures.Summary(now)
+	s := Troubles{LastFailure: failures.Failure, LastFailureAt: failures.At, Failing: failures.Run, FailedWrites: recent(j.failedWrites, now)}
 	if j.backoff.until.After(now) {
 		s.BackoffEnd = j.backoff.until
 	}
@@ -78,17 +71,14 @@ func (j *Journal) Troubles(now time.Time) Troubles {
 
 // NoteReading keeps what the journal needs of a reading.
 func (j *Journal) NoteReading(now time.Time, group cloud.Group) {
-	j.machines, j.skew = group.Machines, 0
-	if skew := group.Now.Sub(now); !group.Now.IsZero() && skew.Abs() >= timers.Jitter {
-		j.skew = skew
-	}
+	j.failures.Observe(now, group)
 	if j.ReadOnly {
 		j.tally.noteSize(now, group)
 	}
 }
 
 // CloudNow is the time on the cloud's clock. It may lag.
-func (j *Journal) CloudNow(now time.Time) time.Time { return now.Add(j.skew) }
+func (j *Journal) CloudNow(now time.Time) time.Time { return now.Add(j.failures.Skew()) }
 
 // Add takes in events. Those that are worth publishing come out of Take.
 func (j *Journal) Add(now time.Time, events ...news.Event) {
@@ -102,7 +92,7 @@ func (j *Journal) Add(now time.Time, events ...news.Event) {
 			j.addFailure(now, e)
 			continue
 		case news.Registered:
-			j.failing.succeed(e.At.Add(-e.Took))
+			j.failures.Follow(e.At, e)
 		case news.Told:
 			// It backs off only while it is waiting for an increase of its own.
 			if !now.After(j.backoff.waitsUntil) {
@@ -154,46 +144,12 @@ func (j *Journal) addFailure(now time.Time, e news.Event) {
 	if !e.FromRecord {
 		j.noteSeen(e.Failure)
 	}
-	j.noteLaunches()
-	j.sound = 0
-	for _, m := range j.machines {
-		if m.State != cloud.Leaving && m.Failure == nil {
-			j.sound++
-		}
-	}
-	j.failing.fail(e.At, 1)
-	if !e.At.Before(j.lastFailure.At) {
-		j.lastFailure = e
-	}
+	j.failures.Follow(e.At, e)
 	if j.ReadOnly && e.Failure.Code != cloud.MachinesLost && !j.Recognizes(*e.Failure) {
 		j.noteUnexpected(now, fmt.Sprintf("a launch failed for a reason that scaleshim cannot class, and "+
 			"would not report as a lack of capacity: %s", e.Failure))
 	}
 	j.outbox = append(j.outbox, e)
-}
-
-// noteLaunches ends a run of failures that a running machine has followed, unless the trouble
-// is that such machines do not join.
-func (j *Journal) noteLaunches() {
-	if last := j.lastFailure.Failure; last != nil && last.Code == cloud.RegistrationTimeout {
-		return
-	}
-	running, undated := 0, false
-	for _, m := range j.machines {
-		if m.State != cloud.Running || m.Failure != nil {
-			continue
-		}
-		running++
-		if m.Launched.IsZero() {
-			undated = true
-		} else {
-			j.failing.succeed(m.Launched.Add(-j.skew))
-		}
-	}
-	// Without dates, only their number shows that one is new.
-	if undated && j.failing.Count > 0 && running > j.sound {
-		j.failing.succeed(j.failing.Last.Add(time.Nanosecond))
-	}
 }
 
 // noteUnexpected publishes a surprise, unless one like it is being shown.

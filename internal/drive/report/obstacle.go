@@ -17,6 +17,7 @@ const (
 	Paused       Obstacle = "paused"
 	Suspended    Obstacle = "suspended"
 	Denied       Obstacle = "denied"
+	SourceDown   Obstacle = "source-down"
 	NoTemplate   Obstacle = "no-template"
 	AtMaximum    Obstacle = "at-maximum"
 	BackedOff    Obstacle = "backed-off"
@@ -34,6 +35,8 @@ func (o Obstacle) Finding() cloud.Finding {
 		why, remedy = "the cloud launches nothing in it", "resume its Launch process, unless the group is being deleted"
 	case Denied:
 		why, remedy = "the cloud denied the last increase or read", "grant the permission that scaleshim status names"
+	case SourceDown:
+		why, remedy = "its source cannot be read", "fix the cause that scaleshim status shows for the source"
 	case NoTemplate:
 		why, remedy = "it has no running machine and no node template", "grant what the lookup needs, or add resource tags"
 	case AtMaximum:

@@ -65,7 +65,7 @@ func (j *Journal) AddRecords(now time.Time, records []cloud.Record, resume time.
 }
 
 func (j *Journal) addRecord(now time.Time, r cloud.Record) {
-	s, at := &j.record, clock.Earlier(now, r.At.Add(-j.skew))
+	s, at := &j.record, clock.Earlier(now, r.At.Add(-j.failures.Skew()))
 	event := news.Event{At: at, Kind: news.Recorded, Machine: r.Machine, Reason: r.Text, FromRecord: true}
 	// What an earlier process has logged and counted must not raise an alert again.
 	event.Past = !j.ReadOnly || at.Before(j.StartedAt)
@@ -74,7 +74,7 @@ func (j *Journal) addRecord(now time.Time, r cloud.Record) {
 		j.noteUnexpected(now, r.Text)
 		return
 	case cloud.RecordLaunch:
-		j.failing.succeed(at)
+		j.failures.Launched(at)
 	case cloud.RecordFailure:
 		if len(s.recorded) == maxMatched {
 			slices.SortFunc(s.recorded, func(a, b recordedFailure) int { return a.At.Compare(b.At) })
@@ -83,7 +83,7 @@ func (j *Journal) addRecord(now time.Time, r cloud.Record) {
 		s.recorded = append(s.recorded, recordedFailure{r, event.Past})
 		event.Kind, event.Count, event.Failure = news.CapacityFailed, 1, r.Failure
 		if slices.ContainsFunc(s.seen, r.Covers) {
-			j.failing.fail(at, 0) // The record has the better time.
+			j.failures.Redate(at) // The record has the better time.
 			return
 		}
 	case cloud.RecordChange:

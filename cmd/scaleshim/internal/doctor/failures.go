@@ -45,9 +45,8 @@ func readFailures(ctx context.Context, all *fleet.Fleet, groups []Group) (findin
 		}
 		findings = append(findings, finding)
 	}
-	now := all.CloudNow()
 	for i := range groups {
-		groups[i].Failures = failuresOf(all, groups[i].ID, now)
+		groups[i].Failures = failuresOf(all, groups[i].ID, all.CloudNow(groups[i].ID))
 	}
 	return findings
 }

@@ -1,0 +1,226 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/drive/lookup"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
+	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
+)
+
+// Source is a further backend, such as another region. Its groups are called Name/GROUP.
+type Source struct {
+	// Name is unique, and passes CheckSourceName.
+	Name    string
+	Backend cloud.Backend
+}
+
+// CheckSourceName allows what is safe in an ID, a label and a pattern of the priority expander.
+func CheckSourceName(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("a source's name has up to 63 lower-case letters, digits and inner dashes, unlike %q", text.Clip(name, validation.DNS1123LabelMaxLength))
+	}
+	return nil
+}
+
+// source lists, polls and calls one backend. It shares no goroutine and no limit with another
+// source, so one that hangs holds up only its own groups.
+type source struct {
+	fleet *Fleet
+	// name is empty for the first backend, whose groups keep their own names.
+	name    string
+	backend cloud.Backend
+	log     *slog.Logger
+	lookups *lookup.Refresher
+
+	// Each wakes the loop of that name.
+	wakeList, wakePoll wait.Signal
+	backgroundReads    *semaphore.Weighted
+	// listed says that a listing has succeeded, and readableAt when the cloud last answered a read.
+	listed     atomic.Bool
+	readableAt atomic.Pointer[time.Time]
+	// recordFinding is set while the cloud's record cannot be read.
+	recordFinding atomic.Pointer[cloud.Finding]
+
+	// The Fleet's lock guards the rest. sorted holds the groups being served, by ID. It is replaced,
+	// never changed.
+	sorted  []*driver
+	leftOut map[string]string
+	shared  []cloud.Finding
+	listing listing
+}
+
+func (f *Fleet) addSource(given Source) {
+	s := &source{
+		fleet: f, name: given.Name, backend: given.Backend, log: f.log,
+		wakeList: wait.NewSignal(), wakePoll: wait.NewSignal(), backgroundReads: semaphore.NewWeighted(backgroundReads),
+		listing: listing{ended: make(chan struct{})},
+	}
+	if s.name != "" {
+		s.log = f.log.With("source", s.name)
+	}
+	s.readableAt.Store(new(time.Time))
+	s.lookups = lookup.New(lookup.Config{
+		Backend: s.backend, Name: s.nameOf, Prices: f.options.Prices, Changed: f.lookedUp, OnPanic: f.options.OnPanic,
+		Offers: func() []*lookup.Offer { return offersOf(s.all()) },
+		Rivals: func() []*lookup.Offer { return offersOf(f.all()) },
+	})
+	f.sources = append(f.sources, s)
+}
+
+// start runs the source's loops until ctx ends. Polling goes on, since a stop finishes its writes.
+func (s *source) start(ctx context.Context) {
+	f := s.fleet
+	f.spawn(func() { s.pollLoop(f.calls) })
+	for _, loop := range []func(context.Context){s.listLoop, s.lookups.Run, s.recordLoop} {
+		f.spawn(func() { loop(ctx) })
+	}
+}
+
+// onEachSource does the same in all sources at once, and joins their errors.
+func (f *Fleet) onEachSource(do func(*source) error) error {
+	errs := make([]error, len(f.sources))
+	var running sync.WaitGroup
+	for i, s := range f.sources {
+		running.Go(func() { errs[i] = s.named(do(s)) })
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// named says in which source an error arose.
+func (s *source) named(err error) error {
+	if err == nil || s.name == "" {
+		return err
+	}
+	return fmt.Errorf("source %s: %w", s.name, err)
+}
+
+// idOf is what the autoscaler calls one of the backend's groups, and nameOf is the reverse.
+func (s *source) idOf(name string) string {
+	if s.name == "" {
+		return name
+	}
+	return s.name + "/" + name
+}
+
+func (s *source) nameOf(id string) string { return strings.TrimPrefix(id, s.idOf("")) }
+
+func (s *source) namesOf(ids []string) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = s.nameOf(id)
+	}
+	return names
+}
+
+// withIDs returns a copy of the backend's readings, under the autoscaler's names.
+func (s *source) withIDs(readings []cloud.Reading) []cloud.Reading {
+	readings = slices.Clone(readings)
+	for i := range readings {
+		readings[i].Group.ID = s.idOf(readings[i].Group.ID)
+	}
+	return readings
+}
+
+// sourceOf returns the source that an ID belongs to, or the first if there is none.
+func (f *Fleet) sourceOf(id string) *source {
+	name, _, hasPrefix := strings.Cut(id, "/")
+	i := slices.IndexFunc(f.sources, func(s *source) bool { return hasPrefix && s.name == name })
+	return f.sources[max(i, 0)]
+}
+
+// checkName keeps an ID to one source for good. On AWS, a group's own name can hold a slash.
+func (s *source) checkName(id string) error {
+	if owner := s.fleet.sourceOf(id); owner != s {
+		return fmt.Errorf("its name could be taken for a group of the source %s: give that source another name", owner.name)
+	}
+	return nil
+}
+
+// rivalFor returns the driver that has the same group from another source, or nil.
+func (s *source) rivalFor(read cloud.Group) *driver {
+	s.fleet.mu.RLock()
+	defer s.fleet.mu.RUnlock()
+	if d := s.fleet.byUID[read.UID]; d != nil && d.source != s {
+		return d
+	}
+	return nil
+}
+
+// yieldTo gives the group up to another source that selects it, and reports whether it has. The
+// earlier source wins, so that the group has the same ID after every start.
+func (d *driver) yieldTo(s *source) bool {
+	f := d.fleet
+	f.mu.RLock()
+	isServed := f.groups[d.id] == d
+	f.mu.RUnlock()
+	comesFirst := slices.Index(f.sources, d.source) < slices.Index(f.sources, s)
+	// Two drivers must never write to one group, so work under way is finished first.
+	if (isServed && comesFirst) || query(d, func(time.Time) bool { return d.core.Busy() || len(d.waiting) > 0 }) {
+		return false
+	}
+	d.replaced.Store(true)
+	f.drop(d.id)
+	d.source.wakeList.Send() // Its listing raises the finding.
+	return true
+}
+
+func sharedFinding(id, servedAs string) cloud.Finding {
+	return cloud.Finding{
+		Severity: cloud.Warning,
+		Problem:  fmt.Sprintf("two sources select the same group: it is served as %s, and not as %s", servedAs, id),
+		Remedy:   "narrow the nodes or the discovery of one of them",
+	}
+}
+
+// SourceStatus is the state of one source.
+type SourceStatus struct {
+	// Name is empty for the first backend.
+	Name   string
+	Groups int
+	// Down says that its groups cannot grow, and ListError why its last listing failed, if it did.
+	Down      bool
+	ListError string
+	// ReadAt is when it last answered a read, or zero.
+	ReadAt time.Time
+}
+
+func (s *source) status() SourceStatus {
+	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.isDown(time.Now()), ReadAt: *s.readableAt.Load()}
+	if err := s.listError(); err != nil {
+		status.ListError = text.Brief(err)
+	}
+	return status
+}
+
+func (s *source) findings() []cloud.Finding {
+	s.fleet.mu.RLock()
+	findings := slices.Clone(s.shared)
+	s.fleet.mu.RUnlock()
+	if s.isDown(time.Now()) && s.fleet.isReady() {
+		findings = append(findings, cloud.Finding{
+			Severity: cloud.Error,
+			Problem: fmt.Sprintf("%s cannot be read, so its groups keep their last known state and cannot grow: %s",
+				cmp.Or(s.name, "the first source"), text.Brief(cmp.Or(s.listError(), errNoAnswer))),
+			Remedy: "run scaleshim doctor, and check that source's credentials, permissions and route",
+		})
+	}
+	if finding := s.recordFinding.Load(); finding != nil {
+		findings = append(findings, *finding)
+	}
+	return findings
+}
