@@ -47,6 +47,20 @@ func (e ThrottledError) Error() string {
 // Unwrap returns ErrThrottled.
 func (ThrottledError) Unwrap() error { return ErrThrottled }
 
+// TooLargeError is the refusal of a whole increase, of which the cloud might grant a part: it is
+// past a quota, a subnet or a limit of the group.
+type TooLargeError struct {
+	// Err wraps the cloud's Failure.
+	Err error
+	// Excess is by how many units the size was too large, or zero if the cloud does not say.
+	Excess int
+}
+
+func (e TooLargeError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
+func (e TooLargeError) Unwrap() error { return e.Err }
+
 // NotInServiceError names the machines that the cloud would not protect.
 type NotInServiceError struct{ ProviderIDs []string }
 

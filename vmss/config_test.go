@@ -97,6 +97,10 @@ func TestAzureJSONAsPeopleWriteIt(t *testing.T) {
 func TestABadAzureJSONIsRefusedWithItsCause(t *testing.T) {
 	for want, content := range map[string]string{
 		"is empty":                    " \n",
+		"is YAML":                     "# from the secret\r\ncloud: AzurePublicCloud\r\naadClientSecret: " + armsim.ClientSecret,
+		"only JSON is read":           "---\n\"cloud\": AzurePublicCloud\n",
+		"gRPC address":                "grpc_timeout: 5s\naddress: localhost:8086\n",
+		"an INI file":                 "[Global]\n",
 		"line 13":                     edited(`"vmss"`, `"vmss",`),
 		"line 2":                      edited(`"cloud"`, `// the cloud`+"\n"+`"cloud"`),
 		"line 6":                      edited(`"`+armsim.ClientSecret+`"`, armsim.ClientSecret),

@@ -11,24 +11,17 @@ import (
 	"github.com/scaleshim/scaleshim/vmss/internal/shape"
 )
 
-const (
-	// surgeLasts is the age up to which a VM may be one of a surge.
-	surgeLasts = time.Hour
-	// setSize and placementGroupSize are the most VMs that a set and one placement group hold.
-	setSize            = 1000
-	placementGroupSize = 100
-)
+// surgeLasts is the age up to which a VM may be one of a surge.
+const surgeLasts = time.Hour
 
-// group describes the snapshot. growing says that an increase of ours is running.
+// group describes the snapshot. growing says that an increase of ours is running. It has no
+// CloudMax: support can raise a set's limits, and only a refusal tells what they are.
 func (s snapshot) group(growing bool) cloud.Group {
 	set := s.resource
 	group := cloud.Group{
 		UID: set.Properties.UniqueID, Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
 		Now: set.Date, Version: set.ETag, Surging: s.surging(),
-		Tags: shape.TemplateTags(set.Tags), Blueprint: shape.Blueprint{Set: set}, Parks: s.mode.parks, CloudMax: setSize,
-	}
-	if set.Properties.SinglePlacementGroup {
-		group.CloudMax = placementGroupSize
+		Tags: shape.TemplateTags(set.Tags), Blueprint: shape.Blueprint{Set: set}, Parks: s.mode.parks,
 	}
 	// On a Flexible set, a lower capacity is reported to end as many VMs as it fell by, however few there are.
 	group.OnlyShrinksEmpty, group.GaveUp = set.Flexible(), !growing && set.Properties.ProvisioningState.Is(armapi.StateFailed)
@@ -81,8 +74,8 @@ func (s snapshot) findings() []cloud.Finding {
 	note(s.resource.Evictable() && !strings.EqualFold(p.Profile.EvictionPolicy, "Delete"), cloud.Warning,
 		"evicted spot VMs are deallocated, and hold a place in the set until the autoscaler removes them as unready",
 		"create the scale set with the eviction policy Delete")
-	note(p.SinglePlacementGroup && s.bounds.max > placementGroupSize, cloud.Warning,
-		fmt.Sprintf("the maximum is %d, but a single placement group holds %d VMs", s.bounds.max, placementGroupSize),
+	note(p.SinglePlacementGroup && s.bounds.max > placementGroupSize && s.capacity() <= placementGroupSize, cloud.Warning,
+		fmt.Sprintf("the maximum is %d, but a single placement group holds %d VMs unless Azure has raised that", s.bounds.max, placementGroupSize),
 		"lower the maximum, or run az vmss update --set singlePlacementGroup=false")
 	note(s.count(func(m cloud.Machine) bool { return m.State == cloud.Stopped && m.Parking.Power == cloud.Allocated }) > 0, cloud.Warning,
 		"some VMs are stopped or deallocated, and count toward the target; the autoscaler removes a few as unready, but "+

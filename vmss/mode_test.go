@@ -67,14 +67,6 @@ func TestACachedListingFollowsTheTag(t *testing.T) {
 	})
 }
 
-func TestCloudMax(t *testing.T) {
-	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
-		equal(t, "usually", w.start(poolOf(1, sim.Launch{}))[0].Group.CloudMax, 1000)
-		w.Configure(pool, func(m *armsim.Model) { m.SinglePlacementGroup = true })
-		equal(t, "in one placement group", w.read(cloud.Check).CloudMax, 100)
-	})
-}
-
 func TestExamineNamesThePermissionsOfParking(t *testing.T) {
 	parking(t, armsim.Options{}, 1, func(t *testing.T, w *world) {
 		findings := w.backend.Examine(t.Context())

@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
-const (
-	// landsWithin is how long a request whose reply was lost may still be on its way.
-	landsWithin = 30 * time.Second
-	// viewLag is how long a VM's view may still show the power from before an operation
-	// that has succeeded.
-	viewLag = 2 * time.Minute
-)
+// viewLag is how long a VM's view may still show the power from before an operation
+// that has succeeded.
+const viewLag = 2 * time.Minute
 
 // move is our latest start or park of one VM.
 type move struct {
@@ -72,7 +69,9 @@ func (set *scaleSet) settleMoves(s snapshot) {
 	set.powerOps = slices.DeleteFunc(set.powerOps, func(op *operation) bool {
 		// Without an answer it has to wait for an idle set, since a later operation may finish the job.
 		answered := op.succeeded || op.reported != nil
-		if op.link != "" || op.ticket > s.resource.Ticket || !answered && s.resource.Busy() || op.lost && time.Since(op.accepted) < landsWithin {
+		mayBeRunning := op.link != "" || (!answered && s.resource.Busy())
+		mayYetLand := op.lost && time.Since(op.accepted) < timers.Effect
+		if mayBeRunning || mayYetLand || op.ticket > s.resource.Ticket {
 			return false
 		}
 		op.ended, op.endTicket = time.Now(), s.resource.Ticket

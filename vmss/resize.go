@@ -33,6 +33,9 @@ func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error
 			set.mu.Unlock()
 		}
 	}
+	if size > group.Desired {
+		err = asTooLarge(err, group, size)
+	}
 	if err != nil {
 		return fmt.Errorf("setting the capacity of scale set %q to %d: %w", group.ID, size, err)
 	}

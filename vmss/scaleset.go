@@ -33,10 +33,14 @@ type scaleSet struct {
 	// attempt to reach failedSize.
 	failure    *cloud.Failure
 	failedSize int
+	creations  creations
 }
 
 func newScaleSet(name string) *scaleSet {
-	return &scaleSet{name: name, gets: armapi.GetSetLimit.Half(), updates: armapi.UpdateSetLimit.Half(), moves: make(map[identity]move)}
+	return &scaleSet{
+		name: name, gets: armapi.GetSetLimit.Half(), updates: armapi.UpdateSetLimit.Half(),
+		moves: make(map[identity]move), creations: make(creations),
+	}
 }
 
 // snapshot is a set and its VMs. It is never modified.
@@ -45,6 +49,8 @@ type snapshot struct {
 	bounds   bounds
 	mode     scaleDownMode
 	machines []cloud.Machine
+	// standby has the UIDs of the VMs in the set's standby pool.
+	standby []string
 	// listed is when the VMs were listed, and moving says that Azure was creating,
 	// updating or deleting some of them.
 	listed time.Time
@@ -79,7 +85,10 @@ func (set *scaleSet) listing(next snapshot, vms []armapi.VM) snapshot {
 	if next.mode.parks {
 		parking = next.resource
 	}
-	next.machines, next.listed = machinesOf(vms, set.snapshot().machines, parking), time.Now()
+	last := set.snapshot()
+	vms, next.standby = withoutStandby(vms)
+	next.machines, next.listed = machinesOf(vms, last.machines, parking), time.Now()
+	dateArrivals(next.machines, last, next.resource.Date)
 	next.unexpected = unknownStates(next.resource, vms)
 	next.moving = slices.ContainsFunc(vms, func(vm armapi.VM) bool { return !vm.Properties.ProvisioningState.Terminal() }) ||
 		next.count(isChangingPower) > 0
@@ -123,6 +132,7 @@ func (set *scaleSet) rememberLocked(s snapshot) {
 		set.last = s
 		set.settleMoves(s)
 		set.inferOutcomes(s)
+		set.followCreations(s)
 	}
 }
 
@@ -142,5 +152,6 @@ func (set *scaleSet) describe(s snapshot) cloud.Group {
 	defer set.mu.Unlock()
 	group := s.group(set.growth != nil)
 	group.ID, group.Failure, group.Machines = set.name, set.failure, set.showMoves(s, set.markDropped(s))
+	group.Departed = set.creations.departures()
 	return group
 }

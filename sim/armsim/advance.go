@@ -53,6 +53,7 @@ func (set *scaleSet) decideLaunches(at time.Time) {
 				set.addVM(at).surplusUntil = at.Add(overprovisionLasts)
 			}
 			v := set.addVM(at)
+			set.takeFromStandbyPool(v)
 			if set.model.Overprovision {
 				v.updatingUntil = at.Add(2 * overprovisionLasts)
 			}
@@ -80,13 +81,15 @@ func (set *scaleSet) stockOut(at time.Time) {
 	set.running.err = failure
 	if set.sim.options.RollBack {
 		set.running.rollBack++
-		return
 	}
-	if set.sim.options.LeavesGap {
-		return
+	switch options := set.sim.options; {
+	case options.TakesBack:
+		v := set.addVM(at)
+		v.neverRan, v.takenBack, v.readyAt = true, true, at.Add(TakenBackAfter)
+	case !options.RollBack && !options.LeavesGap:
+		v := set.addVM(at)
+		v.failure, v.neverRan, v.power, v.readyAt = failure, true, "", time.Time{}
 	}
-	v := set.addVM(at)
-	v.failure, v.neverRan, v.power, v.readyAt = failure, true, "", time.Time{}
 }
 
 func (set *scaleSet) unusableKey() *wireError {
@@ -101,6 +104,8 @@ func (set *scaleSet) ageVMs(at time.Time) {
 			set.decrement(v)
 		case due(v.surplusUntil):
 			set.remove(at, v, sim.Reclaimed)
+		case due(v.readyAt) && v.takenBack:
+			v.end, v.ended, v.goneAt = sim.Reclaimed, at, at
 		case due(v.readyAt) && v.neverRan:
 			v.failure = set.unusableKey()
 			v.power, v.readyAt, v.changed = "", time.Time{}, at

@@ -36,6 +36,9 @@ const (
 	DiscoveryTag = "cluster-autoscaler-enabled"
 )
 
+// TakenBackAfter is how long a VM is listed under Options.TakesBack.
+const TakenBackAfter = 20 * time.Second
+
 // Options choose among readings of Azure's behaviour. The zero value is the
 // likeliest one, with Uniform sets.
 type Options struct {
@@ -46,6 +49,9 @@ type Options struct {
 	RollBack bool
 	// LeavesGap makes a failed allocation leave neither a VM nor a lower capacity.
 	LeavesGap bool
+	// TakesBack makes a failed allocation list its VM as Creating for TakenBackAfter. The VM then
+	// vanishes as the operation fails, and the capacity stays unless RollBack is set.
+	TakesBack bool
 	// DeltaWrites makes a Flexible set create or delete as many VMs as a write
 	// changes its capacity by, however many it has.
 	DeltaWrites bool
@@ -100,6 +106,7 @@ type Sim struct {
 	throttled      map[string]time.Time // by operation
 	denied         map[string]bool      // by action
 	granted        []string             // nil grants all
+	quota          *int                 // in cores; nil has no limit
 	signIns        []SignIn
 	prices         priceBook
 }

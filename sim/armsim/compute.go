@@ -8,9 +8,6 @@ import (
 	"github.com/scaleshim/scaleshim/sim"
 )
 
-// The most VMs that Azure allows in a set, and in one with a single placement group.
-const maxCapacity, placementGroupCapacity = 1000, 100
-
 var setFilter = regexp.MustCompile(`(?i)^'virtualMachineScaleSet/id' eq '.*/virtualMachineScaleSets/([^/']+)'$`)
 
 func filteredSet(filter string) string {
@@ -93,10 +90,9 @@ func (s *Sim) updateSet(r *request) reply {
 		return refuse(http.StatusPreconditionFailed, "PreconditionFailed", "The ETag is %s, not %s.", set.etag(), match)
 	case size < 0 || size > maxCapacity:
 		return Refusal{http.StatusBadRequest, "InvalidParameter", "The capacity must be from 0 to 1000.", "sku.capacity"}.reply()
-	case set.model.SinglePlacementGroup && size > placementGroupCapacity:
-		return Refusal{http.StatusBadRequest, "InvalidParameter", "A single placement group holds 100 VMs.", "sku.capacity"}.reply()
-	case set.aboveCeiling != nil && size > max(set.ceiling, set.capacity):
-		return set.aboveCeiling.reply()
+	}
+	if refusal := set.refusalOf(size); refusal != nil {
+		return refusal.reply()
 	}
 	if set.race && size < set.capacity {
 		set.race = false

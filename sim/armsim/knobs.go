@@ -26,12 +26,13 @@ type Model struct {
 	RegularBase, RegularPercent int
 	// License is "Windows_Server" under Azure Hybrid Benefit.
 	License string
-	// StandbyVMs wait in a Flexible set's standby pool. They are listed with its VMs.
+	// StandbyVMs wait in a Flexible set's standby pool. They are listed with its VMs, and launches take them.
 	StandbyVMs int
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.
 	Overprovision bool
-	// SinglePlacementGroup limits the capacity to 100.
+	// SinglePlacementGroup limits the capacity to 100, or to a PlacementGroupSize that support has set.
 	SinglePlacementGroup bool
+	PlacementGroupSize   int
 	Tags                 map[string]string
 }
 

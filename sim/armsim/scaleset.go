@@ -36,6 +36,7 @@ type scaleSet struct {
 	running *operation
 	failed  bool // the last operation did
 
+	standbyTaken                               int
 	stockOutCode                               string
 	ceiling                                    int
 	aboveCeiling                               *Refusal
@@ -45,15 +46,19 @@ type scaleSet struct {
 }
 
 type vm struct {
-	instanceID                string // what a delete names it by
-	number                    int
-	name, id, vmID            string
-	providerID                string
-	zone, power               string
-	created, changed          time.Time
-	failure                   *wireError
-	neverRan                  bool
-	standby                   bool
+	instanceID       string // what a delete names it by
+	number           int
+	name, id, vmID   string
+	providerID       string
+	zone, power      string
+	created, changed time.Time
+	failure          *wireError
+	neverRan         bool
+	standby          bool
+	// waited is how long it had been in a standby pool when it joined the set.
+	waited time.Duration
+	// takenBack says that it vanishes at readyAt.
+	takenBack                 bool
 	computerName, size, image string
 	// outdated says that the set's model has changed since, and protected that
 	// protectFromScaleSetActions is set.

@@ -236,7 +236,7 @@ func (s *Sim) renderVM(set *scaleSet, v *vm, now time.Time) wireVM {
 		out.Zones = []string{v.zone}
 	}
 	p := &out.Properties
-	p.VMID, p.TimeCreated, p.Network = v.vmID, s.stamp(v.created), s.ballast
+	p.VMID, p.TimeCreated, p.Network = v.vmID, s.stamp(v.created.Add(-v.waited)), s.ballast
 	p.OS.ComputerName, p.Storage.Image = v.computerName, renderImage(v.image)
 	if set.flexible {
 		out.Type, p.Set.ID = "Microsoft.Compute/virtualMachines", set.id()

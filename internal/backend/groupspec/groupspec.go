@@ -2,7 +2,9 @@
 package groupspec
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -15,6 +17,9 @@ type Spec struct {
 
 // Parse reads MIN:MAX:NAME. The name may itself hold colons.
 func Parse(text string) (Spec, error) {
+	if err := refuseLongName(text); err != nil {
+		return Spec{}, fmt.Errorf("--nodes=%q: %w", text, err)
+	}
 	parts := strings.SplitN(text, ":", 3)
 	if len(parts) != 3 {
 		return Spec{}, fmt.Errorf("--nodes=%q: want MIN:MAX:NAME", text)
@@ -35,6 +40,28 @@ func Parse(text string) (Spec, error) {
 		return Spec{}, fmt.Errorf("--nodes=%q: the name is empty", text)
 	}
 	return spec, nil
+}
+
+var (
+	arn        = regexp.MustCompile(`(?i)(^|:)\s*arn:aws[a-z-]*:`)
+	resourceID = regexp.MustCompile(`(?i)subscriptions/[^/]*/resourceGroups/`)
+	bareName   = regexp.MustCompile(`(?i)(?::autoScalingGroupName/(.+)|/virtualMachineScaleSets/([^/?\s]+))`)
+)
+
+// refuseLongName explains the identifiers that consoles and Terraform give for a group. Their colons
+// and slashes would pass for other mistakes.
+func refuseLongName(text string) error {
+	want := "want MIN:MAX:NAME, with the bare name of the Auto Scaling group or the scale set"
+	if match := bareName.FindStringSubmatch(text); match != nil {
+		want = fmt.Sprintf("want MIN:MAX:NAME, with the bare name %q", strings.TrimSpace(match[1]+match[2]))
+	}
+	switch {
+	case arn.MatchString(text):
+		return errors.New("that is an ARN: " + want)
+	case resourceID.MatchString(text):
+		return errors.New("that is a resource ID: " + want)
+	}
+	return nil
 }
 
 // Mode is what scale-down does with a machine.

@@ -113,7 +113,7 @@ func VMListing(set *ScaleSet) Call {
 	return listing
 }
 
-// ListVMs returns a set's VMs with their instance views.
+// ListVMs returns a set's VMs with their instance views, those in its standby pool included.
 func (c *Client) ListVMs(ctx context.Context, set *ScaleSet) (vms []VM, err error) {
 	c.Pacer.views.charge(VMListing(set).views())
 	if set.Flexible() {
@@ -128,8 +128,7 @@ func (c *Client) ListVMs(ctx context.Context, set *ScaleSet) (vms []VM, err erro
 	if err != nil {
 		return nil, fmt.Errorf("listing the VMs of scale set %q: %w", set.Name, err)
 	}
-	// A VM in a standby pool is listed with the set, and is no part of its capacity.
-	return slices.DeleteFunc(vms, VM.inStandbyPool), nil
+	return vms, nil
 }
 
 // listFlexibleVMs lists a second time if the expanded listing has the instance

@@ -45,10 +45,10 @@ func classify(e AzureError) cloud.Class {
 	switch strings.ToLower(e.Code) {
 	case "allocationfailed", "zonalallocationfailed",
 		"overconstrainedallocationrequest", "overconstrainedzonalallocationrequest",
-		"skunotavailable", "quotaexceeded", "subnetisfull", "insufficientsubnetsize":
+		"skunotavailable", "quotaexceeded", "subnetisfull", "insufficientsubnetsize", "publicipcountlimitreached":
 		return cloud.OutOfResources
 	case "operationnotallowed":
-		if strings.Contains(strings.ToLower(e.Message), "quota") {
+		if text.ContainsAny(strings.ToLower(e.Message), "quota", "exceeds the total limit") {
 			return cloud.OutOfResources
 		}
 	}
@@ -142,6 +142,9 @@ func (e *ReplyError) kind() error {
 func (e *ReplyError) NamesUnknownVM() bool {
 	return e.Body.Code == "InvalidParameter" && strings.EqualFold(e.Body.Target, "instanceIds")
 }
+
+// NamesCapacity reports whether a write was refused for the capacity that it asked for.
+func (e *ReplyError) NamesCapacity() bool { return strings.EqualFold(e.Body.Target, "sku.capacity") }
 
 // Conclusive reports whether the request certainly had no effect.
 func (e *ReplyError) Conclusive() bool {

@@ -177,7 +177,8 @@ type VM struct {
 	}
 }
 
-func (vm VM) inStandbyPool() bool {
+// InStandbyPool reports whether the VM waits outside the set's capacity.
+func (vm VM) InStandbyPool() bool {
 	return vm.Properties.View != nil && vm.Properties.View.IsVMInStandbyPool
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/scaleshim/scaleshim/internal/plumbing/text"
@@ -33,6 +34,9 @@ func parseDocument(path string, data []byte) (document, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return document{}, fmt.Errorf("%s is empty: want a JSON object", path)
 	}
+	if format := otherFormat(data); format != "" {
+		return document{}, fmt.Errorf("%s is %s", path, format)
+	}
 	var whole json.RawMessage
 	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &whole)); bad {
 		line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
@@ -53,6 +57,27 @@ func parseDocument(path string, data []byte) (document, error) {
 		d.values[key] = append(d.values[key], value)
 	}
 	return d, nil
+}
+
+// These tell other formats by their first line that is no comment.
+var (
+	yamlOpening = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|[\w.-]+ *:(\s|$))`)
+	iniOpening  = regexp.MustCompile(`^(\s*[#;].*\n)*\s*\[[A-Za-z][^\]\n]*\]`)
+	grpcAddress = regexp.MustCompile(`(?m)^address *:`)
+)
+
+// otherFormat names the format of a file that was never meant to be JSON, and the remedy. It is
+// empty for any other.
+func otherFormat(data []byte) string {
+	switch {
+	case yamlOpening.Match(data) && grpcAddress.Match(data):
+		return "the YAML file with the gRPC address, which is for Cluster Autoscaler's own --cloud-config: give scaleshim azure.json"
+	case yamlOpening.Match(data):
+		return `YAML, and only JSON is read, as by the in-tree provider: write it as {"key": "value", ...}`
+	case iniOpening.Match(data):
+		return "an INI file, which is for --cloud-provider=aws: give azure.json"
+	}
+	return ""
 }
 
 // get returns a string, number or boolean as text, or "" if there is none.
