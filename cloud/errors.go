@@ -89,6 +89,8 @@ const (
 	LaunchTimeout = "LaunchTimeout"
 	// RegistrationTimeout is on a machine for which no Node came.
 	RegistrationTimeout = "RegistrationTimeout"
+	// NodeNotUsable is for a machine whose Node did not become Ready, or did not offer a device. No instance is listed with it.
+	NodeNotUsable = "NodeNotUsable"
 	// CapacityWithdrawn is on a placeholder that the cloud's size no longer has room for.
 	CapacityWithdrawn = "CapacityWithdrawn"
 	// MachinesLost is on a placeholder whose machines keep ending before they join.

@@ -18,3 +18,6 @@ type Notice struct {
 	// Refused says that the autoscaler's increase was answered with an error.
 	Refused bool
 }
+
+// PodID names one pod.
+type PodID struct{ Namespace, Name, UID string }

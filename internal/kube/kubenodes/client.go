@@ -50,7 +50,8 @@ func New(kubeconfig, version string) (*Client, error) {
 	}
 	config, err := readKubeconfig(kubeconfig)
 	if err == nil {
-		c.api, err = c.newAPI(config)
+		c.load = func() (*rest.Config, error) { return config, nil }
+		_, err = c.connect()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--kubeconfig=%s cannot be used: %w", kubeconfig, err)
@@ -91,6 +92,16 @@ func (c *Client) connect() (*rest.RESTClient, error) {
 	if c.api != nil {
 		return c.api, nil
 	}
+	config, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	c.api, err = c.newAPI(config)
+	return c.api, err
+}
+
+// Config returns how to reach the cluster, for the caller to complete. It wraps ErrDenied if there is no way.
+func (c *Client) Config() (*rest.Config, error) {
 	config, err := c.load()
 	switch {
 	case errors.Is(err, rest.ErrNotInCluster):
@@ -99,8 +110,12 @@ func (c *Client) connect() (*rest.RESTClient, error) {
 		return nil, fmt.Errorf("%w: the service account's token cannot be read (%w): "+
 			"set automountServiceAccountToken on the pod, or pass --kubeconfig", cloud.ErrDenied, err)
 	}
-	c.api, err = c.newAPI(config)
-	return c.api, err
+	config = rest.CopyConfig(config)
+	config.UserAgent = c.userAgent
+	config.Timeout = callTimeout
+	// The default of 5 a second would hold up a large scale-up. The API server has its own limits.
+	config.QPS = -1
+	return config, nil
 }
 
 func (c *Client) newAPI(config *rest.Config) (*rest.RESTClient, error) {
@@ -110,8 +125,5 @@ func (c *Client) newAPI(config *rest.Config) (*rest.RESTClient, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.APIPath, config.GroupVersion = "/api", new(corev1.SchemeGroupVersion)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-	config.UserAgent, config.Timeout = c.userAgent, callTimeout
-	// The default of 5 a second would hold up a large scale-up. The API server has its own limits.
-	config.QPS = -1
 	return rest.RESTClientFor(config)
 }

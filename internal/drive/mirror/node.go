@@ -1,0 +1,121 @@
+package mirror
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/scaleshim/scaleshim/internal/core/fit"
+)
+
+// DeletionTaint is the key of the taint that the autoscaler puts on a Node before it removes it.
+const DeletionTaint = "ToBeDeletedByClusterAutoscaler"
+
+// Node is what is kept of a Kubernetes Node. It does not change.
+type Node struct {
+	Name, ProviderID string
+	// Created is on the API server's clock.
+	Created time.Time
+	// NotReady is why the autoscaler would not count the Node as ready, or empty.
+	NotReady string
+	Taints   []corev1.Taint
+	// Devices are the extended resources that it offers.
+	Devices []corev1.ResourceName
+
+	labels, capacity, allocatable []pair
+}
+
+// pair is a key and its value. Thousands of Nodes have nearly the same ones, and share them.
+type pair = unique.Handle[[2]string]
+
+// TrimNode keeps no reference to the object.
+func TrimNode(object *corev1.Node) *Node {
+	node := &Node{
+		Name: object.Name, ProviderID: object.Spec.ProviderID, Created: object.CreationTimestamp.Time,
+		NotReady: whyNotReady(object), Taints: slices.Clone(object.Spec.Taints), Devices: fit.Devices(object.Status.Allocatable),
+		capacity: packResources(object.Status.Capacity), allocatable: packResources(object.Status.Allocatable),
+		labels: make([]pair, 0, len(object.Labels)),
+	}
+	for key, value := range object.Labels {
+		node.labels = append(node.labels, unique.Make([2]string{key, value}))
+	}
+	return node
+}
+
+// whyNotReady follows the autoscaler, which also goes by two other conditions and by taints.
+func whyNotReady(node *corev1.Node) string {
+	reported := false
+	for _, condition := range node.Status.Conditions {
+		isTrue := condition.Status == corev1.ConditionTrue
+		switch condition.Type {
+		case corev1.NodeReady:
+			if !isTrue {
+				return "is NotReady"
+			}
+			reported = true
+		case corev1.NodeDiskPressure, corev1.NodeNetworkUnavailable:
+			if isTrue {
+				return "has the condition " + string(condition.Type)
+			}
+		}
+	}
+	if !reported {
+		return "is NotReady"
+	}
+	for _, taint := range node.Spec.Taints {
+		if meansNotReady(taint.Key) {
+			return "has the taint " + taint.Key
+		}
+	}
+	return ""
+}
+
+func meansNotReady(taint string) bool {
+	switch taint {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeDiskPressure, corev1.TaintNodeNetworkUnavailable:
+		return true
+	}
+	domain, _, _ := strings.Cut(taint, "/")
+	return domain == "startup-taint.cluster-autoscaler.kubernetes.io" || domain == "ignore-taint.cluster-autoscaler.kubernetes.io"
+}
+
+// IsBeingDeleted reports whether the Node has DeletionTaint.
+func (n *Node) IsBeingDeleted() bool {
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == DeletionTaint })
+}
+
+// Object returns a new Kubernetes Node with the name, the creation time, the provider ID, the labels,
+// the taints and the resources.
+func (n *Node) Object() *corev1.Node {
+	labels := make(map[string]string, len(n.labels))
+	for _, label := range n.labels {
+		labels[label.Value()[0]] = label.Value()[1]
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, CreationTimestamp: metav1.NewTime(n.Created), Labels: labels},
+		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID, Taints: slices.Clone(n.Taints)},
+		Status:     corev1.NodeStatus{Capacity: unpackResources(n.capacity), Allocatable: unpackResources(n.allocatable)},
+	}
+}
+
+func packResources(resources corev1.ResourceList) []pair {
+	packed := make([]pair, 0, len(resources))
+	for name, amount := range resources {
+		packed = append(packed, unique.Make([2]string{string(name), amount.String()}))
+	}
+	return packed
+}
+
+func unpackResources(packed []pair) corev1.ResourceList {
+	resources := make(corev1.ResourceList, len(packed))
+	for _, p := range packed {
+		// The text is a Quantity's own, so it parses.
+		resources[corev1.ResourceName(p.Value()[0])], _ = resource.ParseQuantity(p.Value()[1])
+	}
+	return resources
+}

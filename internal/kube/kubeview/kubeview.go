@@ -1,0 +1,114 @@
+// Package kubeview watches a cluster for a mirror.Mirror: the Nodes, the pods that have none, the devices
+// of DRA drivers, and the autoscaler's status ConfigMap. It only reads, and needs no permission that the
+// autoscaler's own role lacks.
+package kubeview
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
+)
+
+// unscheduled selects the pods that wait for a Node.
+const unscheduled = "spec.nodeName=,status.phase!=Succeeded,status.phase!=Failed"
+
+// Cluster is a mirror.Source. It opens no connection until it is watched.
+type Cluster struct {
+	core, devices *rest.RESTClient
+	// statuses are the places in which the autoscaler's status may be, the likeliest first.
+	statuses []configMapName
+}
+
+// New takes the autoscaler's status ConfigMap as [NAMESPACE/]NAME.
+func New(config *rest.Config, status string) (*Cluster, error) {
+	statuses, err := placesOf(status)
+	if err != nil {
+		return nil, err
+	}
+	core, err := newClient(config, "/api", corev1.SchemeGroupVersion, corev1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	devices, err := newClient(config, "/apis", resourcev1.SchemeGroupVersion, resourcev1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{core: core, devices: devices, statuses: statuses}, nil
+}
+
+func newClient(config *rest.Config, path string, version schema.GroupVersion, addTypes func(*runtime.Scheme) error) (*rest.RESTClient, error) {
+	scheme := runtime.NewScheme()
+	if err := addTypes(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath = path
+	config.GroupVersion = &version
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.Timeout = 0 // It would end each watch.
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for the cluster: %w", err)
+	}
+	return client, nil
+}
+
+// Watch implements mirror.Source.
+func (c *Cluster) Watch(ctx context.Context, m *mirror.Mirror) {
+	nodes := feed[*corev1.Node, *mirror.Node]{
+		client: c.core, resource: "nodes", example: &corev1.Node{},
+		trim: mirror.TrimNode, set: m.SetNode,
+		remove: func(node *mirror.Node) { m.DeleteNode(node.Name) },
+		report: func(err error) { m.SetErr(mirror.Nodes, err) },
+	}.informer()
+	pods := feed[*corev1.Pod, *mirror.Pod]{
+		client: c.core, resource: "pods", fields: unscheduled, example: &corev1.Pod{},
+		trim: mirror.TrimPod, set: m.SetPod,
+		remove: func(pod *mirror.Pod) { m.DeletePod(pod.Namespace, pod.Name) },
+		report: func(err error) { m.SetErr(mirror.Pods, err) },
+	}.informer()
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { nodes.RunWithContext(ctx) })
+	running.Go(func() { pods.RunWithContext(ctx) })
+	running.Go(func() { c.watchDevices(ctx, m) })
+	running.Go(func() { c.followStatus(ctx, m) })
+	if cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced) {
+		m.SetLoaded()
+	}
+}
+
+// watchDevices gives up in a cluster that has no DRA, or whose autoscaler may not use it.
+func (c *Cluster) watchDevices(ctx context.Context, m *mirror.Mirror) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	feed[*resourcev1.ResourceSlice, mirror.Slice]{
+		client: c.devices, resource: "resourceslices", example: &resourcev1.ResourceSlice{},
+		trim: trimSlice, set: m.SetSlice, remove: m.DeleteSlice,
+		report: func(err error) {
+			if isAbsent(err) {
+				giveUp()
+			}
+		},
+	}.informer().RunWithContext(ctx)
+}
+
+func trimSlice(object *resourcev1.ResourceSlice) mirror.Slice {
+	slice := mirror.Slice{Name: object.Name, Driver: object.Spec.Driver}
+	if object.Spec.NodeName != nil {
+		slice.Node = *object.Spec.NodeName
+	}
+	return slice
+}
