@@ -25,7 +25,7 @@ func TestAnOutsizeInputGetsAShortRefusal(t *testing.T) {
 		"a dump":              {strings.Repeat(azure+"---\n", 5000), "over 4 MiB"},
 		"a repeated label":    {edited(t, "azure", "      app: autoscaler\n", strings.Repeat("      app: a\n", 5000)), "already defined"},
 		"countless keys":      {azure + numbered("k%[1]d: %[2]d\n", 50000), "keys"},
-		"countless mistakes":  {edited(t, "azure", "initContainers: []", "initContainers: ["+strings.Repeat("a,", 1000)+"]"), "`a` into a mapping"},
+		"countless mistakes":  {edited(t, "azure", "initContainers: []", "initContainers: ["+strings.Repeat("a,", 1000)+"]"), `want a mapping, not the text "a"`},
 		"countless flags":     {edited(t, "azure", "--balancing-label=pool", strings.Repeat("--log-format=json,", 5000)), "items"},
 		"aliases that double": {azure + "k0: &k0 " + strings.Repeat("x", 1000) + "\n" + numbered("k%[1]d: &k%[1]d [*k%[2]d, *k%[2]d]\n", 60), "too many values"},
 		"deep JSON":           {`{"a":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}", "levels"},

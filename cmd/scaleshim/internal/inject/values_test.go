@@ -80,17 +80,17 @@ func TestValuesCanGainParkingLater(t *testing.T) {
 
 func TestValuesThatCannotBeConvertedGetTheirCause(t *testing.T) {
 	for cause, input := range map[string]string{
-		"drop --values":            sample(t, "azure"),
-		"helm get values":          "awsRegion: eu-west-1",
-		"region is not set":        edited(t, "aws.values", "awsRegion: eu-west-1\n", ""),
-		"holds a template":         edited(t, "aws.values", "eu-west-1", "'{{ .Values.global.region }}'"),
-		"bundle names no Secret":   edited(t, "aws.values", "name: proxy-ca, ", ""),
-		"externalgrpc came with":   edited(t, "aws.values", "v1.35.2", "v1.21.1"),
-		"only aws and azure":       edited(t, "azure.values", "Provider: azure", "Provider: gce"),
-		"only scale sets":          sample(t, "azure.values") + "azureVMType: standard",
-		"`none` into a list":       edited(t, "azure.values", "initContainers: []", "initContainers: none"),
-		"extraObjects is not":      sample(t, "azure.values") + "extraObjects: {a: b}",
-		"none of the autoscaler's": sample(t, "aws.values") + "cloudConfigPath: /etc/aws.conf",
+		"drop --values":                    sample(t, "azure"),
+		"helm get values":                  "awsRegion: eu-west-1",
+		"region is not set":                edited(t, "aws.values", "awsRegion: eu-west-1\n", ""),
+		"holds a template":                 edited(t, "aws.values", "eu-west-1", "'{{ .Values.global.region }}'"),
+		"bundle names no Secret":           edited(t, "aws.values", "name: proxy-ca, ", ""),
+		"externalgrpc came with":           edited(t, "aws.values", "v1.35.2", "v1.21.1"),
+		"only aws and azure":               edited(t, "azure.values", "Provider: azure", "Provider: gce"),
+		"only scale sets":                  sample(t, "azure.values") + "azureVMType: standard",
+		`want a list, not the text "none"`: edited(t, "azure.values", "initContainers: []", "initContainers: none"),
+		"extraObjects is not":              sample(t, "azure.values") + "extraObjects: {a: b}",
+		"none of the autoscaler's":         sample(t, "aws.values") + "cloudConfigPath: /etc/aws.conf",
 	} {
 		if result, err := inject.Convert([]byte(input), ofValues(full)); err == nil || !strings.Contains(err.Error(), cause) || result.Manifests != nil {
 			t.Errorf("got %v and %d bytes, want %q and none", err, len(result.Manifests), cause)

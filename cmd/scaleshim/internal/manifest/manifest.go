@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -134,17 +133,13 @@ func ObjectsIn(holders ...*yaml.Node) (objects []Object, err error) {
 	return objects, nil
 }
 
-// The decoder's errors name Go's types, which mean nothing to the file's author.
-var goList, goMapping = regexp.MustCompile(`into \[\].*`), regexp.MustCompile(`into (struct |map\[|\w+\.).*`)
-
 // Decode fills a struct from the object. An error names only the first fault.
 func (o Object) Decode(into any) error {
 	if err := checkEntries(o.Tree.YNode()); err != nil {
 		return err
 	}
 	if err := o.Tree.YNode().Decode(into); err != nil {
-		first, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:\n  "), "\n")
-		return errors.New(goMapping.ReplaceAllString(goList.ReplaceAllString(first, "into a list"), "into a mapping"))
+		return explain(err)
 	}
 	return nil
 }
