@@ -25,10 +25,13 @@ func (b *backend) Sandbox(ctx context.Context, id string) (sandbox.Facts, error)
 	}
 	group := &reply.AutoScalingGroups[0]
 	facts := sandbox.Facts{
-		Tagged: discovery{{key: sandbox.Tag}}.matches(group.Tags),
+		Tags: make(map[string]string, len(group.Tags)),
 		Permissions: sandbox.Permissions{
 			Resize: awsapi.SetDesiredCapacity.String(), Delete: awsapi.TerminateInstance.String(), Protect: awsapi.SetProtection.String(),
 		},
+	}
+	for _, tag := range group.Tags {
+		facts.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
 	weighted := func(o types.LaunchTemplateOverrides) bool {
 		return o.WeightedCapacity != nil && *o.WeightedCapacity != "1"

@@ -54,6 +54,8 @@ type GroupSpec struct {
 	// Options become autoscaling-options tags.
 	Options map[string]string
 	Launch  Launch
+	// Undiscovered leaves the discovery tag off.
+	Undiscovered bool
 	// Parks opts an Azure scale set in to parking, by its tag. Launch then decides how
 	// starts end too.
 	Parks bool

@@ -3,7 +3,6 @@ package vmss
 import (
 	"context"
 	"path"
-	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/backend/sandbox"
@@ -16,9 +15,9 @@ func (b *backend) Sandbox(ctx context.Context, id string) (sandbox.Facts, error)
 	if err != nil {
 		return sandbox.Facts{}, err
 	}
-	facts := sandbox.Facts{Permissions: sandbox.Permissions{Resize: armapi.UpdateSetAPI.Permission, Delete: armapi.DeleteVMsAPI.Permission}}
-	for name := range set.Tags {
-		facts.Tagged = facts.Tagged || strings.EqualFold(name, sandbox.Tag)
+	facts := sandbox.Facts{
+		Tags:        set.Tags,
+		Permissions: sandbox.Permissions{Resize: armapi.UpdateSetAPI.Permission, Delete: armapi.DeleteVMsAPI.Permission},
 	}
 	switch mode := b.discovery.mode(set); {
 	case mode.problem != "":

@@ -171,6 +171,15 @@ func TestAStartWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
 	})
 }
 
+func TestAStartWhoseReplyIsLostMayLandForAMinute(t *testing.T) {
+	twoParked(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.meddle("POST start", answer(http.StatusBadGateway, ""))
+		wantError(t, w.tryStart(0), cloud.ErrAmbiguous)
+		wantPower(t, w.after(59*time.Second), "SDA")
+		wantPower(t, w.after(2*time.Second), "DDA")
+	})
+}
+
 func TestRefusedStarts(t *testing.T) {
 	twoParked(t, armsim.Options{}, func(t *testing.T, w *world) {
 		w.Deny(startAction)

@@ -20,18 +20,20 @@ import (
 
 func newVerify() *cobra.Command {
 	var (
-		flags        = serveFlags{prices: true}
-		parking, yes bool
-		output       = "text"
+		flags                      = serveFlags{prices: true}
+		parking, cannotLaunch, yes bool
+		output                     = "text"
 	)
 	cmd := &cobra.Command{
 		Use:   "verify GROUP",
 		Short: "Try every write on an empty sandbox group",
 		Long: `Launch two machines in a group, use each kind of write that serve would, and
-measure what scaleshim assumes of the cloud. The group must be empty and have the
-tag ` + sandbox.Tag + `. It says what that costs, and asks first. It empties the
-group again, also after an error or Ctrl-C. The JSON names nothing in your account.`,
+measure what scaleshim assumes of the cloud. The group must be empty, and have the
+tag ` + sandbox.Tag + `=true and no discovery tag. It says what that costs, and asks
+first. It empties the group again, also after an error or Ctrl-C. The JSON names
+nothing in your account.`,
 		Example: `  scaleshim verify --cloud-provider=aws sandbox
+  scaleshim verify --cloud-provider=aws --cannot-launch broken-sandbox
   scaleshim verify --cloud-provider=azure --cloud-config=azure.json --parking -o json sandbox > report.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -41,6 +43,8 @@ group again, also after an error or Ctrl-C. The JSON names nothing in your accou
 				return errors.New("--cloud-provider is required: aws or azure")
 			case parking && flags.provider != "azure":
 				return errors.New("--parking is only for --cloud-provider=azure: drop the flag")
+			case parking && cannotLaunch:
+				return errors.New("--parking needs a machine, and --cannot-launch says that there will be none: drop one")
 			case parking:
 				flags.nodes = []string{"0:2:Deallocate:" + args[0]}
 			}
@@ -53,7 +57,7 @@ group again, also after an error or Ctrl-C. The JSON names nothing in your accou
 				return err
 			}
 			report, err := verify.Run(ctx, backend.(sandbox.Backend), verify.Options{
-				Group: args[0], Timing: verify.TimingOf(flags.provider),
+				Group: args[0], Timing: verify.TimingOf(flags.provider), CannotLaunch: cannotLaunch,
 				Confirm: func(ctx context.Context, cost string) error { return confirm(ctx, cmd, cost, yes) },
 				Progress: func(step string) {
 					fmt.Fprintln(cmd.ErrOrStderr(), time.Now().Format(time.TimeOnly), terminal.Line(step))
@@ -78,6 +82,7 @@ group again, also after an error or Ctrl-C. The JSON names nothing in your accou
 	addChoice(cmd, &flags.provider, "cloud-provider", "", "the group's cloud (required)", providers...)
 	cmd.Flags().StringVar(&flags.cloudConfig, "cloud-config", "", "the `FILE` that serve would be given")
 	cmd.Flags().BoolVar(&parking, "parking", false, "on Azure, also park a machine and start it")
+	cmd.Flags().BoolVar(&cannotLaunch, "cannot-launch", false, "the group is broken on purpose: measure how its launch fails")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	addChoice(cmd, &output, "output", "o", "the form of the report", "text", "json")
 	return cmd

@@ -15,7 +15,7 @@ import (
 // internal/backend/verify makes those in virtual time.
 func testVerify(t *testing.T, m machine) {
 	const id = "sandbox"
-	m.cloud.AddGroup(sim.GroupSpec{Name: id, Max: 2})
+	m.cloud.AddGroup(sim.GroupSpec{Name: id, Max: 2, Undiscovered: true})
 	m.cloud.SetTag(id, "scaleshim-sandbox", "true")
 	m.cloud.SetListPrice(id, 0, 0.25)
 	m.cloud.(interface{ Deny(...string) }).Deny("SetDesiredCapacity", "Microsoft.Compute/virtualMachineScaleSets/write")

@@ -22,7 +22,7 @@ func (a account) testVerify(t *testing.T) {
 		Group: id, Timing: timing, Progress: func(step string) { t.Log(step) },
 		Confirm: func(_ context.Context, text string) error { cost = text; return nil },
 	}))(t)
-	if text := report.String(); strings.Count(text, "allowed") != 3 || strings.Count(text, "holds") != 3 || !strings.Contains(cost, "m5.large") {
+	if text := report.String(); strings.Count(text, "allowed") != 3 || strings.Count(text, "holds") != 4 || !strings.Contains(cost, "m5.large") {
 		t.Errorf("after %q, the report is:\n%s", cost, text)
 	}
 	if group := a.describe(t, id); *group.DesiredCapacity != 0 || len(group.Instances) > 0 {

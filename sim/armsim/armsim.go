@@ -142,6 +142,9 @@ func (s *Sim) AddGroup(spec sim.GroupSpec) {
 		"min":        strconv.Itoa(spec.Min),
 		"max":        strconv.Itoa(spec.Max),
 	}
+	if spec.Undiscovered {
+		delete(tags, DiscoveryTag)
+	}
 	if spec.Parks {
 		tags["scaleshim-scale-down-mode"] = "Deallocate"
 	}

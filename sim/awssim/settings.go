@@ -72,6 +72,9 @@ type Requirements struct {
 
 func defaultSettings(spec sim.GroupSpec) Settings {
 	tags := map[string]string{DiscoveryTag: "true"}
+	if spec.Undiscovered {
+		delete(tags, DiscoveryTag)
+	}
 	for key, value := range spec.Labels {
 		tags[TemplatePrefix+"label/"+key] = value
 	}

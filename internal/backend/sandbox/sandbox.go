@@ -7,9 +7,6 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-// Tag marks a group that may be experimented on, whatever its value.
-const Tag = "scaleshim-sandbox"
-
 // Backend can describe a group as a sandbox.
 type Backend interface {
 	cloud.Backend
@@ -19,7 +16,8 @@ type Backend interface {
 
 // Facts are what a reading leaves out.
 type Facts struct {
-	Tagged bool
+	// Tags are all of the group's, as its owner wrote them.
+	Tags map[string]string
 	// Obstacle, if set, says what would spoil the experiments.
 	Obstacle    string
 	Permissions Permissions

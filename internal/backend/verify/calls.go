@@ -24,10 +24,14 @@ func (r *run) read(ctx context.Context) error {
 	defer cancel()
 	began := time.Now()
 	reading := r.backend.Read(ctx, cloud.Grow, []string{r.Group})[0]
-	if reading.Err == nil {
-		r.group, r.readAt = reading.Group, began
+	if reading.Err != nil {
+		return reading.Err
 	}
-	return reading.Err
+	r.group, r.readAt = reading.Group, began
+	for _, m := range r.group.Machines {
+		r.seen[m.UID] = true
+	}
+	return nil
 }
 
 // await reads until done, which sees only fresh readings. A failed read is tried again.

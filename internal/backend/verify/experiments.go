@@ -3,17 +3,19 @@ package verify
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-// experiment goes on after a denied write, since the other permissions are still worth knowing.
-func (r *run) experiment(ctx context.Context) error {
+// tryWrites goes on after a denied write, since the other permissions are still worth knowing.
+func (r *run) tryWrites(ctx context.Context) error {
 	before := r.group.Version
 	if err := r.grow(ctx, machines, machines); err != nil {
+		if failed, hasFailed := errors.AsType[launchError](err); hasFailed {
+			err = errors.Join(err, r.followFailure(ctx, failed, machines))
+		}
 		return err
 	}
 	first, second := r.live()[0], r.live()[1]
@@ -38,13 +40,30 @@ func (r *run) experiment(ctx context.Context) error {
 	return nil
 }
 
-// grow sets the size, and waits until the wanted number of machines run.
+// grow sets the size, and waits until the wanted number of machines run. If the cloud says why they
+// will not, the error is a launchError.
 func (r *run) grow(ctx context.Context, size, want int) error {
 	var earlier string
 	if r.group.Failure != nil {
 		earlier = r.group.Failure.ID
 	}
-	if err := r.resizeAndSee(ctx, size); err != nil {
+	sent := time.Now()
+	if err := r.resize(ctx, size); err != nil {
+		if refusal, hasReason := errors.AsType[*cloud.Failure](err); hasReason && !errors.Is(err, cloud.ErrDenied) {
+			return launchError{Failure: refusal, took: time.Since(sent), atOnce: true}
+		}
+		return err
+	}
+	newFailure := func() *cloud.Failure {
+		for _, m := range append(r.live(), cloud.Machine{Failure: r.group.Failure}) {
+			if m.Failure != nil && m.Failure.ID != earlier {
+				return m.Failure
+			}
+		}
+		return nil
+	}
+	// A cloud that rolls the size back may never show it.
+	if err := r.awaitShown(ctx, func() bool { return r.group.Desired == size || newFailure() != nil }); err != nil {
 		return err
 	}
 	var (
@@ -54,13 +73,10 @@ func (r *run) grow(ctx context.Context, size, want int) error {
 		short time.Duration
 	)
 	err := r.await(ctx, "the machines to run", r.Timing.Step, func() bool {
-		live := r.live()
-		for _, m := range append(live, cloud.Machine{Failure: r.group.Failure}) {
-			if m.Failure != nil && m.Failure.ID != earlier {
-				failure = m.Failure
-				return true
-			}
+		if failure = newFailure(); failure != nil {
+			return true
 		}
+		live := r.live()
 		switch {
 		case r.group.Launching || r.group.Filling > 0:
 			idle = time.Time{}
@@ -75,17 +91,23 @@ func (r *run) grow(ctx context.Context, size, want int) error {
 	case err != nil:
 		return err
 	case failure != nil:
-		r.report.launchFailed(failure.Code)
-		return fmt.Errorf("the cloud launched no machine: %w", failure)
+		return launchError{Failure: failure, took: time.Since(sent)}
 	}
 	r.lagged(short)
 	return nil
 }
 
-// tryFlags lowers the size straight after the flags are acknowledged, as serve does.
+// tryFlags flags, reads and then lowers the size, as serve does.
 func (r *run) tryFlags(ctx context.Context, both ...cloud.Machine) error {
 	if err := r.protect(ctx, true, both...); err != nil {
 		return err
+	}
+	shown, err := r.watch(ctx, "a read to show the flags", 3*r.Timing.Lag, func() bool { return r.now(both[0]).Protected && r.now(both[1]).Protected })
+	if err != nil {
+		return err
+	}
+	if !shown {
+		r.Progress("no read shows the flags, so serve would never lower this group")
 	}
 	if err := r.resizeAndSee(ctx, 1); err != nil {
 		return err
@@ -96,7 +118,7 @@ func (r *run) tryFlags(ctx context.Context, both ...cloud.Machine) error {
 	if err != nil {
 		return err
 	}
-	r.report.measure(flagBinds, !picked)
+	r.report.measure(flagBinds, shown && !picked)
 	if picked {
 		return nil
 	}
@@ -205,6 +227,7 @@ func (r *run) tryLowering(ctx context.Context, m cloud.Machine) error {
 	return nil
 }
 
+// tryDelete is one plain call, as in a scale-down. The machine has no flag, and the size must follow.
 func (r *run) tryDelete(ctx context.Context) error {
 	if len(r.live()) == 0 {
 		if err := r.grow(ctx, r.group.Desired+1, 1); err != nil {
@@ -212,8 +235,22 @@ func (r *run) tryDelete(ctx context.Context) error {
 		}
 	}
 	m := r.live()[0]
+	if m.Protected {
+		if err := r.protect(ctx, false, m); err != nil && !errors.Is(err, cloud.ErrDenied) {
+			return err
+		}
+	}
+	before := r.group.Desired
 	if err := r.remove(ctx, m); err != nil {
 		return err
 	}
-	return r.await(ctx, "it to go", r.Timing.Step, func() bool { return r.now(m).State == cloud.Leaving })
+	if err := r.await(ctx, "it to go", r.Timing.Step, func() bool { return r.now(m).State == cloud.Leaving }); err != nil {
+		return err
+	}
+	// Azure may lower the capacity only once the VM has gone.
+	if _, err := r.watch(ctx, "the size to follow", r.Timing.Step, func() bool { return r.group.Desired < before }); err != nil {
+		return err
+	}
+	r.report.measure(deleteLowers, r.group.Desired == before-1)
+	return nil
 }

@@ -3,7 +3,6 @@ package verify
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -23,6 +22,8 @@ type Report struct {
 	LaunchFailure string        `json:"launchFailure,omitempty"`
 	Permissions   []Permission  `json:"permissions"`
 	Assumptions   []Measurement `json:"assumptions"`
+	// FailedLaunch is set together with LaunchFailure.
+	FailedLaunch *FailedLaunch `json:"failedLaunch,omitempty"`
 }
 
 // Result is what became of a permission or an assumption.
@@ -62,6 +63,8 @@ const (
 	pickTime         = "pickTime"
 	ifMatch          = "ifMatch"
 	flexibleCapacity = "flexibleCapacity"
+	deleteLowers     = "deleteLowers"
+	errorShows       = "errorShows"
 )
 
 var meanings = map[string]string{
@@ -70,20 +73,27 @@ var meanings = map[string]string{
 	pickTime:         "AWS soon picks the victim of a surplus",
 	ifMatch:          "Azure refuses a write with an old ETag",
 	flexibleCapacity: "A Flexible set takes a capacity as a total or a difference",
+	deleteLowers:     "A delete by ID lowers the size by one",
+	errorShows:       "The cloud says why a launch failed",
 }
 
-func newReport(cloudName string, facts sandbox.Facts) *Report {
+func newReport(cloudName string, facts sandbox.Facts, cannotLaunch bool) *Report {
 	r, p := &Report{Cloud: cloudName}, facts.Permissions
 	for _, action := range []string{p.Resize, p.Delete, p.Protect, p.Park, p.Start} {
 		if action != "" {
 			r.Permissions = append(r.Permissions, Permission{action, NotTried})
 		}
 	}
-	names := []string{readLag, ifMatch}
-	if p.Protect != "" {
-		names = []string{readLag, flagBinds, pickTime}
-	} else if facts.DeleteAlone != nil {
-		names = append(names, flexibleCapacity)
+	var names []string
+	switch {
+	case cannotLaunch:
+		names = []string{readLag, errorShows}
+	case p.Protect != "":
+		names = []string{readLag, flagBinds, pickTime, deleteLowers}
+	case facts.DeleteAlone != nil:
+		names = []string{readLag, ifMatch, flexibleCapacity, deleteLowers}
+	default:
+		names = []string{readLag, ifMatch, deleteLowers}
 	}
 	for _, name := range names {
 		r.Assumptions = append(r.Assumptions, Measurement{Name: name, Result: NotMeasured})
@@ -111,18 +121,10 @@ func (r *Report) measure(name string, holds bool) *Measurement {
 }
 
 func (m *Measurement) timed(took, bound time.Duration) {
-	m.Seconds, m.BoundSeconds = new(took.Round(100*time.Millisecond).Seconds()), bound.Seconds()
+	m.Seconds, m.BoundSeconds = new(seconds(took)), bound.Seconds()
 }
 
-// plainCode has no digits or separators, so it holds no identifier.
-var plainCode = regexp.MustCompile(`^[A-Za-z.]{1,64}$`)
-
-func (r *Report) launchFailed(code string) {
-	r.LaunchFailure = "Other"
-	if plainCode.MatchString(code) {
-		r.LaunchFailure = code
-	}
-}
+func seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }
 
 // Passed reports whether no write was denied and no assumption is broken.
 func (r *Report) Passed() bool {
@@ -146,6 +148,9 @@ func (r *Report) String() string {
 		fmt.Fprintf(table, "%s\t%s%s\n", m.Result, meanings[m.Name], detail)
 	}
 	_ = table.Flush() // A builder takes every write.
+	if r.FailedLaunch != nil {
+		out.WriteString(r.FailedLaunch.String())
+	}
 	if r.LeftEmpty {
 		out.WriteString("The group is empty.\n")
 	}

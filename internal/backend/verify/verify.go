@@ -38,6 +38,8 @@ func TimingOf(cloudName string) Timing {
 type Options struct {
 	Group  string
 	Timing Timing
+	// CannotLaunch says that the group is broken on purpose. Its failure is then what is measured.
+	CannotLaunch bool
 	// Confirm is shown the cost. Nothing is written if it returns an error.
 	Confirm func(ctx context.Context, cost string) error
 	// Progress is told of each step, in words that may name the account's resources.
@@ -53,6 +55,8 @@ type run struct {
 	// group is the latest reading, and readAt when that read began.
 	group  cloud.Group
 	readAt time.Time
+	// seen has the UID of every machine that a reading has shown.
+	seen map[string]bool
 	// lag is the longest that a read has been seen to lag.
 	lag time.Duration
 	// lastEffect is the latest time at which a write can take effect, or zero if none was sent.
@@ -62,7 +66,7 @@ type run struct {
 // Run returns no report if it wrote nothing because the group is unfit or the user said no.
 // Otherwise it empties the group again, even if ctx ends, and the error says why it stopped early.
 func Run(ctx context.Context, backend sandbox.Backend, options Options) (*Report, error) {
-	r := &run{Options: options, backend: backend}
+	r := &run{Options: options, backend: backend, seen: make(map[string]bool)}
 	if _, err := backend.List(ctx); err != nil {
 		return nil, err
 	}
@@ -76,8 +80,12 @@ func Run(ctx context.Context, backend sandbox.Backend, options Options) (*Report
 	if err := r.checkSandbox(ctx); err != nil {
 		return nil, err
 	}
-	r.report = newReport(backend.Traits().Name, r.facts)
-	stopped := r.experiment(ctx)
+	r.report = newReport(backend.Traits().Name, r.facts, r.CannotLaunch)
+	experiment := r.tryWrites
+	if r.CannotLaunch {
+		experiment = r.tryFailure
+	}
+	stopped := experiment(ctx)
 	r.report.Finished = stopped == nil
 	leftOver := r.empty(context.WithoutCancel(ctx))
 	r.report.LeftEmpty = leftOver == nil
@@ -89,8 +97,8 @@ func (r *run) checkSandbox(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if !r.facts.Tagged {
-		return fmt.Errorf("%q lacks the tag %s: make an empty group that no autoscaler manages, and give it that tag", r.Group, sandbox.Tag)
+	if err := sandbox.CheckTags(r.facts.Tags); err != nil {
+		return fmt.Errorf("%q cannot be the sandbox: %w", r.Group, err)
 	}
 	if obstacle := r.facts.Obstacle; obstacle != "" {
 		return fmt.Errorf("%q cannot be the sandbox: %s", r.Group, obstacle)

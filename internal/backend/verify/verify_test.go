@@ -40,15 +40,16 @@ func TestEachAssumptionAndPermissionIsReportedAsItIs(t *testing.T) {
 		"a late pick":         {kind: "aws", arrange: settings(func(s *awssim.Settings) { s.ScaleInAfter = 45 * time.Second }), want: "pickTime broken"},
 		"flags from launch":   {kind: "aws", arrange: settings(func(s *awssim.Settings) { s.ProtectsNew = true })},
 		"flags that are void": {kind: "aws", arrange: func(w *world) { w.rewrite("ScaleIn=true", "ScaleIn=false") }, want: "flagBinds broken, pickTime not measured"},
+		"no decrement":        {kind: "aws", arrange: func(w *world) { w.rewrite("DesiredCapacity=true", "DesiredCapacity=false") }, want: "deleteLowers broken"},
 		"no protection":       {kind: "aws", arrange: deny("SetInstanceProtection"), want: "SetInstanceProtection denied, flagBinds not measured"},
-		"no termination":      {kind: "aws", arrange: deny("TerminateInstanceInAutoScalingGroup"), want: "TerminateInstanceInAutoScalingGroup denied"},
+		"no termination":      {kind: "aws", arrange: deny("TerminateInstanceInAutoScalingGroup"), want: "TerminateInstanceInAutoScalingGroup denied, deleteLowers not measured"},
 
 		"Uniform":          {kind: "uniform"},
 		"a late decrement": {kind: "uniform", options: armsim.Options{LateDecrement: true}},
 		"a late listing":   {kind: "uniform", arrange: faults(sim.Faults{ListingLag: 3 * time.Minute})},
 		"a later listing":  {kind: "uniform", arrange: faults(sim.Faults{ListingLag: 8 * time.Minute}), want: "readLag broken"},
 		"no If-Match":      {kind: "uniform", arrange: func(w *world) { w.tamper = func(r *http.Request) { r.Header.Del("If-Match") } }, want: "ifMatch broken"},
-		"no delete":        {kind: "uniform", arrange: deny(compute + "delete/action"), want: "delete/action denied"},
+		"no delete":        {kind: "uniform", arrange: deny(compute + "delete/action"), want: "delete/action denied, deleteLowers not measured"},
 		"parking":          {kind: "parks"},
 		"no deallocation":  {kind: "parks", arrange: deny(compute + "deallocate/action"), want: "deallocate/action denied, start/action not tried"},
 		"no start":         {kind: "parks", arrange: deny(compute + "start/action"), want: "start/action denied"},
@@ -139,6 +140,65 @@ func TestAFailedLaunchIsReportedWithoutIdentifiers(t *testing.T) {
 	}
 }
 
+func TestAGroupThatCannotLaunchShowsHowTheCloudFails(t *testing.T) {
+	const failed = `The launch failed after 20 s with ZonalAllocationFailed, of the class "out of resources". `
+	soldOut := sim.Launch{Outcome: sim.StockOut, Delay: 20 * time.Second}
+	for name, c := range map[string]struct {
+		kind    string
+		options armsim.Options
+		launch  sim.Launch
+		arrange func(*world)
+		want    string
+	}{
+		"AWS": {kind: "aws", launch: soldOut,
+			want: `failed after 20 s with InsufficientInstanceCapacity, of the class "out of resources". A size of 1 was asked for, and 1 is left. The group is empty.`},
+		"a bad key": {kind: "aws", launch: sim.Launch{Outcome: sim.DiesBooting}, want: `after 6 s with InvalidKMSKey, of the class "other"`},
+		"no word":   {kind: "aws", launch: sim.Launch{Outcome: sim.Silent}, want: "broken The cloud says why"},
+		"VMs stay": {kind: "uniform", launch: soldOut,
+			want: failed + "A size of 1 was asked for, and 1 is left. Failed VMs stay. The next increase finds no gap."},
+		"a rollback": {kind: "uniform", options: armsim.Options{RollBack: true}, launch: soldOut,
+			want: failed + "A size of 1 was asked for, and 0 is left. Failed VMs roll the capacity back."},
+		"a rollback at once": {kind: "uniform", options: armsim.Options{RollBack: true}, launch: sim.Launch{Outcome: sim.StockOut}, want: "roll the capacity back"},
+		"VMs vanish": {kind: "uniform", options: armsim.Options{TakesBack: true}, launch: soldOut,
+			want: "1 is left. Failed VMs vanish. The next increase fills the old gap."},
+		"differences": {kind: "flexible", options: armsim.Options{TakesBack: true, DeltaWrites: true}, launch: soldOut,
+			want: "Failed VMs vanish. The next increase leaves the old gap."},
+		"no VMs": {kind: "uniform", options: armsim.Options{LeavesGap: true}, launch: soldOut,
+			want: "Failed VMs are never listed. The next increase lists no VM to tell by."},
+		"no quota": {kind: "uniform", arrange: func(w *world) { w.azure.LimitCores(0) },
+			want: `refused after 0 s with OperationNotAllowed, of the class "out of resources". A size of 1 was asked for, and 0 is left.`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, c.kind, c.options)
+				w.cannotLaunch = true
+				w.SetLaunch(group, c.launch)
+				if c.arrange != nil {
+					c.arrange(w)
+				}
+				report, err := w.run(t.Context())
+				got := strings.Join(strings.Fields(report.String()), " ")
+				if err != nil || !strings.Contains(got, c.want) || report.Passed() == strings.Contains(c.want, "broken") {
+					t.Errorf("got %v and:\n%s", err, report)
+				}
+				w.wantEmpty(report)
+			})
+		})
+	}
+}
+
+func TestAGroupThatShouldNotLaunchAndDoesIsEmptied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, "aws", armsim.Options{})
+		w.cannotLaunch = true
+		report, err := w.run(t.Context())
+		if err == nil || !strings.Contains(err.Error(), "no failure to measure") || report.Finished {
+			t.Errorf("got %v and:\n%s", err, report)
+		}
+		w.wantEmpty(report)
+	})
+}
+
 func TestAGroupThatCannotBeEmptiedIsPointedOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "aws", armsim.Options{})
@@ -161,6 +221,11 @@ func TestNothingIsWrittenWithoutASandboxAndAYes(t *testing.T) {
 	}{
 		{"aws", "lacks the tag", settings(func(s *awssim.Settings) { delete(s.Tags, sandbox.Tag) })},
 		{"uniform", "lacks the tag", model(func(m *armsim.Model) { delete(m.Tags, "Scaleshim-Sandbox") })},
+		{"aws", `the value "false"`, settings(func(s *awssim.Settings) { s.Tags[sandbox.Tag] = "false" })},
+		{"uniform", `the value "Never"`, model(func(m *armsim.Model) { m.Tags["Scaleshim-Sandbox"] = "Never" })},
+		{"aws", "an autoscaler may find", settings(func(s *awssim.Settings) { s.Tags[awssim.DiscoveryTag] = "false" })},
+		{"aws", "an autoscaler may find", settings(func(s *awssim.Settings) { s.Tags["k8s.io/cluster-autoscaler/prod"] = "owned" })},
+		{"uniform", "an autoscaler may find", model(func(m *armsim.Model) { m.Tags[armsim.DiscoveryTag] = "true" })},
 		{"aws", "needs an empty group", func(w *world) { w.SetDesired(group, 1) }},
 		{"flexible", "needs an empty group", func(w *world) { w.SetDesired(group, 1) }},
 		{"aws", "allow 0 to 2", settings(func(s *awssim.Settings) { s.Max = 1 })},

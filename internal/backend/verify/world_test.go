@@ -36,10 +36,11 @@ type world struct {
 	aws   *rig.AWS
 	azure *rig.Azure
 	// tamper changes each request on its way, to make a cloud that breaks an assumption.
-	tamper  func(*http.Request)
-	confirm func(context.Context, string) error
-	onStep  func(string)
-	backend cloud.Backend
+	tamper       func(*http.Request)
+	confirm      func(context.Context, string) error
+	onStep       func(string)
+	backend      cloud.Backend
+	cannotLaunch bool
 
 	mu     sync.Mutex
 	denied []string
@@ -47,7 +48,7 @@ type world struct {
 
 func newWorld(t *testing.T, kind string, options armsim.Options) *world {
 	w := &world{t: t, tamper: func(*http.Request) {}, onStep: func(string) {}, confirm: func(context.Context, string) error { return nil }}
-	spec := sim.GroupSpec{Name: group, Max: 5, Parks: kind == "parks", Launch: sim.Launch{Delay: 20 * time.Second}}
+	spec := sim.GroupSpec{Name: group, Max: 5, Undiscovered: true, Labels: map[string]string{"tier": "test"}, Parks: kind == "parks", Launch: sim.Launch{Delay: 20 * time.Second}}
 	if kind == "aws" {
 		w.aws = rig.NewAWS()
 		w.aws.AddGroupWith(spec, func(s *awssim.Settings) { s.Tags[sandbox.Tag], s.PendingFor = "", 15*time.Second })
@@ -57,7 +58,7 @@ func newWorld(t *testing.T, kind string, options armsim.Options) *world {
 	options.Flexible, options.BootTime = kind == "flexible", time.Minute
 	w.azure = rig.NewAzureWith(options)
 	w.azure.AddGroup(spec)
-	w.azure.Configure(group, func(m *armsim.Model) { m.Tags["Scaleshim-Sandbox"] = "yes" })
+	w.azure.Configure(group, func(m *armsim.Model) { m.Tags["Scaleshim-Sandbox"] = "Yes" })
 	w.Rig = w.azure
 	return w
 }
@@ -101,7 +102,7 @@ func (w *world) run(ctx context.Context) (*verify.Report, error) {
 		w.t.Fatal(err)
 	}
 	return verify.Run(ctx, w.backend.(sandbox.Backend), verify.Options{
-		Group: group, Timing: verify.TimingOf(w.backend.Traits().Name), Confirm: w.confirm, Progress: w.onStep,
+		Group: group, Timing: verify.TimingOf(w.backend.Traits().Name), Confirm: w.confirm, Progress: w.onStep, CannotLaunch: w.cannotLaunch,
 	})
 }
 
