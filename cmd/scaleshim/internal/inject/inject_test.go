@@ -259,7 +259,7 @@ func TestWhatCannotBeConvertedGetsItsCause(t *testing.T) {
 		"--- missing":                          sample(t, "azure") + sample(t, "azure"),
 		"already defined":                      edited(t, "azure", "app: autoscaler", "app: a\n      app: b"),
 		"contains itself":                      sample(t, "azure") + "x: &x [*x]\n",
-		`not the text "60": remove the quotes`: edited(t, "azure", "initContainers: []", `terminationGracePeriodSeconds: "60"`),
+		`not the text "60": remove the quotes`: edited(t, "azure", "terminationGracePeriodSeconds: 300", `terminationGracePeriodSeconds: "60"`),
 		"want a list":                          edited(t, "azure", "initContainers: []", "initContainers: none"),
 		"runs Cluster Autoscaler":              "{kind: Deployment, spec: {template: {spec: {containers: [{name: a, image: cluster-autoscaler-exporter}]}}}}",
 		"both other and main":                  edited(t, "azure", "      containers:\n", "      containers:\n      - {name: other, image: cluster-autoscaler}\n"),
