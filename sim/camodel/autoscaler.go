@@ -77,6 +77,8 @@ type Autoscaler struct {
 	looped     bool
 	nextRelist time.Time
 	scaleUps   int
+	// grouplessUnready counts the unready Nodes of no group, as of this loop.
+	grouplessUnready int
 	// noScaleDownUntil follows a scale-up.
 	noScaleDownUntil time.Time
 	// emptySince has the nodes that were empty in every loop since that time.
@@ -175,8 +177,10 @@ func (a *Autoscaler) loop(ctx context.Context, now time.Time) error {
 		g.noteSize(now)
 	}
 	a.deleteLongUnregistered(ctx, groups)
-	if unready := totalUnready(groups); tooMany(unready, len(nodes)) {
-		return fmt.Errorf("%d of %d nodes are unready: %w", unready, len(nodes), ErrSkipped)
+	health := a.health(groups, nodes)
+	defer a.writeStatus(now, groups, health)
+	if health.Halted {
+		return fmt.Errorf("%d of %d nodes are unready: %w", health.Unready, health.Nodes, ErrSkipped)
 	}
 	a.deleteErrored(ctx, groups)
 	if err := a.fixSizes(ctx, now, groups); err != nil {

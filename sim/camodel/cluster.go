@@ -1,9 +1,12 @@
 package camodel
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 )
 
 // Node is a Kubernetes Node with room for one pod.
@@ -12,21 +15,33 @@ type Node struct {
 	// Pool is the label that pods select on. It should name the node's group.
 	Pool  string
 	Ready bool
+	// HasGPU says that it offers a GPU. GPULabel is the key of the autoscaler's GPU label, if it has that.
+	HasGPU   bool
+	GPULabel string
+	// Created is the time of AddNode, unless it is set.
+	Created time.Time
 
 	// The Cluster keeps the rest. Tainted means marked for deletion.
-	Created       time.Time
 	Tainted, Busy bool
 	uid           int
 }
 
 func (n Node) free() bool { return n.Ready && !n.Tainted && !n.Busy }
 
+// awaitsGPU reports whether the autoscaler takes the Node for one whose GPU has yet to appear.
+func (n Node) awaitsGPU() bool { return n.GPULabel != "" && !n.HasGPU }
+
 // pod runs on the named node, or is pending. With a pool it runs only there.
 type pod struct {
 	pool, node string
+	needsGPU   bool
+	serial     int
 }
 
+// fits takes every template to have a GPU.
 func (p pod) fits(pool string) bool { return p.pool == "" || p.pool == pool }
+
+func (p pod) runsOn(n Node) bool { return n.free() && p.fits(n.Pool) && (n.HasGPU || !p.needsGPU) }
 
 // Cluster is an API server and a scheduler that takes no time. The zero value
 // is empty, and it is safe for concurrent use.
@@ -34,8 +49,10 @@ type Cluster struct {
 	mu    sync.Mutex
 	nodes []Node
 	pods  []pod
-	// added counts the Nodes so far.
-	added int
+	// added counts the Nodes so far, and addedPods the pods.
+	added, addedPods int
+	status           *mirror.AutoscalerStatus
+	watchers         []*watcher
 }
 
 // AddNode registers a Node, unless its name is taken.
@@ -43,7 +60,8 @@ func (c *Cluster) AddNode(node Node) {
 	c.change(func() {
 		if c.find(node.Name) == nil {
 			c.added++
-			node.Created, node.Tainted, node.Busy, node.uid = time.Now(), false, false, c.added
+			node.Created = cmp.Or(node.Created, time.Now())
+			node.Tainted, node.Busy, node.uid = false, false, c.added
 			c.nodes = append(c.nodes, node)
 		}
 	})
@@ -54,6 +72,15 @@ func (c *Cluster) SetReady(name string, ready bool) {
 	c.change(func() {
 		if node := c.find(name); node != nil {
 			node.Ready = ready
+		}
+	})
+}
+
+// OfferGPU does what a device plugin would, if the Node exists.
+func (c *Cluster) OfferGPU(name string) {
+	c.change(func() {
+		if node := c.find(name); node != nil {
+			node.HasGPU = true
 		}
 	})
 }
@@ -73,8 +100,19 @@ func (c *Cluster) remove(name string) {
 }
 
 // AddPods adds pods that run only in the given pool, or anywhere if it is empty.
-func (c *Cluster) AddPods(n int, pool string) {
-	c.change(func() { c.pods = append(c.pods, slices.Repeat([]pod{{pool: pool}}, n)...) })
+func (c *Cluster) AddPods(n int, pool string) { c.addPods(n, pod{pool: pool}) }
+
+// AddGPUPods is AddPods for pods that need a GPU.
+func (c *Cluster) AddGPUPods(n int, pool string) { c.addPods(n, pod{pool: pool, needsGPU: true}) }
+
+func (c *Cluster) addPods(n int, p pod) {
+	c.change(func() {
+		for range n {
+			c.addedPods++
+			p.serial = c.addedPods
+			c.pods = append(c.pods, p)
+		}
+	})
 }
 
 // RemovePods deletes up to n pods, the newest first.
@@ -131,7 +169,7 @@ func (c *Cluster) untaint(name string) {
 	})
 }
 
-// change applies an edit and then schedules what it can.
+// change applies an edit and then schedules what it can, and tells the watchers.
 func (c *Cluster) change(edit func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -140,9 +178,12 @@ func (c *Cluster) change(edit func()) {
 		if p.node != "" {
 			continue
 		}
-		if j := slices.IndexFunc(c.nodes, func(n Node) bool { return n.free() && p.fits(n.Pool) }); j >= 0 {
+		if j := slices.IndexFunc(c.nodes, p.runsOn); j >= 0 {
 			c.pods[i].node, c.nodes[j].Busy = c.nodes[j].Name, true
 		}
+	}
+	for _, w := range c.watchers {
+		w.follow(c)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 )
 
@@ -92,6 +93,9 @@ func (a *Autoscaler) observe(ctx context.Context, now time.Time, nodes []Node) (
 	registered := map[string]bool{}
 	for _, node := range nodes {
 		id := a.provider.groupOf(ctx, node.wire())
+		if id == "" && node.awaitsGPU() {
+			return nil, fmt.Errorf("the Node %s has the GPU label, no GPU and no group, so the cluster's GPUs cannot be counted", node.Name)
+		}
 		members[id] = append(members[id], node)
 		registered[node.ProviderID] = true
 	}
@@ -118,6 +122,7 @@ func (a *Autoscaler) observe(ctx context.Context, now time.Time, nodes []Node) (
 		a.countNodes(ctx, now, g)
 		a.countInstances(ctx, now, g, registered)
 	}
+	a.countGroupless(ctx, now, groups, members[""])
 	return groups, nil
 }
 
@@ -139,7 +144,7 @@ func (a *Autoscaler) countNodes(ctx context.Context, now time.Time, g *group) {
 	for _, node := range g.nodes {
 		switch startup := a.provider.optionsOf(ctx, g.id).startup; {
 		case node.Tainted:
-		case node.Ready:
+		case node.Ready && !node.awaitsGPU():
 			g.ready++
 		case now.Sub(node.Created) < startup:
 			g.starting++
@@ -187,11 +192,30 @@ func errorOf(instance *pb.Instance) *pb.InstanceErrorInfo {
 	return instance.GetStatus().GetErrorInfo()
 }
 
-func totalUnready(groups []*group) (n int) {
+// countGroupless takes the worst case. The real autoscaler gives a Node of no group the startup time of the Node
+// before it, in a list that has no order.
+func (a *Autoscaler) countGroupless(ctx context.Context, now time.Time, groups []*group, nodes []Node) {
+	startup := startupTime
 	for _, g := range groups {
-		n += g.unready
+		if len(g.nodes) > 0 {
+			startup = min(startup, a.provider.optionsOf(ctx, g.id).startup)
+		}
 	}
-	return n
+	a.grouplessUnready = 0
+	for _, node := range nodes {
+		if !node.Ready && !node.Tainted && now.Sub(node.Created) >= startup {
+			a.grouplessUnready++
+		}
+	}
+}
+
+func (a *Autoscaler) health(groups []*group, nodes []Node) mirror.Health {
+	health := mirror.Health{Nodes: len(nodes), Unready: a.grouplessUnready}
+	for _, g := range groups {
+		health.Unready += g.unready
+	}
+	health.Halted = tooMany(health.Unready, health.Nodes)
+	return health
 }
 
 // tooMany is the test for an unhealthy group or cluster: over 3, and over 45%.

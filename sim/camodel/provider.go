@@ -162,11 +162,11 @@ func (p *provider) deleteNodes(ctx context.Context, id string, nodes ...*pb.Exte
 }
 
 func (n Node) wire() *pb.ExternalGrpcNode {
-	return &pb.ExternalGrpcNode{
-		Name:       n.Name,
-		ProviderID: n.ProviderID,
-		Labels:     map[string]string{"kubernetes.io/hostname": n.Name},
+	labels := map[string]string{"kubernetes.io/hostname": n.Name}
+	if n.GPULabel != "" {
+		labels[n.GPULabel] = "gpu"
 	}
+	return &pb.ExternalGrpcNode{Name: n.Name, ProviderID: n.ProviderID, Labels: labels}
 }
 
 func invent(id, reason string) *pb.ExternalGrpcNode {

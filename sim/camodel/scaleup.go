@@ -27,6 +27,7 @@ type request struct {
 type backoff struct {
 	length time.Duration
 	since  time.Time
+	code   string
 }
 
 func (b backoff) holds(now time.Time) bool { return b.length > 0 && now.Sub(b.since) <= b.length }
@@ -39,6 +40,7 @@ func (a *Autoscaler) backOff(now time.Time, g *group, code, story string) {
 		b.length = min(2*b.length, longestBackoff)
 	}
 	g.backoff.since = now
+	g.backoff.code = code
 	a.provider.emit(Event{Kind: Told, Group: g.id, Text: story})
 	a.provider.emit(Event{Kind: BackedOff, Group: g.id, Text: code})
 }

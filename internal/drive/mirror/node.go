@@ -18,7 +18,8 @@ const DeletionTaint = "ToBeDeletedByClusterAutoscaler"
 
 // Node is what is kept of a Kubernetes Node. It does not change.
 type Node struct {
-	Name, ProviderID string
+	Name, UID, ProviderID string
+	Cordoned              bool
 	// Created is on the API server's clock.
 	Created time.Time
 	// NotReady is why the autoscaler would not count the Node as ready, or empty.
@@ -36,7 +37,8 @@ type pair = unique.Handle[[2]string]
 // TrimNode keeps no reference to the object.
 func TrimNode(object *corev1.Node) *Node {
 	node := &Node{
-		Name: object.Name, ProviderID: object.Spec.ProviderID, Created: object.CreationTimestamp.Time,
+		Name: object.Name, UID: string(object.UID), Cordoned: object.Spec.Unschedulable,
+		ProviderID: object.Spec.ProviderID, Created: object.CreationTimestamp.Time,
 		NotReady: whyNotReady(object), Taints: slices.Clone(object.Spec.Taints), Devices: fit.Devices(object.Status.Allocatable),
 		capacity: packResources(object.Status.Capacity), allocatable: packResources(object.Status.Allocatable),
 		labels: make([]pair, 0, len(object.Labels)),
