@@ -42,6 +42,9 @@ type Options struct {
 	// StateDir, if set, is a folder in which to leave word for the next process: which
 	// protection flags to clear, and which deletes to finish. It is made if need be.
 	StateDir string
+	// Store, if set, keeps the same word for a process on another machine. Servers that share it
+	// leave flags and sizes to the one whose autoscaler is looping.
+	Store cloud.Store
 
 	// Parking, if set, lets groups that ask for it park their machines.
 	Parking *Parking

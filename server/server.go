@@ -81,6 +81,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			ReadOnly:            options.ReadOnly,
 			Prices:              !options.PricesOnDemand,
 			StateDir:            options.StateDir,
+			Store:               options.Store,
 			Nodes:               lot.Nodes,
 			Parking:             parking.Limits{Max: lot.Max, MaxAge: lot.MaxAge},
 			Pods:                options.Pods,

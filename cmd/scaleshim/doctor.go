@@ -77,13 +77,15 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	if err != nil {
 		return doctor.Report{}, err
 	}
-	// Building the server is what checks its options and its TLS files.
+	// Building the server is what checks its options and its TLS files. It must leave no file behind.
+	flags.server.StateDir = ""
 	if _, err := server.New(backend, flags.server); err != nil {
 		return doctor.Report{}, err
 	}
 	options := doctor.Options{
 		IgnoreOptionTags: flags.server.IgnoreOptionTags,
 		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly, Pods: flags.server.Pods,
+		Store: flags.server.Store,
 	}
 	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
 		flags.nodes = nil

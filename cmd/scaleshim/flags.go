@@ -9,9 +9,11 @@ import (
 	"math"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/kube/configmap"
 	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/vmss"
@@ -28,7 +30,7 @@ type serveFlags struct {
 	address, extraAddress, metricsAddress string
 	extraAddressWrites, podEvents         bool
 	logLevel, logFormat                   string
-	kubeconfig                            string
+	kubeconfig, stateConfigMap            string
 	parking                               server.Parking
 	server                                server.Options
 	// given reports whether a flag is on the command line.
@@ -58,6 +60,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 
 	flags.BoolVar(&f.podEvents, "pod-events", false, "when capacity fails, put a Warning event on the pods that wait for it")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes, for parking and --pod-events (default the pod's service account, and never $KUBECONFIG)")
+	flags.StringVar(&f.stateConfigMap, "state-configmap", "",
+		"the ConfigMap, as `[NAMESPACE/]NAME`, in which notes outlive the pod; scaleshim creates it (default namespace: the pod's, or kube-system with --kubeconfig)")
 	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
 	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 
@@ -109,6 +113,15 @@ func (f *serveFlags) prepare() error {
 	f.parking.Nodes, f.server.Parking = nodes, &f.parking
 	if f.podEvents {
 		f.server.Pods = nodes.Pods()
+	}
+	if f.stateConfigMap != "" {
+		namespace := metav1.NamespaceSystem
+		if f.kubeconfig == "" {
+			namespace = configmap.PodNamespace()
+		}
+		if f.server.Store, err = configmap.New(f.stateConfigMap, namespace, nodes.Config); err != nil {
+			return fmt.Errorf("--state-configmap: %w", err)
+		}
 	}
 	f.server.PricesOnDemand, f.server.StateDir = !f.given("prices"), server.StateDirFor(f.addresses()...)
 	return nil

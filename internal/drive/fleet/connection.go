@@ -79,6 +79,7 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	if s.Loop == 1 {
 		return nil
 	}
+	f.notes.Looped(now)
 	previous := f.client.Swap(c)
 	if previous != c {
 		for _, finding := range s.findings() {

@@ -13,6 +13,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/drive/lookup"
+	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
@@ -27,6 +28,7 @@ type driver struct {
 	fleet  *Fleet
 	source *source
 	offer  *lookup.Offer
+	book   *notes.Book
 
 	// absentSince belongs to the goroutine that lists the groups.
 	absentSince time.Time
@@ -36,8 +38,6 @@ type driver struct {
 	uid string
 	// replaced says that another source has taken the group over. This driver then makes no more calls.
 	replaced atomic.Bool
-	// saving keeps the notes in order. It is taken before mu.
-	saving sync.Mutex
 
 	// Everything below is reached only through locked.
 	mu      sync.Mutex
@@ -48,8 +48,10 @@ type driver struct {
 	spare   map[string]chan struct{}
 	timer   *time.Timer
 	poll    poll
-	// note is the latest, and noteErr why it could not be read or saved.
-	note    supply.Note
+	// note is the latest, and going the machines that another sidecar has promised to delete.
+	note  supply.Note
+	going []supply.Identity
+	// noteErr is why the note could not be read or saved.
 	noteErr error
 	// failures has only what scaleshim itself has seen, so that a decision may depend on it.
 	failures failing.Tracker
@@ -59,9 +61,8 @@ type driver struct {
 
 func (s *source) newDriver(id string) *driver {
 	f := s.fleet
-	note, err := f.notes.Load(id)
 	config := group.Config{
-		Traits: f.traits, IgnoreOptionTags: f.options.IgnoreOptionTags, Note: note,
+		Traits: f.traits, IgnoreOptionTags: f.options.IgnoreOptionTags,
 		View: placeholder.Config{
 			Group: id, Epoch: strings.ToLower(rand.Text()[:epochLength]), StaleFor: f.traits.StaleFor,
 			RegistrationTimeout: f.options.RegistrationTimeout, PartialFillWait: f.options.PartialFillWait, ReadOnly: f.options.ReadOnly,
@@ -71,10 +72,13 @@ func (s *source) newDriver(id string) *driver {
 		config.Parking = &f.options.Parking
 	}
 	d := &driver{
-		id: id, fleet: f, source: s, offer: s.lookups.NewOffer(), core: group.New(config), noteErr: err,
+		id: id, fleet: f, source: s, offer: s.lookups.NewOffer(), book: f.notes.Open(id),
 		waiting: make(map[uint64]chan<- error), spare: make(map[string]chan struct{}),
 	}
 	d.journal.JournalConfig = report.JournalConfig{Group: id, ReadOnly: f.options.ReadOnly, StartedAt: f.startedAt, Recognizes: s.recognizes}
+	d.note = d.takeLegacy(time.Now()).Note
+	config.Note = d.note
+	d.core = group.New(config)
 	return d
 }
 
@@ -118,6 +122,7 @@ func (d *driver) step(event group.Event) {
 func (d *driver) stepLocked(event group.Event) (finish func()) {
 	f := d.fleet
 	env := group.Env{Now: f.now(), Leading: f.isLeading(time.Now()), Stopping: f.stopping.Load(), NodesDenied: f.nodesDenied() != nil}
+	d.takeLegacy(env.Now)
 	effects := d.core.Step(env, event)
 	if effects.Read != nil {
 		d.failures.Observe(env.Now, *effects.Read)
@@ -144,6 +149,7 @@ func (d *driver) stepLocked(event group.Event) (finish func()) {
 	if effects.Note != nil {
 		d.note = *effects.Note
 	}
+	note, noteChanged := d.note, d.putNote(env.Now)
 	answers := make(map[chan<- error]error, len(effects.Answers))
 	for _, answer := range effects.Answers {
 		answers[d.waiting[answer.ID]] = answer.Err
@@ -152,14 +158,14 @@ func (d *driver) stepLocked(event group.Event) (finish func()) {
 	delete(answers, nil)
 	d.followUp(env.Now, effects)
 	return func() {
-		if effects.Note != nil {
-			d.saveNote()
+		if noteChanged {
+			d.book.WriteFile()
 		}
 		for to, err := range answers {
 			to <- err
 		}
 		for _, call := range effects.Calls {
-			f.spawn(func() { d.run(call) })
+			f.spawn(func() { d.runInCustody(call, note) })
 		}
 		for _, event := range later {
 			d.step(event)
@@ -200,14 +206,6 @@ func (d *driver) allowSparing(call supply.Call) {
 		spare := make(chan struct{})
 		call.Removals[i].Abandoned, d.spare[supply.Key(removal.Machine.ProviderID)] = spare, spare
 	}
-}
-
-// saveNote does not stop a write if it fails: flags that are left behind harm no machine.
-func (d *driver) saveNote() {
-	d.saving.Lock()
-	defer d.saving.Unlock()
-	err := d.fleet.notes.Save(d.id, query(d, func(time.Time) supply.Note { return d.note }))
-	d.locked(func(time.Time) { d.noteErr = err })
 }
 
 // containPanic keeps a bug in one group's work from ending the process, which would forget which

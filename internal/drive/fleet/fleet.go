@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +48,8 @@ type Options struct {
 	Prices bool
 	// StateDir is the folder for the groups' notes, or empty.
 	StateDir string
+	// Store is where they outlive the machine, or nil.
+	Store cloud.Store
 	// Nodes is nil if groups may not park.
 	Nodes   cloud.Nodes
 	Parking parking.Limits
@@ -68,13 +69,15 @@ type Fleet struct {
 	log      *slog.Logger
 	reporter *report.Reporter
 	gauges   *gauges
-	notes    notes.Folder
+	notes    *notes.Keeper
 
 	startedAt time.Time
 	// calledAt is when an autoscaler last began a loop.
 	calledAt atomic.Pointer[time.Time]
 	// podsFinding is set while pods cannot be told.
 	podsFinding atomic.Pointer[cloud.Finding]
+	// noteFindings are those about the Store that have been published.
+	noteFindings atomic.Pointer[[]cloud.Finding]
 	// nodeAccess is the last verdict on the permission for Nodes, once there is one.
 	nodeAccess atomic.Pointer[error]
 
@@ -135,9 +138,9 @@ func New(backend cloud.Backend, options Options) *Fleet {
 		f.addSource(source)
 	}
 	f.traits = f.sources[0].backend.Traits()
-	if !options.ReadOnly {
-		f.notes = notes.Folder{Path: options.StateDir, Cloud: f.traits.Name}
-	}
+	f.notes = notes.New(notes.Config{
+		Cloud: f.traits.Name, Folder: options.StateDir, Store: options.Store, ReadOnly: options.ReadOnly, Changed: f.notesChanged,
+	})
 	f.calls, f.endCalls = context.WithCancel(context.Background())
 	return f
 }
@@ -145,7 +148,9 @@ func New(backend cloud.Backend, options Options) *Fleet {
 // Run keeps the Fleet up to date until ctx ends. It then finishes the groups' holds and
 // promises, which can take a little over timers.Aftermath.
 func (f *Fleet) Run(ctx context.Context) {
+	defer f.flushNotes(ctx)
 	defer f.close()
+	f.spawn(func() { f.notes.Run(f.calls) })
 	for _, s := range f.sources {
 		s.start(ctx)
 	}
@@ -154,13 +159,10 @@ func (f *Fleet) Run(ctx context.Context) {
 	}
 	<-ctx.Done()
 	f.stopping.Store(true)
-	busy := func() bool {
-		return slices.ContainsFunc(f.allKept(), func(d *driver) bool { return query(d, func(time.Time) bool { return d.core.Busy() }) })
-	}
-	if busy() {
+	if f.hasWork() {
 		f.log.Info("waiting to finish the writes under way, and to clear their flags")
 	}
-	for limit := time.Now().Add(timers.Aftermath + timers.Call); busy() && time.Now().Before(limit); {
+	for limit := time.Now().Add(timers.Aftermath + timers.Call); f.hasWork() && time.Now().Before(limit); {
 		time.Sleep(timers.Retry)
 	}
 }

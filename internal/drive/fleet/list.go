@@ -36,6 +36,7 @@ func (s *source) listLoop(ctx context.Context) {
 		}
 		if err == nil {
 			s.fleet.firstListed.Send()
+			s.fleet.publishNoteFindings() // Some are about groups that have gone.
 		}
 		if wait.SleepOr(ctx, pause, s.wakeList) != nil {
 			return

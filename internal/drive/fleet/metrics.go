@@ -16,6 +16,7 @@ type gauges struct {
 	protected, denied, strays, price, priceAge                                  *prometheus.Desc
 	cannotGrow, blocked, failing, asked                                         *prometheus.Desc
 	leftOut, usable, readOnly, called                                           *prometheus.Desc
+	sourceUp, sourceAge, notesOK, notesOwned, notesBytes                        *prometheus.Desc
 	all                                                                         []*prometheus.Desc
 }
 
@@ -46,6 +47,11 @@ func newGauges() *gauges {
 	g.usable = gauge("refresh_ok", "1 if Refresh would succeed.")
 	g.readOnly = gauge("read_only", "1 if scaleshim only watches.")
 	g.called = gauge("autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0. Absent in read-only mode.")
+	g.sourceUp = gauge("source_up", "0 if the source cannot be read, so that its groups cannot grow. Only with --sources.", "source")
+	g.sourceAge = gauge("source_read_age_seconds", "Time since the source last answered a read, or since the start. Only with --sources.", "source")
+	g.notesOK = gauge("state_configmap_ok", "1 if --state-configmap has no finding.")
+	g.notesOwned = gauge("state_configmap_owned", "1 if this sidecar owns it.")
+	g.notesBytes = gauge("state_configmap_bytes", "Its size. New flags may fill it to 921,600.")
 	return g
 }
 
@@ -72,6 +78,15 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	// No autoscaler should call a watcher, so there is nothing to alert on.
 	if !status.ReadOnly {
 		gauge(m.called, float64(max(0, status.CalledAt.Unix())))
+	}
+	for _, s := range status.Sources {
+		gauge(m.sourceUp, oneIf(!s.Down), s.Name)
+		gauge(m.sourceAge, time.Since(cmp.Or(s.ReadAt, f.startedAt)).Seconds(), s.Name)
+	}
+	if notes, hasStore := f.notesStatus(); hasStore {
+		gauge(m.notesOK, oneIf(len(notes.Findings) == 0))
+		gauge(m.notesOwned, oneIf(notes.Ours))
+		gauge(m.notesBytes, float64(notes.Bytes))
 	}
 	for _, g := range status.LeftOut {
 		gauge(m.cannotGrow, 1, strings.ToValidUTF8(g.ID, "?"), string(report.LeftOut))

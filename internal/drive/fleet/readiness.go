@@ -21,7 +21,8 @@ var errNoAnswer = errors.New("its listing has not ended")
 func (f *Fleet) Ready() <-chan struct{} { return f.ready }
 
 // announceReady closes ready once a source has been listed. An autoscaler that lacks its preferred
-// group, or a template for it, picks another. So the rest get a moment to catch up.
+// group, or a template for it, picks another, and it lifts the taints of Nodes that the notes have
+// yet to speak for. So the rest get a moment to catch up.
 func (f *Fleet) announceReady(ctx context.Context) {
 	select {
 	case <-f.firstListed:
@@ -31,7 +32,7 @@ func (f *Fleet) announceReady(ctx context.Context) {
 	isListing := func(s *source) bool { return !s.listed.Load() && s.listError() == nil }
 	isUntried := func(o *lookup.Offer) bool { return !o.Tried() }
 	await(ctx, f.startedAt.Add(timers.Jitter), func() bool {
-		return !slices.ContainsFunc(f.sources, isListing) && !slices.ContainsFunc(offersOf(f.all()), isUntried)
+		return f.notes.Tried() && !slices.ContainsFunc(f.sources, isListing) && !slices.ContainsFunc(offersOf(f.all()), isUntried)
 	})
 	f.log.Info("ready", "groups", len(f.all()))
 	close(f.ready)

@@ -82,7 +82,8 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 		if next != nil {
 			finish = d.stepLocked(next)
 		}
-		found, bounds = belongs, d.bounds(now, s)
+		found = belongs && !(node.Kind == placeholder.Real && d.isGoing(node.ProviderID))
+		bounds = d.bounds(now, s)
 	})
 	if finish != nil {
 		finish()

@@ -75,6 +75,7 @@ func (s *source) serve(taken takenListing) (absent []*driver) {
 		case now.Sub(d.absentSince) > timers.Memory:
 			delete(f.kept, id)
 			f.forgetUID(d)
+			d.book.Close()
 			maps.DeleteFunc(f.owners, func(_ string, owner *driver) bool { return owner == d })
 		}
 	}

@@ -81,13 +81,14 @@ func (f *Fleet) addSource(given Source) {
 	f.sources = append(f.sources, s)
 }
 
-// start runs the source's loops until ctx ends. Polling goes on, since a stop finishes its writes.
+// start runs the source's loops until ctx ends. Listing and polling go on, since a stop finishes
+// what the notes hold.
 func (s *source) start(ctx context.Context) {
 	f := s.fleet
+	f.spawn(func() { s.listLoop(f.calls) })
 	f.spawn(func() { s.pollLoop(f.calls) })
-	for _, loop := range []func(context.Context){s.listLoop, s.lookups.Run, s.recordLoop} {
-		f.spawn(func() { loop(ctx) })
-	}
+	f.spawn(func() { s.lookups.Run(ctx) })
+	f.spawn(func() { s.recordLoop(ctx) })
 }
 
 // onEachSource does the same in all sources at once, and joins their errors.
@@ -200,7 +201,8 @@ type SourceStatus struct {
 }
 
 func (s *source) status() SourceStatus {
-	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.isDown(time.Now()), ReadAt: *s.readableAt.Load()}
+	now := time.Now()
+	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.isDown(now) || s.isBlind(now), ReadAt: *s.readableAt.Load()}
 	if err := s.listError(); err != nil {
 		status.ListError = text.Brief(err)
 	}

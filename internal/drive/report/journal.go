@@ -77,6 +77,18 @@ func (j *Journal) NoteReading(now time.Time, group cloud.Group) {
 	}
 }
 
+// Inherit takes in the failures that another process has seen. The last of them goes to the history alone.
+func (j *Journal) Inherit(failures failing.Summary) {
+	if !j.failures.Inherit(failures) {
+		return
+	}
+	j.record.countedUntil = failures.At
+	j.noteSeen(failures.Failure)
+	if !slices.ContainsFunc(j.record.recorded, func(r recordedFailure) bool { return r.Covers(failures.Failure) }) {
+		j.outbox = append(j.outbox, news.Event{At: failures.At, Group: j.Group, Kind: news.CapacityFailed, Count: 1, Failure: failures.Failure, Past: true})
+	}
+}
+
 // CloudNow is the time on the cloud's clock. It may lag.
 func (j *Journal) CloudNow(now time.Time) time.Time { return now.Add(j.failures.Skew()) }
 
@@ -144,7 +156,11 @@ func (j *Journal) addFailure(now time.Time, e news.Event) {
 	if !e.FromRecord {
 		j.noteSeen(e.Failure)
 	}
-	j.failures.Follow(e.At, e)
+	if e.FromRecord && e.At.Before(j.record.countedUntil) {
+		j.failures.Redate(e.At)
+	} else {
+		j.failures.Follow(e.At, e)
+	}
 	if j.ReadOnly && e.Failure.Code != cloud.MachinesLost && !j.Recognizes(*e.Failure) {
 		j.noteUnexpected(now, fmt.Sprintf("a launch failed for a reason that scaleshim cannot class, and "+
 			"would not report as a lack of capacity: %s", e.Failure))

@@ -24,6 +24,8 @@ type recordState struct {
 	// seen are the latest of the first sort, and recorded of the second.
 	seen     []*cloud.Failure
 	recorded []recordedFailure
+	// countedUntil is on our clock. An earlier process has counted the failures before it.
+	countedUntil time.Time
 }
 
 type recordedFailure struct {

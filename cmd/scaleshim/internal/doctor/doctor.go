@@ -13,6 +13,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/proto/debug"
 	"github.com/scaleshim/scaleshim/server"
@@ -43,8 +44,9 @@ type Options struct {
 	// Nodes is checked if a group parks. With ReadOnly, a failure is only a warning.
 	Nodes    cloud.Nodes
 	ReadOnly bool
-	// Pods is checked, if it is set.
-	Pods cloud.Pods
+	// Pods and Store are checked, if they are set.
+	Pods  cloud.Pods
+	Store cloud.Store
 }
 
 // NotStarted is the report on a configuration that serve would refuse.
@@ -80,6 +82,9 @@ func Examine(ctx context.Context, backend cloud.Backend, options Options) Report
 		if err := options.Pods.Check(ctx); err != nil {
 			report.Findings = append(report.Findings, fleet.PodsFinding(err))
 		}
+	}
+	if options.Store != nil {
+		report.Findings = append(report.Findings, notes.Examine(ctx, options.Store)...)
 	}
 	report.Findings = append(report.Findings, readFailures(ctx, groups, report.Groups)...)
 	return report

@@ -1,0 +1,113 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/group"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/drive/notes"
+)
+
+// takeLegacy takes in what other processes have left for the group, and returns the part that is for
+// the core. It runs under locked, and putNote has to follow.
+func (d *driver) takeLegacy(now time.Time) notes.Legacy {
+	legacy, found := d.book.Take(now)
+	if !found {
+		return notes.Legacy{}
+	}
+	d.going = legacy.Going
+	d.failures.Inherit(legacy.Failures)
+	d.journal.Inherit(legacy.Failures)
+	return legacy
+}
+
+// putNote reports whether the group's file has to be written. It runs under locked.
+func (d *driver) putNote(now time.Time) bool {
+	return d.book.Put(now, d.note, d.failures.Summary(time.Time{}))
+}
+
+// isGoing reports whether another sidecar has promised to delete a Node's machine. Such a Node maps
+// to no group here either, or a new autoscaler would lift its taint. It runs under locked.
+func (d *driver) isGoing(providerID string) bool {
+	return len(d.going) > 0 && slices.ContainsFunc(d.going, func(id supply.Identity) bool { return id.Key == supply.Key(providerID) })
+}
+
+// runInCustody makes a call, or fails it unsent if the rules of package custody forbid it. note is
+// the group's as of the call.
+func (d *driver) runInCustody(call supply.Call, note supply.Note) {
+	if err := d.checkCustody(call, note); err == nil {
+		d.run(call)
+	} else if d.fleet.calls.Err() == nil {
+		d.step(group.Finished{Call: call, Result: failed(call, err)})
+	}
+}
+
+// checkCustody waits only for calls that nobody else is waiting for. A Grow or a Remove needs nothing
+// from Kubernetes.
+func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
+	switch {
+	case call.Kind == supply.Flag || call.Kind == supply.Unflag:
+		ctx, cancel := context.WithTimeout(d.fleet.calls, timers.UrgentRetry)
+		defer cancel()
+		return d.book.Await(ctx, note)
+	case call.Write.Kind == news.WriteLower:
+		return d.book.Allows(note)
+	}
+	return nil
+}
+
+// notesChanged lets each group take what is new.
+func (f *Fleet) notesChanged() {
+	for _, d := range f.allKept() {
+		d.step(nil)
+	}
+	f.publishNoteFindings()
+}
+
+// publishNoteFindings logs each finding once. What follows a colon is an error's text, which can vary.
+func (f *Fleet) publishNoteFindings() {
+	gist := func(finding cloud.Finding) string {
+		before, _, _ := strings.Cut(finding.Problem, ": ")
+		return before
+	}
+	status, _ := f.notesStatus()
+	previous := f.noteFindings.Swap(&status.Findings)
+	for _, finding := range status.Findings {
+		isLike := func(old cloud.Finding) bool { return gist(old) == gist(finding) }
+		if previous == nil || !slices.ContainsFunc(*previous, isLike) {
+			f.reporter.Publish(news.Event{At: time.Now(), Kind: news.Found, Finding: finding})
+		}
+	}
+}
+
+func (f *Fleet) notesStatus() (status notes.Status, hasStore bool) {
+	return f.notes.Status(func(id string) bool {
+		f.mu.RLock()
+		defer f.mu.RUnlock()
+		return f.groups[id] == nil && f.sourceOf(id).listed.Load()
+	})
+}
+
+// hasWork reports whether a stop would leave something undone. That includes the notes of groups
+// that have yet to be listed.
+func (f *Fleet) hasWork() bool {
+	isUnlisted := func(s *source) bool { return !s.listed.Load() }
+	awaitsListing := func(id string) bool { return isUnlisted(f.sourceOf(id)) }
+	if slices.ContainsFunc(f.sources, isUnlisted) && slices.ContainsFunc(f.notes.Unopened(), awaitsListing) {
+		return true
+	}
+	return slices.ContainsFunc(f.allKept(), func(d *driver) bool { return query(d, func(time.Time) bool { return d.core.Busy() }) })
+}
+
+// flushNotes is the last thing that a Fleet does.
+func (f *Fleet) flushNotes(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timers.UrgentRetry)
+	defer cancel()
+	f.notes.Flush(ctx)
+}
