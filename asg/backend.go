@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,10 @@ type Options struct {
 	// Nodes and Discovery are the values of --nodes and
 	// --node-group-auto-discovery. At least one is needed.
 	Nodes, Discovery []string
+	// Source is where the groups are.
+	Source Source
+	// Shared, if set, joins the backend with others that have the same CloudConfig, CallsPerSecond and SDK.
+	Shared *Shared
 	// CloudConfig is the path of a file with ServiceOverride sections, or empty.
 	CloudConfig string
 	// CallsPerSecond is the budget for polling. Zero means 5.
@@ -100,11 +105,17 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := awsapi.LoadConfig(ctx, options.SDK)
+	shared := cmp.Or(options.Shared, &Shared{})
+	config, account, err := shared.configFor(ctx, options, overrides)
 	if err != nil {
 		return nil, err
 	}
-	findings = append(findings, overrides.Findings(config.Region)...)
+	own := overrides
+	if options.Shared != nil {
+		// Those for another region are another backend's, and no mistake.
+		own = slices.DeleteFunc(slices.Clone(overrides), func(o cloudconfig.Override) bool { return o.Region != config.Region })
+	}
+	findings = append(findings, own.Findings(config.Region)...)
 	if options.CloudConfig != "" && len(overrides) == 0 {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Warning,
@@ -112,12 +123,14 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 			Remedy:   "check that it is the right file, or drop the flag",
 		})
 	}
-	calls := budget.New(perSecond, int(min(perSecond*burstSeconds, math.MaxInt32)))
-	api := awsapi.New(config, awsapi.Settings{Overrides: overrides, Budget: calls, Version: options.Version, Observe: options.Observe})
+	api := awsapi.New(config, awsapi.Settings{
+		Overrides: overrides, Version: options.Version, Observe: options.Observe,
+		Budgets: &shared.budgets, Account: account, CallsPerSecond: perSecond, Burst: int(min(perSecond*burstSeconds, math.MaxInt32)),
+	})
 	catalogue := shape.NewCatalogue(api)
 	return &backend{
 		api:            api,
-		budget:         calls,
+		budget:         api.Budget(),
 		protects:       !options.NoScaleInProtection,
 		named:          named,
 		discovery:      discovery,

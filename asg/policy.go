@@ -18,10 +18,23 @@ type Policy struct {
 
 // Statement is one of a Policy's.
 type Statement struct {
-	Sid, Effect      string
-	Action, Resource []string
-	Condition        Condition `json:",omitzero"`
+	Sid, Effect string
+	// A trust policy has a Principal, and no Resource.
+	Principal Principal `json:",omitzero"`
+	Action    []string
+	Resource  []string  `json:",omitempty"`
+	Condition Condition `json:",omitzero"`
 }
+
+// Principal is a role's ARN.
+type Principal struct{ AWS string }
+
+const (
+	policyVersion = "2012-10-17"
+	readSid       = "Read"
+	// groupARN is followed by a group's name.
+	groupARN = "arn:*:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/"
+)
 
 // Condition has the tags that a group must have: with any value, or with the one given.
 type Condition struct {
@@ -46,8 +59,8 @@ func LeastPolicy(nodes, specs []string, uses permit.Use) (Policy, error) {
 		return Policy{}, err
 	}
 	// Auto Scaling's and EC2's reads cannot be limited to a resource.
-	policy := Policy{Version: "2012-10-17", Statement: []Statement{
-		{Sid: "Read", Effect: "Allow", Action: actionsFor(uses &^ permit.Writes), Resource: []string{"*"}},
+	policy := Policy{Version: policyVersion, Statement: []Statement{
+		{Sid: readSid, Effect: "Allow", Action: actionsFor(uses &^ permit.Writes), Resource: []string{"*"}},
 	}}
 	writes := actionsFor(uses & permit.Writes)
 	switch {
@@ -56,11 +69,13 @@ func LeastPolicy(nodes, specs []string, uses permit.Use) (Policy, error) {
 	case len(named)+len(tags) == 0:
 		return Policy{}, errors.New("the policy allows writes only to your groups: pass --nodes or --node-group-auto-discovery")
 	case len(tags) > 0:
-		policy.Statement = append(policy.Statement, Statement{"ScaleTaggedGroups", "Allow", writes, []string{"*"}, tags.condition()})
+		policy.Statement = append(policy.Statement, Statement{
+			Sid: "ScaleTaggedGroups", Effect: "Allow", Action: writes, Resource: []string{"*"}, Condition: tags.condition(),
+		})
 	}
 	var groups []string
 	for _, spec := range named {
-		groups = append(groups, "arn:*:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/"+literalName.Replace(spec.Name))
+		groups = append(groups, groupARN+literalName.Replace(spec.Name))
 	}
 	if len(groups) > 0 {
 		policy.Statement = append(policy.Statement, Statement{Sid: "ScaleNamedGroups", Effect: "Allow", Action: writes, Resource: groups})

@@ -169,7 +169,7 @@ func (b *backend) expireOldest(sets []listed) {
 	if !b.hasListed.Swap(true) {
 		room = firstReads
 	}
-	for _, set := range due[:min(room, len(due))] {
+	for _, set := range due[:min(b.client.Pacer.Share(room), len(due))] {
 		set.cached = false
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/scaleshim/scaleshim/internal/backend/groupspec"
 	"github.com/scaleshim/scaleshim/internal/backend/permit"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
-	"github.com/scaleshim/scaleshim/vmss/internal/azconfig"
 )
 
 // Role is a custom role, as az role definition create takes it.
@@ -33,7 +32,7 @@ func LeastRoles(options Options, uses permit.Use) (group, subscription Role, err
 			uses |= permit.Park
 		}
 	}
-	config, err := azconfig.Load(options.CloudConfig, options.Getenv)
+	config, err := loadConfig(options)
 	if err != nil {
 		return group, subscription, err
 	}

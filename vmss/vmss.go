@@ -6,6 +6,7 @@
 package vmss
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -38,6 +39,10 @@ const (
 type Options struct {
 	// Nodes and Discovery are the values of --nodes and --node-group-auto-discovery.
 	Nodes, Discovery []string
+	// Source is where the scale sets are.
+	Source Source
+	// Shared, if set, joins the backend with others that have the same identity and CallsPerSecond.
+	Shared *Shared
 	// CloudConfig is the path of azure.json. Without it, the environment has to
 	// hold every setting.
 	CloudConfig string
@@ -87,11 +92,13 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := azconfig.Load(options.CloudConfig, options.Getenv)
+	config, err := loadConfig(options)
 	if err != nil {
 		return nil, fmt.Errorf("configuring Azure: %w", err)
 	}
+	shared := cmp.Or(options.Shared, &Shared{})
 	client, err := armapi.New(ctx, config, armapi.Settings{
+		Shared:         &shared.api,
 		CallsPerSecond: options.CallsPerSecond, Version: options.Version, Observe: options.Observe, HTTPClient: options.HTTPClient,
 	})
 	if err != nil {
@@ -99,7 +106,7 @@ func New(ctx context.Context, options Options) (cloud.Backend, error) {
 	}
 	b := &backend{
 		config: config, discovery: discovery, client: client,
-		catalogue: shape.NewCatalogue(client, config.Predictions), sets: make(map[string]*scaleSet),
+		catalogue: shared.catalogue(client, config.Predictions), sets: make(map[string]*scaleSet),
 	}
 	if options.Prices {
 		b.prices, err = prices.New(config, options.Getenv, options.HTTPClient, client, b.catalogue)

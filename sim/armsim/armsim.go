@@ -42,6 +42,10 @@ const TakenBackAfter = 20 * time.Second
 // Options choose among readings of Azure's behaviour. The zero value is the
 // likeliest one, with Uniform sets.
 type Options struct {
+	// ResourceGroup is that constant if it is empty. IDs are numbered from FirstSerial.
+	ResourceGroup string
+	FirstSerial   int
+
 	// Flexible makes AddGroup add sets in Flexible orchestration.
 	Flexible bool
 	// RollBack makes a failed allocation lower the capacity again, instead of
@@ -118,7 +122,9 @@ func New(options Options) *Sim {
 	options.DeleteTime = cmp.Or(options.DeleteTime, 5*time.Second)
 	options.DeallocateTime = cmp.Or(options.DeallocateTime, 40*time.Second)
 	options.StartTime = cmp.Or(options.StartTime, 10*time.Second)
+	options.ResourceGroup = cmp.Or(options.ResourceGroup, ResourceGroup)
 	s := &Sim{
+		serial:         options.FirstSerial,
 		options:        options,
 		sets:           map[string]*scaleSet{},
 		operations:     map[string]*operation{},
@@ -133,6 +139,16 @@ func New(options Options) *Sim {
 		s.ballast = ballast()
 	}
 	return s
+}
+
+// Options are those that it was made with, defaults included.
+func (s *Sim) Options() Options { return s.options }
+
+// HasOperation reports whether it has started the operation with that ID.
+func (s *Sim) HasOperation(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.operations[id] != nil
 }
 
 // AddGroup implements sim.Cloud.

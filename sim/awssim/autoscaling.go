@@ -97,7 +97,7 @@ func (c *Cloud) describeGroups(r *request) *apiError {
 func (g *group) write(r *request) {
 	d := &r.out
 	d.text("AutoScalingGroupName", g.name)
-	d.text("AutoScalingGroupARN", fmt.Sprintf("arn:aws:autoscaling:%s:%s:autoScalingGroup:%d:autoScalingGroupName/%s", Region, account, g.serial, g.name))
+	d.text("AutoScalingGroupARN", fmt.Sprintf("arn:aws:autoscaling:%s:%s:autoScalingGroup:%d:autoScalingGroupName/%s", g.cloud.region, account, g.serial, g.name))
 	d.number("MinSize", g.Min)
 	d.number("MaxSize", g.Max)
 	d.number("DesiredCapacity", g.desiredAt(r.seen()))

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// Region is where every group is.
+	// Region is that of New.
 	Region = "us-east-1"
 	// DiscoveryTag is on every group whose Settings do not take it off.
 	DiscoveryTag = "k8s.io/cluster-autoscaler/enabled"
@@ -34,6 +34,8 @@ const (
 
 // Cloud is one region of one account.
 type Cloud struct {
+	region string
+
 	mu     sync.Mutex
 	groups map[string]*group
 	names  []string // of groups, sorted, since pages need an order
@@ -54,15 +56,21 @@ type Cloud struct {
 	// terminations is nil unless their rate is limited.
 	terminations *rate.Limiter
 	// account is nil unless the rate of all Auto Scaling calls is.
-	account *rate.Limiter
-	calls   map[string]int
+	account  *rate.Limiter
+	calls    map[string]int
+	sessions []Session
 }
 
 var _ sim.Cloud = (*Cloud)(nil)
 
 // New returns a region with no groups.
-func New() *Cloud {
+func New() *Cloud { return NewIn(Region, 0) }
+
+// NewIn is New for another region, whose IDs are numbered from firstSerial.
+func NewIn(region string, firstSerial int) *Cloud {
 	c := &Cloud{
+		region:         region,
+		serial:         firstSerial,
 		groups:         map[string]*group{},
 		owners:         map[string]*group{},
 		configurations: map[string]Machine{},
@@ -73,6 +81,9 @@ func New() *Cloud {
 	c.AddTemplateVersion(DefaultTemplate, Machine{InstanceType: "m5.large", Image: LinuxImage})
 	return c
 }
+
+// Region is where its groups are.
+func (c *Cloud) Region() string { return c.region }
 
 // AddGroup implements sim.Cloud.
 func (c *Cloud) AddGroup(spec sim.GroupSpec) { c.AddGroupWith(spec, func(*Settings) {}) }
@@ -86,7 +97,7 @@ func (c *Cloud) AddGroupWith(spec sim.GroupSpec, edit func(*Settings)) {
 	if exists {
 		panic(fmt.Sprintf("awssim: group %q was added twice", spec.Name))
 	}
-	g := &group{cloud: c, name: spec.Name, serial: c.nextSerial(), launch: spec.Launch, Settings: defaultSettings(spec)}
+	g := &group{cloud: c, name: spec.Name, serial: c.nextSerial(), launch: spec.Launch, Settings: defaultSettings(c.region, spec)}
 	edit(&g.Settings)
 	now := time.Now()
 	for range spec.Running {

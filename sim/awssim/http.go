@@ -51,6 +51,7 @@ var operations = map[string]operation{
 	"DescribeSpotPriceHistory":                 {ec2API, false, (*Cloud).describeSpotPrices},
 	"GetProducts":                              {pricingAPI, false, (*Cloud).getProducts},
 	"DescribeNodegroup":                        {eksAPI, false, (*Cloud).describeNodegroup},
+	"AssumeRole":                               {stsAPI, false, (*Cloud).assumeRole},
 	"GetCallerIdentity":                        {stsAPI, false, (*Cloud).callerIdentity},
 }
 

@@ -72,10 +72,10 @@ type productRow struct {
 }
 
 // productRows surrounds a price with the other rows that AWS has for the same type.
-func productRows(p Price, hourly float64) []productRow {
+func (c *Cloud) productRows(p Price, hourly float64) []productRow {
 	row := func(factor float64, key, value string) productRow {
 		attributes := map[string]string{
-			"instanceType": p.InstanceType, "operatingSystem": "Linux", "regionCode": Region, "tenancy": "Shared",
+			"instanceType": p.InstanceType, "operatingSystem": "Linux", "regionCode": c.region, "tenancy": "Shared",
 			"preInstalledSw": "NA", "capacitystatus": "Used", "marketoption": "OnDemand", "licenseModel": "No License required",
 		}
 		if p.Windows {
@@ -122,7 +122,7 @@ func (c *Cloud) getProducts(r *request) *apiError {
 	}
 	var products []string
 	for _, p := range c.prices.sorted() {
-		for _, row := range productRows(p, c.prices.hourly[p]) {
+		for _, row := range c.productRows(p, c.prices.hourly[p]) {
 			differs := func(f struct{ Field, Value string }) bool { return row.attributes[f.Field] != f.Value }
 			if p.SpotZone == "" && !slices.ContainsFunc(input.Filters, differs) {
 				products = append(products, row.String())

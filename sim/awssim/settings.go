@@ -70,7 +70,7 @@ type Requirements struct {
 	OnDemandOverLowest, SpotOverLowest, SpotOfOnDemand int
 }
 
-func defaultSettings(spec sim.GroupSpec) Settings {
+func defaultSettings(region string, spec sim.GroupSpec) Settings {
 	tags := map[string]string{DiscoveryTag: "true"}
 	if spec.Undiscovered {
 		delete(tags, DiscoveryTag)
@@ -84,7 +84,7 @@ func defaultSettings(spec sim.GroupSpec) Settings {
 	return Settings{
 		Min:            spec.Min,
 		Max:            spec.Max,
-		Zones:          []string{Region + "a"},
+		Zones:          []string{region + "a"},
 		Tags:           tags,
 		Template:       TemplateRef{Name: DefaultTemplate, Version: "$Default"},
 		TerminatingFor: 20 * time.Second,

@@ -57,12 +57,14 @@ func (r *AWS) Backend(ctx context.Context, observe func(cloud.Call)) (cloud.Back
 }
 
 // Listen implements Rig.
-func (r *AWS) Listen(dir string) (Endpoint, error) {
+func (r *AWS) Listen(dir string) (Endpoint, error) { return r.listen(dir, r.Cloud) }
+
+func (r *AWS) listen(dir string, handler http.Handler) (Endpoint, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return Endpoint{}, fmt.Errorf("serving the AWS simulator: %w", err)
 	}
-	server := &http.Server{Handler: r.Cloud, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // it returns when Close is called
 	// Naming files that do not exist keeps the SDK away from the user's own.
 	absent := filepath.Join(dir, "no-aws-profile")

@@ -59,8 +59,10 @@ func (r *Azure) Backend(ctx context.Context, observe func(cloud.Call)) (cloud.Ba
 
 // Listen implements Rig. The client is made to trust the simulator through
 // SSL_CERT_FILE, which Go honours on Linux and the BSDs.
-func (r *Azure) Listen(dir string) (Endpoint, error) {
-	url, certificate, stop, err := serveTLS(r.Sim)
+func (r *Azure) Listen(dir string) (Endpoint, error) { return r.listen(dir, r.Sim) }
+
+func (r *Azure) listen(dir string, handler http.Handler) (Endpoint, error) {
+	url, certificate, stop, err := serveTLS(handler)
 	if err != nil {
 		return Endpoint{}, fmt.Errorf("serving the Azure simulator: %w", err)
 	}

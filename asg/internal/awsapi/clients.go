@@ -3,7 +3,6 @@ package awsapi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -86,19 +85,17 @@ type eksOperations struct {
 	DescribeNodegroup operation[eks.DescribeNodegroupInput, eks.DescribeNodegroupOutput, eks.Options]
 }
 
-// LoadConfig returns the given configuration, or else that of the environment.
-func LoadConfig(ctx context.Context, given *aws.Config) (aws.Config, error) {
+// LoadConfig returns the given configuration, or else that of the environment. If that names no
+// region, its own calls for credentials go to the given one.
+func LoadConfig(ctx context.Context, given *aws.Config, region string) (aws.Config, error) {
 	if given == nil {
 		// The SDK would otherwise write to standard error in a format of its own.
-		loaded, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}),
+		loaded, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}), config.WithDefaultRegion(region),
 			config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = attemptTimeout })))
 		if err != nil {
 			return aws.Config{}, fmt.Errorf("reading the AWS_* variables and the shared AWS config: %w", err)
 		}
 		given = &loaded
-	}
-	if given.Region == "" {
-		return aws.Config{}, errors.New("no AWS region is set: set AWS_REGION on this container")
 	}
 	return given.Copy(), nil
 }
@@ -106,8 +103,12 @@ func LoadConfig(ctx context.Context, given *aws.Config) (aws.Config, error) {
 // Settings are what the clients need beside the SDK's configuration.
 type Settings struct {
 	Overrides cloudconfig.Overrides
-	// Budget paces Auto Scaling's calls.
-	Budget *budget.Budget
+	// Budgets has those of Account, which is empty if it is not known. Each of Auto Scaling's
+	// is CallsPerSecond, and may save up for Burst calls.
+	Budgets        *Budgets
+	Account        string
+	CallsPerSecond float64
+	Burst          int
 	// Version goes into the user agent.
 	Version string
 	// Observe, if set, is told of every HTTP attempt.
@@ -124,7 +125,7 @@ func New(config aws.Config, options Settings) *Clients {
 			return stack.Deserialize.Add(watchAttempts(options.Observe), middleware.Before)
 		},
 	)
-	c := &Clients{Region: config.Region, budgets: lookupBudgets(options.Budget)}
+	c := &Clients{Region: config.Region, budgets: options.Budgets.of(config.Region, options)}
 	c.AutoScaling = autoscaling.NewFromConfig(config, func(o *autoscaling.Options) {
 		o.BaseEndpoint, o.HTTPSignerV4 = applyOverride(overrides, "autoscaling", c.Region, o.BaseEndpoint, o.HTTPSignerV4)
 	})

@@ -23,14 +23,41 @@ const (
 	productsBurst     = 5
 )
 
-// lookupBudgets takes the budget of Auto Scaling's calls, which share one limit.
-func lookupBudgets(autoScaling *budget.Budget) map[Action]*budget.Budget {
-	budgets := map[Action]*budget.Budget{DescribeConfigurations: autoScaling, GetProducts: budget.New(productsPerSecond, productsBurst)}
+// Budgets has one for each of AWS's limits, so that clients which share a limit share its budget. The
+// zero value is ready, for one call of New at a time.
+type Budgets struct{ byLimit map[limit]*budget.Budget }
+
+// limit is one that AWS keeps for an account in a region.
+type limit struct {
+	account, region string
+	action          Action
+}
+
+func (b *Budgets) of(region string, settings Settings) map[Action]*budget.Budget {
+	if b.byLimit == nil {
+		b.byLimit = make(map[limit]*budget.Budget)
+	}
+	get := func(region string, a Action, perSecond float64, burst int) *budget.Budget {
+		key := limit{settings.Account, region, a}
+		if b.byLimit[key] == nil {
+			b.byLimit[key] = budget.New(perSecond, burst)
+		}
+		return b.byLimit[key]
+	}
+	// All of Auto Scaling's calls share one limit, and one endpoint has the prices of many regions.
+	autoScaling := get(region, DescribeGroups, settings.CallsPerSecond, settings.Burst)
+	budgets := map[Action]*budget.Budget{
+		DescribeGroups: autoScaling, DescribeConfigurations: autoScaling,
+		GetProducts: get(priceListRegion(region), GetProducts, productsPerSecond, productsBurst),
+	}
 	for _, a := range []Action{DescribeTemplates, DescribeImages, DescribeTypes, MatchTypes, DescribeSpotPrices, DescribeNodegroup} {
-		budgets[a] = budget.New(lookupsPerSecond, lookupBurst)
+		budgets[a] = get(region, a, lookupsPerSecond, lookupBurst)
 	}
 	return budgets
 }
+
+// Budget paces Auto Scaling's calls.
+func (c *Clients) Budget() *budget.Budget { return c.budgets[DescribeGroups] }
 
 // gate admits a lookup to its own budget.
 func (c *Clients) gate(a Action) Gate {

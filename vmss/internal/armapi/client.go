@@ -61,6 +61,7 @@ type Call struct {
 
 // Settings are what a client needs beside the user's configuration.
 type Settings struct {
+	Shared *Shared
 	// CallsPerSecond caps polling as a whole. Zero means the default.
 	CallsPerSecond float64
 	// Version goes into the User-Agent header.
@@ -76,24 +77,20 @@ func New(ctx context.Context, config azconfig.Config, options Settings) (*Client
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{
-		Environment: env, Subscription: config.SubscriptionID, ResourceGroup: config.ResourceGroup,
-		Pacer: newPacer(options.CallsPerSecond), observe: options.Observe,
-	}
+	c := &Client{Environment: env, ResourceGroup: config.ResourceGroup, observe: options.Observe}
 	core := azcore.ClientOptions{Cloud: env.Configuration()}
 	if options.HTTPClient != nil {
 		core.Transport = options.HTTPClient
 	}
-	c.Credential, err = signin.New(config, core)
+	c.Credential, err = options.Shared.signIn(config, core)
 	if err != nil {
 		return nil, err
 	}
-	if c.Subscription == "" {
-		c.Subscription, err = azconfig.AskSubscription(ctx, options.HTTPClient)
-		if err != nil {
-			return nil, fmt.Errorf("no subscription: set ARM_SUBSCRIPTION_ID or subscriptionId; asking the instance metadata service failed: %w", err)
-		}
+	c.Subscription, err = options.Shared.subscription(ctx, config, options.HTTPClient)
+	if err != nil {
+		return nil, err
 	}
+	c.Pacer = &pacer{budgets: options.Shared.join(c.Subscription, options.CallsPerSecond), holds: make(map[holdKey]time.Time)}
 
 	// The SDK would repeat a write that may have taken effect, and a read without
 	// regard to the budget.

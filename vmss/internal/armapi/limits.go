@@ -67,6 +67,17 @@ var resourceExhausted = regexp.MustCompile(`Resource;0\b`)
 // its first call, and then runs to its end. If each call waited, readings on a
 // tight budget would time out half done, and the rest would mix old with new.
 type pacer struct {
+	*budgets
+
+	mu sync.Mutex
+	// holds are the times until which Azure has asked not to be called. They are one client's own: the
+	// limits are for a region, and another resource group may be in another.
+	holds map[holdKey]time.Time
+}
+
+// budgets are those of a subscription, which its clients share.
+type budgets struct {
+	clients   atomic.Int64
 	PerSecond float64
 	overall   *account
 	accounts  map[limit]*account
@@ -74,11 +85,10 @@ type pacer struct {
 	// queue lets one poll at a time wait for the budget, so that each makes up for
 	// what the last one overdrew.
 	queue chan struct{}
-
-	mu sync.Mutex
-	// holds are the times until which Azure has asked not to be called.
-	holds map[holdKey]time.Time
 }
+
+// Share is one client's part of a number of readings that the subscription has room for.
+func (b *budgets) Share(readings int) int { return max(1, readings/int(b.clients.Load())) }
 
 // holdKey has no set if the whole subscription is throttled.
 type holdKey struct{ api, set string }
@@ -104,15 +114,14 @@ func (a *account) charge() {
 	}
 }
 
-func newPacer(perSecond float64) *pacer {
+func newBudgets(perSecond float64) *budgets {
 	perSecond = min(cmp.Or(perSecond, defaultCallsPerSecond), maxCallsPerSecond)
-	p := &pacer{
+	p := &budgets{
 		PerSecond: perSecond,
 		overall:   &account{budget: budget.New(perSecond, int(perSecond*overallBurst.Seconds()))},
 		accounts:  make(map[limit]*account),
 		views:     newViewBudget(),
 		queue:     make(chan struct{}, 1),
-		holds:     make(map[holdKey]time.Time),
 	}
 	for _, l := range []limit{ListSetsLimit, listVMsLimit} {
 		p.accounts[l] = &account{budget: budget.New(l.HalfPerSecond(), l.burst/2)}
