@@ -15,8 +15,10 @@ type Pods interface {
 // Notice is a failure of a group, as anyone in the cluster may read it.
 type Notice struct {
 	Group, Reason string
-	// Refused says that the autoscaler's increase was answered with an error.
-	Refused bool
+	// Pods are pending, and fit the group.
+	Pods []PodID
+	// InBackoff says that the autoscaler is known to avoid the group for it.
+	InBackoff bool
 }
 
 // PodID names one pod.

@@ -29,8 +29,12 @@ func TestScenarios(t *testing.T) {
 				s.Prepare(cloud)
 				timing := s.Pace(scenario.Brisk)
 				w := newWorld(t, c, shim, cloud, timing, s.ScalesDown)
-				if s.Parks {
-					w.shimArgs = append(w.shimArgs, "--kubeconfig="+c.Kubeconfig)
+				w.shimArgs = append(w.shimArgs, "--kubeconfig="+c.Kubeconfig, "--pod-events")
+				if s.OldNodes {
+					if cluster.AutoscalerMinor(t) < 35 {
+						t.Skip("this autoscaler has no --max-node-startup-time")
+					}
+					w.autoscalerArgs = append(w.autoscalerArgs, "--max-node-startup-time=1s")
 				}
 				if s.Reconnects {
 					w.relay = newRelay(t)

@@ -126,7 +126,11 @@ func (w *world) Promote() {
 }
 
 func (w *world) AddNode(node camodel.Node) {
-	w.cluster.AddNode(w.t, cluster.Node{Name: node.Name, ProviderID: node.ProviderID, Labels: poolLabel(node.Pool), Ready: node.Ready})
+	labels := poolLabel(node.Pool)
+	if node.GPULabel != "" {
+		labels[node.GPULabel] = "gpu"
+	}
+	w.cluster.AddNode(w.t, cluster.Node{Name: node.Name, ProviderID: node.ProviderID, Labels: labels, Ready: node.Ready, HasGPU: node.HasGPU})
 }
 
 func (w *world) SetReady(name string, ready bool) {

@@ -3,6 +3,7 @@ package placeholder
 import (
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
@@ -85,10 +86,10 @@ func (v *View) adoptableMachines(now time.Time, caller Caller) (machines []*mach
 		if m.ownedBy(caller) || !m.promising(now) || !v.isYoung(now, caller, m) {
 			continue
 		}
-		registeredAt := m.seenBy(caller).registered
-		// A loop after the caller has met the Node, its pods have been scheduled.
-		inUse := !registeredAt.IsZero() && now.Sub(registeredAt) >= timers.Loop
-		late := !m.isRegistered() && v.halfOverdue(now, caller, &m.claim)
+		met := m.seenBy(caller).registered
+		// A loop after the caller has met a usable Node, its pods have been scheduled.
+		inUse := m.isDelivered() && !met.IsZero() && now.Sub(clock.Later(met, m.deliveredAt)) >= timers.Loop
+		late := !m.isDelivered() && v.halfOverdue(now, caller, &m.claim)
 		if !inUse && !late {
 			machines = append(machines, m)
 		}
@@ -97,10 +98,10 @@ func (v *View) adoptableMachines(now time.Time, caller Caller) (machines []*mach
 	return machines[min(v.supply.Surplus, len(machines)):]
 }
 
-// awaitedBy counts the caller's own capacity that has neither joined nor failed.
+// awaitedBy counts the caller's own capacity that has neither been delivered nor failed.
 func (v *View) awaitedBy(now time.Time, caller Caller) int {
 	slots := count(v.slots, func(s *slot) bool { return s.ownedBy(caller) && s.isOpen() && s.failure == nil })
-	machines := count(v.members, func(m *machine) bool { return m.ownedBy(caller) && m.promising(now) && !m.isRegistered() })
+	machines := count(v.members, func(m *machine) bool { return m.ownedBy(caller) && m.promising(now) && !m.isDelivered() })
 	return slots + machines
 }
 

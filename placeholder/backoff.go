@@ -35,10 +35,17 @@ func (v *View) noteGivenUp(now time.Time, caller Caller, c *claim, reason *cloud
 	case v.owedBackoff.takenIn == caller.loop():
 		// One backoff covers the whole group.
 	default:
-		v.owedBackoff.reason = reason
-		v.owedBackoff.at = now
+		v.owe(now, reason)
 	}
 }
+
+func (v *View) owe(now time.Time, reason *cloud.Failure) {
+	v.owedBackoff.reason = reason
+	v.owedBackoff.at = now
+}
+
+// NoteBackedOff records that the autoscaler's own status shows a backoff, so that none is owed.
+func (v *View) NoteBackedOff() { v.owedBackoff.reason = nil }
 
 // isBackoffDue reports whether the increase is the one to refuse. A refusal would have what is on its
 // way bought again in another group, so it is not made while anything is.
@@ -52,11 +59,15 @@ func (v *View) isBackoffDue(now time.Time, plan Increase) bool {
 }
 
 // noteTimeout handles the decrease with which autoscaler 1.36 follows a backoff
-// by its own clock. No backoff is owed for the machines that it goes on to delete.
+// by its own clock. No backoff is owed for the machines that it was waiting for.
 func (v *View) noteTimeout(caller Caller) {
 	for _, m := range v.members {
-		if m.ownedBy(caller) && !m.isRegistered() {
-			m.viewOf(caller).timedOut = true
+		if !m.ownedBy(caller) || m.isDelivered() {
+			continue
+		}
+		m.viewOf(caller).timedOut = true
+		if m.missedDeadline() && v.owedBackoff.reason == m.startup.failure {
+			v.NoteBackedOff()
 		}
 	}
 }

@@ -19,6 +19,8 @@ type Caller struct {
 	Defaults            Defaults
 	// Handover says that it has just started among capacity that is not its own.
 	Handover bool
+	// MetHeldNode says that a Node of any group has been held back from it in this loop.
+	MetHeldNode bool
 }
 
 // loopID names one loop of one client.
@@ -26,7 +28,7 @@ type loopID struct{ caller, number uint64 }
 
 func (c Caller) loop() loopID { return loopID{caller: c.ID, number: c.Loop} }
 
-// Defaults are what a caller has said of its own options. Zero durations are unknown.
+// Defaults are what a caller has said of its own options. A zero duration is unknown.
 type Defaults struct {
 	ProvisionTime, UnneededTime time.Duration
 	// Legacy says that it is older than 1.35, and takes no harm from a group's options.

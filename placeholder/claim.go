@@ -105,6 +105,15 @@ func (c *claim) viewOf(caller Caller) *callerView {
 	return &c.seen[len(c.seen)-1]
 }
 
+// noteShown starts the caller's clock for the capacity, if it is not running yet.
+func (c *claim) noteShown(now time.Time, caller Caller) *callerView {
+	seen := c.viewOf(caller)
+	if seen.shown.IsZero() {
+		seen.shown = caller.loopStart(now)
+	}
+	return seen
+}
+
 func (c *claim) errorShown() bool {
 	return slices.ContainsFunc(c.seen, func(s callerView) bool { return s.sawError })
 }

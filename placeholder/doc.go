@@ -14,7 +14,8 @@
 //
 // Every reading of the cloud ends in [View.Sync]. When one has a new machine, the machine takes the
 // slot's claim and the slot closes (slots.go), so the target stays as it is. When the autoscaler asks
-// about the machine's Node, [View.NoteNode] registers the machine, and the request has been met.
+// about the machine's Node, [View.NoteNode] registers the machine. The request has been met once that
+// Node is usable (usable.go). Until then, a Node that the autoscaler would misjudge is held back (holdback.go).
 //
 // # When it does not come
 //

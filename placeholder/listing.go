@@ -98,7 +98,7 @@ func (l *listing) showMachine(m *machine) Instance {
 		return instance
 	}
 
-	seen := l.noteShown(&m.claim)
+	seen := m.noteShown(l.now, l.caller)
 	// Only the owner's machines time out. Others may be working ones whose Nodes
 	// carry another provider ID, and the autoscaler spares the minimum of those.
 	overdue := m.ownedBy(l.caller) && v.overdue(l.now, l.caller, &m.claim)
@@ -122,7 +122,7 @@ func (l *listing) showSlot(s *slot) Instance {
 	if v.ownership.foreign {
 		return instance // The autoscaler could not delete it.
 	}
-	seen := l.noteShown(&s.claim)
+	seen := s.noteShown(l.now, l.caller)
 	overdue := v.overdue(l.now, l.caller, &s.claim)
 	if overdue && s.failure == nil {
 		s.setFailure(l.now, v.launchTimeout(l.caller))
@@ -150,15 +150,6 @@ func (l *listing) hides(instance Instance, c *claim) bool {
 		return false
 	}
 	return c.ownedBy(l.caller) && l.now.Sub(c.seenBy(l.caller).shown) >= l.givesUpAfter
-}
-
-// noteShown starts the caller's clock for the capacity, if it is not running yet.
-func (l *listing) noteShown(c *claim) *callerView {
-	seen := c.viewOf(l.caller)
-	if seen.shown.IsZero() {
-		seen.shown = l.caller.loopStart(l.now)
-	}
-	return seen
 }
 
 // due reports whether a failure, known since the given time, is to be listed.

@@ -46,6 +46,12 @@ type machine struct {
 	nodeSince time.Time
 	// spelling is the provider ID as the machine's Node has it, once known.
 	spelling string
+	// named is its Node, as a caller last named it.
+	named Node
+	// startup is set from when a new machine registers until a loop after its Node is usable.
+	startup *startup
+	// deliveredAt is when its Node was first usable, or zero.
+	deliveredAt time.Time
 	// firstRead is when it became a member.
 	firstRead time.Time
 	// launched is on our clock. It is zero for a machine of unknown age.
@@ -97,7 +103,8 @@ func (v *View) isYoung(now time.Time, caller Caller, m *machine) bool {
 
 // promising reports whether nothing is known to keep the machine from working.
 func (m *machine) promising(now time.Time) bool {
-	return m.isLive() && m.State != cloud.Stopped && m.Failure == nil && !m.undeletable(now)
+	failed := m.Failure != nil || m.missedDeadline()
+	return m.isLive() && m.State != cloud.Stopped && !failed && !m.undeletable(now)
 }
 
 // id is the spelling to list the machine under.

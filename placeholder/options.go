@@ -42,6 +42,9 @@ func (v *View) hasWindow(caller Caller) bool {
 	return caller.IsClient() && !caller.Defaults.Legacy && v.hasOptions(caller)
 }
 
+// OptionsMislead is hasWindow, for a finding.
+func (v *View) OptionsMislead(caller Caller) bool { return v.hasWindow(caller) }
+
 // enterLoop moves the window to the caller's present loop, and reports whether the caller has a window.
 // The pin is decided once for a loop, since the autoscaler caches the minimum for that long.
 func (v *View) enterLoop(now time.Time, caller Caller) (hasWindow bool) {

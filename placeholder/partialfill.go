@@ -16,7 +16,7 @@ func (v *View) holdSince(now time.Time, caller Caller) time.Time {
 			return false
 		}
 		if m.isRegistered() {
-			return now.Sub(m.nodeSince) < timers.Ready
+			return m.startup != nil || now.Sub(m.nodeSince) < timers.Ready
 		}
 		// A machine that follows one that died is the failure going on, not part of a fill.
 		retry := m.origin == unwanted || m.deaths() > 0

@@ -3,8 +3,6 @@ package placeholder
 import (
 	"strings"
 	"time"
-
-	"github.com/scaleshim/scaleshim/internal/core/news"
 )
 
 // Node is a Node that a caller has named.
@@ -13,6 +11,8 @@ type Node struct {
 	Kind       NodeKind
 	// Name is set for a Real one.
 	Name string
+	// HasGPULabel says that it has the label by which the autoscaler knows a GPU Node.
+	HasGPULabel bool
 }
 
 // NodeKind says what a Node is evidence of.
@@ -47,6 +47,7 @@ func (v *View) NoteNode(now time.Time, caller Caller, node Node) {
 		if m.id() != node.ProviderID {
 			m.spelling = node.ProviderID
 		}
+		m.named = node
 		v.register(now, caller, m)
 	}
 }
@@ -88,7 +89,7 @@ func (v *View) register(now time.Time, caller Caller, m *machine) {
 		m.node = registered
 		m.nodeSince = now
 		if m.isLive() {
-			v.noteJoined(now, caller, m)
+			v.beginStartup(now, caller, m)
 		}
 	}
 	if caller.IsClient() {
@@ -97,16 +98,5 @@ func (v *View) register(now time.Time, caller Caller, m *machine) {
 			seen.registered = now
 		}
 		seen.loop = caller.Loop
-	}
-}
-
-// noteJoined follows the first sight of a live machine's Node.
-func (v *View) noteJoined(now time.Time, caller Caller, m *machine) {
-	v.owedBackoff = owedBackoff{} // The group delivers.
-	if v.isYoung(now, caller, m) {
-		v.joinedAt = now
-	}
-	if m.owner != 0 {
-		v.emit(news.Event{Kind: news.Registered, Count: 1, Machine: m.id(), Took: now.Sub(m.launched), Waited: now.Sub(m.ownedAt)})
 	}
 }

@@ -40,6 +40,8 @@ func (v *View) Decrease(caller Caller, n int) (Released, error) {
 	}
 	v.noteTimeout(caller)
 	if len(v.slots) == 0 {
+		// The autoscaler misses the Nodes that are held back, and ends each loop in which it is refused.
+		v.releaseNodes()
 		return Released{}, fmt.Errorf("%w: all %d machines of the target exist; delete them by ID", ErrNoOpenSlots, v.target())
 	}
 	// Failed slots go first, and then the oldest, which have waited longest.

@@ -46,6 +46,9 @@ type Entry struct {
 	Deadline time.Time
 	// Failure may not have been listed yet.
 	Failure *cloud.Failure
+	// WaitsFor is why its Node is not usable, if it has one. HeldBack says that the Node maps to no group.
+	WaitsFor string
+	HeldBack bool
 }
 
 // Summarize counts as the given client would see things, and changes nothing.
@@ -73,7 +76,7 @@ func (v *View) Summarize(now time.Time, client Caller) Summary {
 	return s
 }
 
-// Entries describes the slots, the unregistered machines and the rest, in that
+// Entries describes the slots, the machines that are not delivered, and the rest, in that
 // order, with the given client's deadlines. It changes nothing.
 func (v *View) Entries(now time.Time, client Caller) []Entry {
 	entries := make([]Entry, 0, len(v.slots)+len(v.members))
@@ -87,11 +90,16 @@ func (v *View) Entries(now time.Time, client Caller) []Entry {
 	var registered []Entry
 	for _, m := range v.members {
 		entry := Entry{ID: m.id(), Phase: v.phase(now, client, m), Registered: m.isRegistered()}
-		if m.isRegistered() {
+		if m.isDelivered() {
 			registered = append(registered, entry)
 			continue
 		}
 		entry.Failure = cmp.Or(m.Failure, m.Setback)
+		if m.isStarting() {
+			entry.Failure = m.startup.failure
+			entry.WaitsFor = m.startup.waitsFor
+			entry.HeldBack = v.HoldsBack(client, m.named)
+		}
 		if deadline, running := v.deadline(client, &m.claim); running && m.isLive() && m.ownedBy(client) {
 			entry.Deadline = deadline
 		}
@@ -108,6 +116,10 @@ func (v *View) phase(now time.Time, client Caller, m *machine) Phase {
 		return PhaseParked
 	case !m.isLive():
 		return PhaseDeleting
+	case m.missedDeadline():
+		return PhaseFailed
+	case m.isStarting():
+		return PhaseBooting
 	case m.isRegistered():
 		return PhaseRunning
 	case m.Failure != nil || m.errorShown():

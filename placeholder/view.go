@@ -27,6 +27,9 @@ type Config struct {
 	StaleFor time.Duration
 	// ReadOnly says that nobody will name Nodes, so a machine that runs is not taken to be booting.
 	ReadOnly bool
+	// Watched says that there is a view of the cluster, so that LookAtNode and LookAtNodes will be called.
+	// Otherwise a Node is usable as soon as it registers.
+	Watched bool
 }
 
 // View is one group as callers are shown it. It is not safe for concurrent use.

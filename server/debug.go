@@ -41,7 +41,7 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 	overview := d.fleet.Overview()
 	response := &debug.StatusResponse{
 		CloudProvider: d.fleet.Traits().Name, ReadOnly: overview.ReadOnly, Findings: describeFindings(overview.Findings, maxErrorText),
-		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt),
+		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt), ClusterHealth: describeHealth(d.fleet.Health()),
 	}
 	if id := request.GetId(); id != "" {
 		status, entries, err := d.fleet.GroupStatus(id)
@@ -82,6 +82,7 @@ func describeGroup(status fleet.GroupStatus, textBytes int) *debug.Group {
 		FailingSince: timestamp(status.Failing.Since), FailureCount: size(status.Failing.Count), EstimatedBackoffEnd: timestamp(status.BackoffEnd),
 	}
 	share := min(textBytes/(1+2*len(status.Findings)+len(status.FailedWrites)), maxErrorText)
+	group.AutoscalerBackoffCode = text.Clip(status.Opinion.Code, share)
 	group.LastFailure = describeFailure(status.LastFailure, share)
 	if group.LastFailure != nil {
 		group.LastFailure.Age = since(status.LastFailureAt)
@@ -104,7 +105,7 @@ func describeFindings(findings []cloud.Finding, textBytes int) (described []*deb
 
 func describeInstance(entry placeholder.Entry) *debug.Instance {
 	instance := &debug.Instance{
-		Id: entry.ID, State: string(entry.Phase), Registered: entry.Registered,
+		Id: entry.ID, State: string(entry.Phase), Registered: entry.Registered, WaitsFor: entry.WaitsFor, HeldBack: entry.HeldBack,
 		Failure: describeFailure(entry.Failure, maxStatusText/maxStatusInstances),
 	}
 	if !entry.Deadline.IsZero() {

@@ -34,6 +34,9 @@ var errorCodes = []struct {
 	{fleet.ErrNotReady, codes.Unavailable},
 	{fleet.ErrBlind, codes.Unavailable},
 	{fleet.ErrSourceDown, codes.Unavailable},
+	{fleet.ErrNoView, codes.FailedPrecondition},
+	{fleet.ErrUnknownPod, codes.NotFound},
+	{fleet.ErrAmbiguousPod, codes.InvalidArgument},
 	{fleet.ErrPanicked, codes.Internal},
 	// Any other code would end autoscaler 1.30's loop for every group.
 	{lookup.ErrNoTemplate, codes.Unimplemented},

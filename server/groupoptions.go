@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
@@ -40,19 +41,21 @@ func overridden(defaults *pb.NodeGroupAutoscalingOptions, group nodetemplate.Opt
 	unneeded := valueOr(group.UnneededTime, either(defaults.GetScaleDownUnneededDuration(), defaults.GetScaleDownUnneededTime()))
 	unready := valueOr(group.UnreadyTime, either(defaults.GetScaleDownUnreadyDuration(), defaults.GetScaleDownUnreadyTime()))
 	provision := valueOr(group.ProvisionTime, provisionTime(defaults))
-	return &pb.NodeGroupAutoscalingOptions{
-		ScaleDownUtilizationThreshold:    valueOr(group.UtilizationThreshold, defaults.GetScaleDownUtilizationThreshold()),
-		ScaleDownGpuUtilizationThreshold: valueOr(group.GPUUtilizationThreshold, defaults.GetScaleDownGpuUtilizationThreshold()),
-		IgnoreDaemonSetsUtilization:      valueOr(group.IgnoreDaemonSetsUtilization, defaults.GetIgnoreDaemonSetsUtilization()),
-		ZeroOrMaxNodeScaling:             defaults.GetZeroOrMaxNodeScaling(),
 
-		ScaleDownUnneededDuration: durationpb.New(unneeded),
-		ScaleDownUnreadyDuration:  durationpb.New(unready),
-		MaxNodeProvisionDuration:  durationpb.New(provision),
-		ScaleDownUnneededTime:     &pb.LegacyDuration{Duration: int64(unneeded)},
-		ScaleDownUnreadyTime:      &pb.LegacyDuration{Duration: int64(unready)},
-		MaxNodeProvisionTime:      &pb.LegacyDuration{Duration: int64(provision)},
-	}
+	// The reply replaces all of the caller's options, so it keeps those that are newer than we are.
+	reply := &pb.NodeGroupAutoscalingOptions{}
+	proto.Merge(reply, defaults)
+	reply.ScaleDownUtilizationThreshold = valueOr(group.UtilizationThreshold, defaults.GetScaleDownUtilizationThreshold())
+	reply.ScaleDownGpuUtilizationThreshold = valueOr(group.GPUUtilizationThreshold, defaults.GetScaleDownGpuUtilizationThreshold())
+	reply.IgnoreDaemonSetsUtilization = valueOr(group.IgnoreDaemonSetsUtilization, defaults.GetIgnoreDaemonSetsUtilization())
+
+	reply.ScaleDownUnneededDuration = durationpb.New(unneeded)
+	reply.ScaleDownUnreadyDuration = durationpb.New(unready)
+	reply.MaxNodeProvisionDuration = durationpb.New(provision)
+	reply.ScaleDownUnneededTime = &pb.LegacyDuration{Duration: int64(unneeded)}
+	reply.ScaleDownUnreadyTime = &pb.LegacyDuration{Duration: int64(unready)}
+	reply.MaxNodeProvisionTime = &pb.LegacyDuration{Duration: int64(provision)}
+	return reply
 }
 
 func valueOr[T any](override *T, fallback T) T {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,6 +18,7 @@ import (
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
+	"github.com/scaleshim/scaleshim/sim/camodel"
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
@@ -65,14 +67,14 @@ func TestWhyAGroupCannotGrow(t *testing.T) {
 				wantStatus(h.t, h.increase("b", 1), codes.FailedPrecondition, "suspended")
 			},
 			metric: `scaleshim_group_failures_total{code="LaunchSuspended",group="b"} 1`,
-			told:   []cloud.Notice{{Group: "b", Reason: "LaunchSuspended (launches are suspended in the group)", Refused: true}},
+			told:   []cloud.Notice{{Group: "b", Reason: "LaunchSuspended (launches are suspended in the group)", InBackoff: true}},
 		},
 		"denied": {
 			cause: func(h *harness, aws *rig.AWS) {
 				aws.Deny("SetDesiredCapacity")
 				wantStatus(h.t, h.increase("b", 1), codes.PermissionDenied, "SetDesiredCapacity")
 			},
-			told: []cloud.Notice{{Group: "b", Reason: "PermissionDenied (the autoscaler lacks a permission in the cloud)", Refused: true}},
+			told: []cloud.Notice{{Group: "b", Reason: "PermissionDenied (the autoscaler lacks a permission in the cloud)", InBackoff: true}},
 		},
 		"at-maximum": {
 			cause:  func(h *harness, _ *rig.AWS) { h.check(h.increase("b", 4)) },
@@ -92,9 +94,16 @@ func TestWhyAGroupCannotGrow(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			on(t, "aws", func(t *testing.T, h *harness) {
 				var told pods
-				h.startWith(h.backend(), server.Options{Pods: &told})
+				var cluster camodel.Cluster
+				cluster.AddPods(1, "")
+				cluster.AddPods(1, "no group's pool")
+				h.startWith(h.backend(), server.Options{Pods: &told, Cluster: cluster.View()})
 				h.loop()
 				c.cause(h, h.cloud.(*rig.AWS))
+				synctest.Wait()
+				for i := range c.told {
+					c.told[i].Pods = []cloud.PodID{{Namespace: "default", Name: "work-1", UID: "1"}}
+				}
 				_, metrics := h.get("/metrics")
 				wantText(t, metrics, c.metric, fmt.Sprintf(`scaleshim_group_cannot_grow{group="b",reason=%q}`, reason))
 				if got := h.status("b").GetGroups()[0].GetCannotGrow(); got != strings.TrimPrefix(reason, "none") {

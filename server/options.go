@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 )
 
 // DefaultPartialFillWait covers the boot of a usual node.
@@ -48,7 +49,9 @@ type Options struct {
 
 	// Parking, if set, lets groups that ask for it park their machines.
 	Parking *Parking
-	// Pods, if set, is told of each failure that the autoscaler is told of.
+	// Cluster, if set, is watched. Without it, a Node counts as usable as soon as it registers.
+	Cluster mirror.Source
+	// Pods, if set, is told of each failure that the autoscaler is told of. It needs Cluster.
 	Pods cloud.Pods
 
 	// TLS, if set, admits only callers with a certificate from its client CA.

@@ -51,7 +51,9 @@ func (p *provider) NodeGroupForNode(ctx context.Context, request *pb.NodeGroupFo
 	if request.GetNode() == nil {
 		return nil, statusOf(invalid("the node is missing"))
 	}
-	group, found, err := connection(ctx).GroupForNode(nodeOf(request.GetNode()))
+	node := nodeOf(request.GetNode())
+	_, node.HasGPULabel = request.GetNode().GetLabels()[p.fleet.Traits().GPULabel]
+	group, found, err := connection(ctx).GroupForNode(node)
 	switch {
 	case err != nil:
 		return nil, statusOf(err)

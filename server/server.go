@@ -84,6 +84,7 @@ func New(backend cloud.Backend, options Options) (*Server, error) {
 			Store:               options.Store,
 			Nodes:               lot.Nodes,
 			Parking:             parking.Limits{Max: lot.Max, MaxAge: lot.MaxAge},
+			Cluster:             options.Cluster,
 			Pods:                options.Pods,
 			OnPanic:             func(cause any) { _ = chain.recovered(cause) },
 		}),

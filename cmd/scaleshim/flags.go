@@ -15,6 +15,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/kube/configmap"
 	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
+	"github.com/scaleshim/scaleshim/internal/kube/kubeview"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/vmss"
 )
@@ -23,16 +24,16 @@ var providers = []string{"aws", "azure"}
 
 // serveFlags are taken by doctor too, so that a command line can be checked as it is.
 type serveFlags struct {
-	provider, cloudConfig                 string
-	nodes, discovery                      []string
-	callBudget                            float64
-	scaleInProtection, prices             bool
-	address, extraAddress, metricsAddress string
-	extraAddressWrites, podEvents         bool
-	logLevel, logFormat                   string
-	kubeconfig, stateConfigMap            string
-	parking                               server.Parking
-	server                                server.Options
+	provider, cloudConfig                        string
+	nodes, discovery                             []string
+	callBudget                                   float64
+	scaleInProtection, prices                    bool
+	address, extraAddress, metricsAddress        string
+	extraAddressWrites, podEvents                bool
+	logLevel, logFormat                          string
+	kubeconfig, stateConfigMap, autoscalerStatus string
+	parking                                      server.Parking
+	server                                       server.Options
 	// given reports whether a flag is on the command line.
 	given func(name string) bool
 }
@@ -59,9 +60,11 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.server.IgnoreOptionTags, "ignore-option-tags", false, "do not pass autoscaling-options tags to the autoscaler")
 
 	flags.BoolVar(&f.podEvents, "pod-events", false, "when capacity fails, put a Warning event on the pods that wait for it")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes, for parking and --pod-events (default the pod's service account, and never $KUBECONFIG)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes (default the pod's service account, and never $KUBECONFIG)")
 	flags.StringVar(&f.stateConfigMap, "state-configmap", "",
 		"the ConfigMap, as `[NAMESPACE/]NAME`, in which notes outlive the pod; scaleshim creates it (default namespace: the pod's, or kube-system with --kubeconfig)")
+	flags.StringVar(&f.autoscalerStatus, "autoscaler-status", kubeview.DefaultStatus,
+		"the autoscaler's status ConfigMap, as `[NAMESPACE/]NAME`; with no namespace, the pod's and kube-system are tried")
 	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
 	flags.DurationVar(&f.parking.MaxAge, "max-parked-age", server.DefaultMaxParkedAge, "delete a machine that has been parked for this long")
 
@@ -111,6 +114,16 @@ func (f *serveFlags) prepare() error {
 		return err
 	}
 	f.parking.Nodes, f.server.Parking = nodes, &f.parking
+	statuses, err := kubeview.ParseStatusName(f.autoscalerStatus, configmap.PodNamespace())
+	if err != nil {
+		return fmt.Errorf("--autoscaler-status: %w", err)
+	}
+	// The view is optional, and needs a service account or --kubeconfig.
+	if config, err := nodes.Config(); err == nil {
+		if f.server.Cluster, err = kubeview.New(config, statuses); err != nil {
+			return err
+		}
+	}
 	if f.podEvents {
 		f.server.Pods = nodes.Pods()
 	}

@@ -38,6 +38,7 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
   scaleshim inject --image=registry.example/scaleshim:v1 < autoscaler.yaml
   scaleshim serve --cloud-provider=aws --nodes=0:10:workers
   scaleshim status
+  scaleshim why training/worker-0
   scaleshim events --since=12h`,
 		Version:       currentVersion(),
 		SilenceErrors: true,
@@ -46,6 +47,6 @@ deliver a node, it tells the autoscaler why, so that it backs off and moves on.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newDemo(), newStatus(), newEvents(), newReport(), newDoctor(), newInject(), newPolicy(), newVerify(), newVersion())
+	root.AddCommand(newServe(), newDemo(), newStatus(), newWhy(), newEvents(), newReport(), newDoctor(), newInject(), newPolicy(), newVerify(), newVersion())
 	return root
 }

@@ -84,7 +84,9 @@ type StatusResponse struct {
 	// When an autoscaler last began a loop. Unset if none has, as on a standby.
 	AutoscalerLastCall *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=autoscaler_last_call,json=autoscalerLastCall,proto3" json:"autoscaler_last_call,omitempty"`
 	// The server's clock.
-	Time          *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
+	// Unset without a view of the cluster.
+	ClusterHealth *ClusterHealth `protobuf:"bytes,12,opt,name=cluster_health,json=clusterHealth,proto3" json:"cluster_health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,6 +177,13 @@ func (x *StatusResponse) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *StatusResponse) GetClusterHealth() *ClusterHealth {
+	if x != nil {
+		return x.ClusterHealth
+	}
+	return nil
+}
+
 type Group struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -184,11 +193,11 @@ type Group struct {
 	Target int32 `protobuf:"varint,4,opt,name=target,proto3" json:"target,omitempty"`
 	// The size that the cloud has been asked for.
 	Desired int32 `protobuf:"varint,5,opt,name=desired,proto3" json:"desired,omitempty"`
-	// Live machines that have registered, or are too old to be booting.
+	// Live machines whose Node has been usable, or that are too old to be booting.
 	Running int32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
-	// Young machines that have not registered.
+	// Young machines that have no usable Node yet.
 	Booting int32 `protobuf:"varint,7,opt,name=booting,proto3" json:"booting,omitempty"`
-	// Machines that are listed with an error.
+	// Machines that are listed with an error, or whose Node was not usable in time.
 	Failed       int32 `protobuf:"varint,8,opt,name=failed,proto3" json:"failed,omitempty"`
 	Deleting     int32 `protobuf:"varint,9,opt,name=deleting,proto3" json:"deleting,omitempty"`
 	Placeholders int32 `protobuf:"varint,10,opt,name=placeholders,proto3" json:"placeholders,omitempty"`
@@ -221,12 +230,14 @@ type Group struct {
 	// Parked machines that are being started. A placeholder stands for each.
 	Starting int32 `protobuf:"varint,24,opt,name=starting,proto3" json:"starting,omitempty"`
 	// Why it cannot grow, or empty: "other-cluster", "paused", "suspended", "denied",
-	// "no-template", "at-maximum" or "backed-off".
+	// "no-template", "cluster-unhealthy", "at-maximum", "backed-off" or "unhealthy".
 	CannotGrow string `protobuf:"bytes,25,opt,name=cannot_grow,json=cannotGrow,proto3" json:"cannot_grow,omitempty"`
 	// What its tag pauses: "all", "scale-up", "scale-down", or empty.
-	Paused        string `protobuf:"bytes,26,opt,name=paused,proto3" json:"paused,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Paused string `protobuf:"bytes,26,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The error code in the autoscaler's own status, while that shows a backoff.
+	AutoscalerBackoffCode string `protobuf:"bytes,30,opt,name=autoscaler_backoff_code,json=autoscalerBackoffCode,proto3" json:"autoscaler_backoff_code,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
@@ -441,6 +452,13 @@ func (x *Group) GetPaused() string {
 	return ""
 }
 
+func (x *Group) GetAutoscalerBackoffCode() string {
+	if x != nil {
+		return x.AutoscalerBackoffCode
+	}
+	return ""
+}
+
 // Price is what the autoscaler is told that the group's next machine costs.
 type Price struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -642,7 +660,11 @@ type Instance struct {
 	// Time until it is reported as failed. Unset if no deadline is running.
 	TimeLeft *durationpb.Duration `protobuf:"bytes,4,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
 	// It may not have been shown to the autoscaler yet.
-	Failure       *Failure `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Why its Node is not usable yet, such as "does not offer nvidia.com/gpu".
+	WaitsFor string `protobuf:"bytes,6,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	// Set while the autoscaler is told that the Node has no group, so that it goes on waiting.
+	HeldBack      bool `protobuf:"varint,7,opt,name=held_back,json=heldBack,proto3" json:"held_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +734,329 @@ func (x *Instance) GetFailure() *Failure {
 	return nil
 }
 
+func (x *Instance) GetWaitsFor() string {
+	if x != nil {
+		return x.WaitsFor
+	}
+	return ""
+}
+
+func (x *Instance) GetHeldBack() bool {
+	if x != nil {
+		return x.HeldBack
+	}
+	return false
+}
+
+// ClusterHealth is the autoscaler's opinion of all Nodes.
+type ClusterHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set while it scales nothing, since too many are unready.
+	Halted  bool  `protobuf:"varint,1,opt,name=halted,proto3" json:"halted,omitempty"`
+	Nodes   int32 `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Unready int32 `protobuf:"varint,3,opt,name=unready,proto3" json:"unready,omitempty"`
+	// Set if its status ConfigMap cannot be read, so that this goes by its default flags.
+	Estimated     bool `protobuf:"varint,4,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterHealth) Reset() {
+	*x = ClusterHealth{}
+	mi := &file_debug_debug_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterHealth) ProtoMessage() {}
+
+func (x *ClusterHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterHealth.ProtoReflect.Descriptor instead.
+func (*ClusterHealth) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ClusterHealth) GetHalted() bool {
+	if x != nil {
+		return x.Halted
+	}
+	return false
+}
+
+func (x *ClusterHealth) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ClusterHealth) GetUnready() int32 {
+	if x != nil {
+		return x.Unready
+	}
+	return 0
+}
+
+func (x *ClusterHealth) GetEstimated() bool {
+	if x != nil {
+		return x.Estimated
+	}
+	return false
+}
+
+type WhyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If it is empty: "default", or else the only one with a waiting pod of that name.
+	Namespace     string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyRequest) Reset() {
+	*x = WhyRequest{}
+	mi := &file_debug_debug_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyRequest) ProtoMessage() {}
+
+func (x *WhyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
+func (*WhyRequest) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WhyRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *WhyRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type WhyResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Why the autoscaler buys nothing for the pod, whatever the groups. Usually empty.
+	Ignored       string         `protobuf:"bytes,3,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	ClusterHealth *ClusterHealth `protobuf:"bytes,4,opt,name=cluster_health,json=clusterHealth,proto3" json:"cluster_health,omitempty"`
+	Groups        []*GroupFit    `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	// What the scheduler or the autoscaler judges and scaleshim does not, and those of
+	// them that this pod has.
+	NotJudged        []string `protobuf:"bytes,6,rep,name=not_judged,json=notJudged,proto3" json:"not_judged,omitempty"`
+	UsedAndNotJudged []string `protobuf:"bytes,7,rep,name=used_and_not_judged,json=usedAndNotJudged,proto3" json:"used_and_not_judged,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *WhyResponse) Reset() {
+	*x = WhyResponse{}
+	mi := &file_debug_debug_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyResponse) ProtoMessage() {}
+
+func (x *WhyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
+func (*WhyResponse) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *WhyResponse) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *WhyResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WhyResponse) GetIgnored() string {
+	if x != nil {
+		return x.Ignored
+	}
+	return ""
+}
+
+func (x *WhyResponse) GetClusterHealth() *ClusterHealth {
+	if x != nil {
+		return x.ClusterHealth
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetGroups() []*GroupFit {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetNotJudged() []string {
+	if x != nil {
+		return x.NotJudged
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetUsedAndNotJudged() []string {
+	if x != nil {
+		return x.UsedAndNotJudged
+	}
+	return nil
+}
+
+type GroupFit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// "yes", "no", or "unknown" for a group without a node template.
+	Fits string `protobuf:"bytes,2,opt,name=fits,proto3" json:"fits,omitempty"`
+	// What keeps the pod off a new Node. Each starts with "label:", "node affinity:",
+	// "taint:" or "resource:".
+	Misfits []string `protobuf:"bytes,3,rep,name=misfits,proto3" json:"misfits,omitempty"`
+	// As Group.cannot_grow, or "left-out".
+	CannotGrow string `protobuf:"bytes,4,opt,name=cannot_grow,json=cannotGrow,proto3" json:"cannot_grow,omitempty"`
+	// The last failure, unless the group has got over it.
+	Failure *Failure `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Placeholders and booting machines.
+	Upcoming      int32 `protobuf:"varint,6,opt,name=upcoming,proto3" json:"upcoming,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupFit) Reset() {
+	*x = GroupFit{}
+	mi := &file_debug_debug_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupFit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupFit) ProtoMessage() {}
+
+func (x *GroupFit) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupFit.ProtoReflect.Descriptor instead.
+func (*GroupFit) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GroupFit) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GroupFit) GetFits() string {
+	if x != nil {
+		return x.Fits
+	}
+	return ""
+}
+
+func (x *GroupFit) GetMisfits() []string {
+	if x != nil {
+		return x.Misfits
+	}
+	return nil
+}
+
+func (x *GroupFit) GetCannotGrow() string {
+	if x != nil {
+		return x.CannotGrow
+	}
+	return ""
+}
+
+func (x *GroupFit) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *GroupFit) GetUpcoming() int32 {
+	if x != nil {
+		return x.Upcoming
+	}
+	return 0
+}
+
 type LeftOut struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -722,7 +1067,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +1079,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +1092,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+	return file_debug_debug_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LeftOut) GetId() string {
@@ -772,7 +1117,7 @@ type FlagsRequest struct {
 
 func (x *FlagsRequest) Reset() {
 	*x = FlagsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +1129,7 @@ func (x *FlagsRequest) String() string {
 func (*FlagsRequest) ProtoMessage() {}
 
 func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +1142,7 @@ func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
 func (*FlagsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+	return file_debug_debug_proto_rawDescGZIP(), []int{12}
 }
 
 type FlagsResponse struct {
@@ -810,7 +1155,7 @@ type FlagsResponse struct {
 
 func (x *FlagsResponse) Reset() {
 	*x = FlagsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -822,7 +1167,7 @@ func (x *FlagsResponse) String() string {
 func (*FlagsResponse) ProtoMessage() {}
 
 func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -835,7 +1180,7 @@ func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
 func (*FlagsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+	return file_debug_debug_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FlagsResponse) GetFlags() []string {
@@ -860,7 +1205,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1217,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1230,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+	return file_debug_debug_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EventsRequest) GetId() string {
@@ -925,7 +1270,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1282,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1295,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{11}
+	return file_debug_debug_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -992,7 +1337,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1349,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1362,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{12}
+	return file_debug_debug_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Cursor) GetProcess() string {
@@ -1056,7 +1401,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1413,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1426,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{13}
+	return file_debug_debug_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -1163,7 +1508,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1520,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1533,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{14}
+	return file_debug_debug_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Write) GetKind() string {
@@ -1227,7 +1572,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1584,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1597,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{15}
+	return file_debug_debug_proto_rawDescGZIP(), []int{19}
 }
 
 type ReportResponse struct {
@@ -1268,7 +1613,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1625,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1638,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{16}
+	return file_debug_debug_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportResponse) GetSince() *timestamppb.Timestamp {
@@ -1344,7 +1689,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1701,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1714,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{17}
+	return file_debug_debug_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GroupReport) GetId() string {
@@ -1438,7 +1783,7 @@ type FailureCount struct {
 
 func (x *FailureCount) Reset() {
 	*x = FailureCount{}
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1795,7 @@ func (x *FailureCount) String() string {
 func (*FailureCount) ProtoMessage() {}
 
 func (x *FailureCount) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1808,7 @@ func (x *FailureCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureCount.ProtoReflect.Descriptor instead.
 func (*FailureCount) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{18}
+	return file_debug_debug_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FailureCount) GetCode() string {
@@ -1491,7 +1836,7 @@ type Blocked struct {
 
 func (x *Blocked) Reset() {
 	*x = Blocked{}
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1848,7 @@ func (x *Blocked) String() string {
 func (*Blocked) ProtoMessage() {}
 
 func (x *Blocked) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1861,7 @@ func (x *Blocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocked.ProtoReflect.Descriptor instead.
 func (*Blocked) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{19}
+	return file_debug_debug_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Blocked) GetReason() string {
@@ -1550,7 +1895,7 @@ type Shortfall struct {
 
 func (x *Shortfall) Reset() {
 	*x = Shortfall{}
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1907,7 @@ func (x *Shortfall) String() string {
 func (*Shortfall) ProtoMessage() {}
 
 func (x *Shortfall) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1920,7 @@ func (x *Shortfall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
 func (*Shortfall) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{20}
+	return file_debug_debug_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Shortfall) GetTime() *timestamppb.Timestamp {
@@ -1619,7 +1964,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\n" +
 	"\x11debug/debug.proto\x12\x12scaleshim.debug.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rStatusRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x95\x03\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xdf\x03\n" +
 	"\x0eStatusResponse\x12%\n" +
 	"\x0ecloud_provider\x18\x01 \x01(\tR\rcloudProvider\x121\n" +
 	"\x06groups\x18\x02 \x03(\v2\x19.scaleshim.debug.v1.GroupR\x06groups\x126\n" +
@@ -1629,7 +1974,8 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\bfindings\x18\x05 \x03(\v2\x1b.scaleshim.debug.v1.FindingR\bfindings\x12\x1b\n" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
-	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xec\a\n" +
+	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12H\n" +
+	"\x0ecluster_health\x18\f \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\"\xa4\b\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1659,7 +2005,8 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\bstarting\x18\x18 \x01(\x05R\bstarting\x12\x1f\n" +
 	"\vcannot_grow\x18\x19 \x01(\tR\n" +
 	"cannotGrow\x12\x16\n" +
-	"\x06paused\x18\x1a \x01(\tR\x06paused\"d\n" +
+	"\x06paused\x18\x1a \x01(\tR\x06paused\x126\n" +
+	"\x17autoscaler_backoff_code\x18\x1e \x01(\tR\x15autoscalerBackoffCode\"d\n" +
 	"\x05Price\x12\x16\n" +
 	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +
@@ -1672,7 +2019,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\aFinding\x12\x1a\n" +
 	"\bseverity\x18\x01 \x01(\tR\bseverity\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\x12\x16\n" +
-	"\x06remedy\x18\x03 \x01(\tR\x06remedy\"\xbf\x01\n" +
+	"\x06remedy\x18\x03 \x01(\tR\x06remedy\"\xf9\x01\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1e\n" +
@@ -1680,7 +2027,35 @@ const file_debug_debug_proto_rawDesc = "" +
 	"registered\x18\x03 \x01(\bR\n" +
 	"registered\x126\n" +
 	"\ttime_left\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x125\n" +
-	"\afailure\x18\x05 \x01(\v2\x1b.scaleshim.debug.v1.FailureR\afailure\"1\n" +
+	"\afailure\x18\x05 \x01(\v2\x1b.scaleshim.debug.v1.FailureR\afailure\x12\x1b\n" +
+	"\twaits_for\x18\x06 \x01(\tR\bwaitsFor\x12\x1b\n" +
+	"\theld_back\x18\a \x01(\bR\bheldBack\"u\n" +
+	"\rClusterHealth\x12\x16\n" +
+	"\x06halted\x18\x01 \x01(\bR\x06halted\x12\x14\n" +
+	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x18\n" +
+	"\aunready\x18\x03 \x01(\x05R\aunready\x12\x1c\n" +
+	"\testimated\x18\x04 \x01(\bR\testimated\">\n" +
+	"\n" +
+	"WhyRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xa7\x02\n" +
+	"\vWhyResponse\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\aignored\x18\x03 \x01(\tR\aignored\x12H\n" +
+	"\x0ecluster_health\x18\x04 \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\x124\n" +
+	"\x06groups\x18\x05 \x03(\v2\x1c.scaleshim.debug.v1.GroupFitR\x06groups\x12\x1d\n" +
+	"\n" +
+	"not_judged\x18\x06 \x03(\tR\tnotJudged\x12-\n" +
+	"\x13used_and_not_judged\x18\a \x03(\tR\x10usedAndNotJudged\"\xbc\x01\n" +
+	"\bGroupFit\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04fits\x18\x02 \x01(\tR\x04fits\x12\x18\n" +
+	"\amisfits\x18\x03 \x03(\tR\amisfits\x12\x1f\n" +
+	"\vcannot_grow\x18\x04 \x01(\tR\n" +
+	"cannotGrow\x125\n" +
+	"\afailure\x18\x05 \x01(\v2\x1b.scaleshim.debug.v1.FailureR\afailure\x12\x1a\n" +
+	"\bupcoming\x18\x06 \x01(\x05R\bupcoming\"1\n" +
 	"\aLeftOut\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x0e\n" +
@@ -1742,9 +2117,10 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x121\n" +
 	"\x06lasted\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06lasted\x12\x18\n" +
-	"\aongoing\x18\x05 \x01(\bR\aongoing2X\n" +
+	"\aongoing\x18\x05 \x01(\bR\aongoing2\xa0\x01\n" +
 	"\x05Debug\x12O\n" +
-	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse2\xf9\x01\n" +
+	"\x06Status\x12!.scaleshim.debug.v1.StatusRequest\x1a\".scaleshim.debug.v1.StatusResponse\x12F\n" +
+	"\x03Why\x12\x1e.scaleshim.debug.v1.WhyRequest\x1a\x1f.scaleshim.debug.v1.WhyResponse2\xf9\x01\n" +
 	"\aRecords\x12L\n" +
 	"\x05Flags\x12 .scaleshim.debug.v1.FlagsRequest\x1a!.scaleshim.debug.v1.FlagsResponse\x12O\n" +
 	"\x06Events\x12!.scaleshim.debug.v1.EventsRequest\x1a\".scaleshim.debug.v1.EventsResponse\x12O\n" +
@@ -1762,7 +2138,7 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
@@ -1771,73 +2147,83 @@ var file_debug_debug_proto_goTypes = []any{
 	(*Failure)(nil),               // 4: scaleshim.debug.v1.Failure
 	(*Finding)(nil),               // 5: scaleshim.debug.v1.Finding
 	(*Instance)(nil),              // 6: scaleshim.debug.v1.Instance
-	(*LeftOut)(nil),               // 7: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),          // 8: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),         // 9: scaleshim.debug.v1.FlagsResponse
-	(*EventsRequest)(nil),         // 10: scaleshim.debug.v1.EventsRequest
-	(*EventsResponse)(nil),        // 11: scaleshim.debug.v1.EventsResponse
-	(*Cursor)(nil),                // 12: scaleshim.debug.v1.Cursor
-	(*Event)(nil),                 // 13: scaleshim.debug.v1.Event
-	(*Write)(nil),                 // 14: scaleshim.debug.v1.Write
-	(*ReportRequest)(nil),         // 15: scaleshim.debug.v1.ReportRequest
-	(*ReportResponse)(nil),        // 16: scaleshim.debug.v1.ReportResponse
-	(*GroupReport)(nil),           // 17: scaleshim.debug.v1.GroupReport
-	(*FailureCount)(nil),          // 18: scaleshim.debug.v1.FailureCount
-	(*Blocked)(nil),               // 19: scaleshim.debug.v1.Blocked
-	(*Shortfall)(nil),             // 20: scaleshim.debug.v1.Shortfall
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*ClusterHealth)(nil),         // 7: scaleshim.debug.v1.ClusterHealth
+	(*WhyRequest)(nil),            // 8: scaleshim.debug.v1.WhyRequest
+	(*WhyResponse)(nil),           // 9: scaleshim.debug.v1.WhyResponse
+	(*GroupFit)(nil),              // 10: scaleshim.debug.v1.GroupFit
+	(*LeftOut)(nil),               // 11: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),          // 12: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),         // 13: scaleshim.debug.v1.FlagsResponse
+	(*EventsRequest)(nil),         // 14: scaleshim.debug.v1.EventsRequest
+	(*EventsResponse)(nil),        // 15: scaleshim.debug.v1.EventsResponse
+	(*Cursor)(nil),                // 16: scaleshim.debug.v1.Cursor
+	(*Event)(nil),                 // 17: scaleshim.debug.v1.Event
+	(*Write)(nil),                 // 18: scaleshim.debug.v1.Write
+	(*ReportRequest)(nil),         // 19: scaleshim.debug.v1.ReportRequest
+	(*ReportResponse)(nil),        // 20: scaleshim.debug.v1.ReportResponse
+	(*GroupReport)(nil),           // 21: scaleshim.debug.v1.GroupReport
+	(*FailureCount)(nil),          // 22: scaleshim.debug.v1.FailureCount
+	(*Blocked)(nil),               // 23: scaleshim.debug.v1.Blocked
+	(*Shortfall)(nil),             // 24: scaleshim.debug.v1.Shortfall
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
-	7,  // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
+	11, // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
 	5,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
-	21, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
-	21, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
-	4,  // 5: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	22, // 6: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	5,  // 7: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	6,  // 8: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	21, // 9: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
-	21, // 10: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
-	13, // 11: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
-	3,  // 12: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
-	22, // 13: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
-	22, // 14: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	22, // 15: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	4,  // 16: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	21, // 17: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
-	12, // 18: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
-	13, // 19: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
-	12, // 20: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
-	21, // 21: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
-	21, // 22: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 23: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
-	14, // 24: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
-	21, // 25: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
-	21, // 26: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
-	17, // 27: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
-	18, // 28: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
-	22, // 29: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
-	22, // 30: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
-	19, // 31: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
-	20, // 32: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
-	22, // 33: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
-	21, // 34: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
-	22, // 35: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
-	0,  // 36: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	8,  // 37: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	10, // 38: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
-	15, // 39: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
-	1,  // 40: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	9,  // 41: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	11, // 42: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
-	16, // 43: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
-	40, // [40:44] is the sub-list for method output_type
-	36, // [36:40] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	25, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	25, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	7,  // 5: scaleshim.debug.v1.StatusResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	4,  // 6: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	26, // 7: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	5,  // 8: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	6,  // 9: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	25, // 10: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	25, // 11: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	17, // 12: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
+	3,  // 13: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
+	26, // 14: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	26, // 15: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	26, // 16: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	4,  // 17: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	7,  // 18: scaleshim.debug.v1.WhyResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	10, // 19: scaleshim.debug.v1.WhyResponse.groups:type_name -> scaleshim.debug.v1.GroupFit
+	4,  // 20: scaleshim.debug.v1.GroupFit.failure:type_name -> scaleshim.debug.v1.Failure
+	25, // 21: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	16, // 22: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
+	17, // 23: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
+	16, // 24: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
+	25, // 25: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	25, // 26: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 27: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
+	18, // 28: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
+	25, // 29: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
+	25, // 30: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
+	21, // 31: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
+	22, // 32: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
+	26, // 33: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
+	26, // 34: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
+	23, // 35: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
+	24, // 36: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
+	26, // 37: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
+	25, // 38: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
+	26, // 39: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
+	0,  // 40: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	8,  // 41: scaleshim.debug.v1.Debug.Why:input_type -> scaleshim.debug.v1.WhyRequest
+	12, // 42: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	14, // 43: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	19, // 44: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
+	1,  // 45: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	9,  // 46: scaleshim.debug.v1.Debug.Why:output_type -> scaleshim.debug.v1.WhyResponse
+	13, // 47: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	15, // 48: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	20, // 49: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
+	45, // [45:50] is the sub-list for method output_type
+	40, // [40:45] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -1851,7 +2237,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

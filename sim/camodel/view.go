@@ -97,6 +97,18 @@ func (n Node) object() *corev1.Node {
 	return object
 }
 
+// PoolOf returns the pool that a pod selects, by the pod's name in the View.
+func (c *Cluster) PoolOf(name string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pods {
+		if podName(p.serial) == name {
+			return p.pool
+		}
+	}
+	return ""
+}
+
 func podName(serial int) string { return "work-" + strconv.Itoa(serial) }
 
 func (p pod) object() *corev1.Pod {

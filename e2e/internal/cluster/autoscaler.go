@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -74,7 +75,7 @@ type Autoscaler struct {
 	Env []string
 }
 
-// StartAutoscaler starts the binary that CA_BIN names. It returns at once; to
+// StartAutoscaler starts the binary that CA_BIN names, with any flags in CA_ARGS. It returns at once; to
 // wait for the first loop, call AwaitLog with LoopStart.
 func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
 	t.Helper()
@@ -87,7 +88,7 @@ func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
 		"--scan-interval=1s", "--leader-elect=false", "-v=4",
 		// The default of 5 would stretch loops that come this often.
 		"--kube-client-qps=100", "--kube-client-burst=100",
-	}, a.Args, []string{"--address=" + metrics})...)
+	}, strings.Fields(os.Getenv("CA_ARGS")), a.Args, []string{"--address=" + metrics})...)
 	p.metricsAddress = metrics
 	return p
 }

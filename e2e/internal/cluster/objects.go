@@ -5,17 +5,22 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
 	nodesPath      = "/api/v1/nodes"
+	csiNodesPath   = "/apis/storage.k8s.io/v1/csinodes"
+	eventsPath     = "/api/v1/namespaces/default/events"
 	podsPath       = "/api/v1/namespaces/default/pods"
 	configMapsPath = "/api/v1/namespaces/kube-system/configmaps"
+	gpu            = "nvidia.com/gpu"
 	// atOnce deletes pods without waiting for a kubelet to confirm.
 	atOnce = "?gracePeriodSeconds=0"
 )
@@ -26,7 +31,7 @@ var notReady = corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintE
 type Node struct {
 	Name, ProviderID string
 	Labels           map[string]string
-	Ready            bool
+	Ready, HasGPU    bool
 }
 
 // AddNode registers a Node, as its kubelet would.
@@ -37,7 +42,25 @@ func (c *Cluster) AddNode(t testing.TB, node Node) {
 
 // TryAddNode is AddNode for any goroutine.
 func (c *Cluster) TryAddNode(node Node) error {
-	return c.Do(http.MethodPost, nodesPath, node.object(), nil)
+	return c.register(node.object())
+}
+
+// register makes the CSINode first, as a kubelet does before its Node is Ready. An autoscaler with
+// --enable-csi-node-aware-scheduling needs one for each Node.
+func (c *Cluster) register(node *corev1.Node) error {
+	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
+	if err := c.Do(http.MethodPost, csiNodesPath, csiNode, nil); err != nil && !strings.Contains(err.Error(), string(metav1.StatusReasonAlreadyExists)) {
+		return err
+	}
+	return c.Do(http.MethodPost, nodesPath, node, nil)
+}
+
+// OfferGPU does what a device plugin would.
+func (c *Cluster) OfferGPU(t testing.TB, name string) {
+	t.Helper()
+	patch := fmt.Appendf(nil, `{"status":{"capacity":{%[1]q:"1"},"allocatable":{%[1]q:"1"}}}`, gpu)
+	_, err := c.send(http.MethodPatch, nodesPath+"/"+name+"/status", "application/merge-patch+json", patch)
+	check(t, err)
 }
 
 func (n Node) object() *corev1.Node {
@@ -47,6 +70,9 @@ func (n Node) object() *corev1.Node {
 		corev1.ResourceCPU:    resource.MustParse("2"),
 		corev1.ResourceMemory: resource.MustParse("8Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
+	}
+	if n.HasGPU {
+		size[gpu] = resource.MustParse("1")
 	}
 	object := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels},
@@ -66,7 +92,7 @@ func (c *Cluster) addControlPlaneNode(t testing.TB) {
 	t.Helper()
 	node := Node{Name: "control-plane", Ready: true}.object()
 	node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
-	check(t, c.Do(http.MethodPost, nodesPath, node, nil))
+	check(t, c.register(node))
 }
 
 // SetReady makes a NotReady Node ready, and then takes the not-ready taint off.
@@ -133,17 +159,47 @@ func (c *Cluster) RemoveNode(t testing.TB, name string) {
 // AddPods creates pods that each fill a Node. The selector may be nil.
 func (c *Cluster) AddPods(t testing.TB, n int, selector map[string]string) {
 	t.Helper()
+	c.addPods(t, n, selector, nil)
+}
+
+// AddGPUPods is AddPods for pods that need a GPU.
+func (c *Cluster) AddGPUPods(t testing.TB, n int, selector map[string]string) {
+	t.Helper()
+	c.addPods(t, n, selector, corev1.ResourceList{gpu: resource.MustParse("1")})
+}
+
+func (c *Cluster) addPods(t testing.TB, n int, selector map[string]string, limits corev1.ResourceList) {
+	t.Helper()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "work-"},
 		Spec: corev1.PodSpec{NodeSelector: selector, Containers: []corev1.Container{{
 			Name:      "work",
 			Image:     "never-pulled",
-			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")}},
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")}, Limits: limits},
 		}}},
 	}
 	for range n {
 		check(t, c.Do(http.MethodPost, podsPath, pod, nil))
 	}
+}
+
+// PodEvent is an event, with the node selector of its pod.
+type PodEvent struct {
+	Selector map[string]string
+	Message  string
+}
+
+// PodEvents returns the events that a component has put on the pods of the default namespace.
+func (c *Cluster) PodEvents(t testing.TB, component string) (found []PodEvent) {
+	t.Helper()
+	var events corev1.EventList
+	check(t, c.Do(http.MethodGet, eventsPath+"?fieldSelector=source%3D"+component, nil, &events))
+	for _, event := range events.Items {
+		var pod corev1.Pod
+		check(t, c.Do(http.MethodGet, podsPath+"/"+event.InvolvedObject.Name, nil, &pod))
+		found = append(found, PodEvent{Selector: pod.Spec.NodeSelector, Message: event.Message})
+	}
+	return found
 }
 
 // Pending counts the pods of the default namespace that have no Node.
@@ -173,6 +229,7 @@ func (c *Cluster) Reset(t testing.TB) {
 	t.Helper()
 	for _, collection := range []string{
 		podsPath + atOnce,
+		eventsPath + "?fieldSelector=source%3Dscaleshim",
 		nodesPath + "?fieldSelector=metadata.name!%3Dcontrol-plane",
 		configMapsPath + "?fieldSelector=metadata.name%3Dcluster-autoscaler-priority-expander",
 		configMapsPath + "?fieldSelector=metadata.name%3Dcluster-autoscaler-status",

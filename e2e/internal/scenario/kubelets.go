@@ -20,6 +20,9 @@ type boot struct {
 	wrongID bool
 	// noID gives it none, and the name that the cloud has for the machine.
 	noID bool
+	// hasGPU has its Node offer a GPU at once. gpuLabel is the autoscaler's GPU label, if the Node has that.
+	hasGPU   bool
+	gpuLabel string
 }
 
 type node struct {
@@ -35,7 +38,7 @@ func (r *run) tend() {
 	}
 	for _, group := range []string{First, Second} {
 		for i, machine := range r.Cloud.State(group).Machines {
-			plan := boot{joins: quickBoot}
+			plan := boot{joins: quickBoot, hasGPU: r.secondHasGPUs}
 			if group == First {
 				plan = r.boot(i)
 			}
@@ -93,7 +96,7 @@ func (r *run) register(group, name string, machine sim.Machine, plan boot) {
 		r.t.Errorf("%s was started, and takes over its old Node with the autoscaler's taint", name)
 		return
 	}
-	joining := camodel.Node{Name: name, ProviderID: machine.ProviderID, Pool: group, Ready: plan.ready <= plan.joins}
+	joining := camodel.Node{Name: name, ProviderID: machine.ProviderID, Pool: group, Ready: plan.ready <= plan.joins, HasGPU: plan.hasGPU, GPULabel: plan.gpuLabel}
 	if plan.wrongID {
 		joining.ProviderID = "elsewhere://" + name
 	}

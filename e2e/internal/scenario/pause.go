@@ -31,7 +31,8 @@ func paused(r *run) {
 
 // pausedDuringHold sets the tag while our flags are on, and before the size has followed a stock-out.
 func pausedDuringHold(r *run) {
-	r.begin(sim.GroupSpec{Running: 2, Launch: soldOut})
+	// The stock-out must not show before the tag is set.
+	r.begin(sim.GroupSpec{Running: 2, Launch: sim.Launch{Outcome: sim.StockOut, Delay: max(soldOut.Delay, r.Timing.Scan)}})
 	r.addPods(1)
 	r.awaitWrite()
 	r.pause("all")

@@ -40,6 +40,8 @@ type run struct {
 	parks bool
 	// lingers keeps the Nodes of ended machines.
 	lingers bool
+	// secondHasGPUs has each Node of Second offer a GPU.
+	secondHasGPUs bool
 	// held keeps every machine from joining, for now.
 	held bool
 	// writtenOff is by how much the cloud's size of First stays above the target.

@@ -22,7 +22,7 @@ const (
 	// Second is the fallback, and always has room.
 	Second = "second"
 	// PoolLabel is the node label that holds the group's name.
-	PoolLabel = "pool"
+	PoolLabel = camodel.PoolLabel
 )
 
 // Scenario is one story, with its assertions.
@@ -41,6 +41,10 @@ type Scenario struct {
 	// Reconnects says that the autoscaler's connection breaks, and that it must find the
 	// shim again.
 	Reconnects bool
+
+	// OldNodes says that the autoscaler must take the story's Nodes for too old to be starting. A real
+	// API server dates them itself, so a real autoscaler needs a short --max-node-startup-time.
+	OldNodes bool
 
 	// patient asks for a provision time that the story's own delays fit into, such as the
 	// start of a new autoscaler.
@@ -86,7 +90,9 @@ type World interface {
 	// Promote makes the standby the leader, once the old one has been killed.
 	Promote()
 
-	// AddNode uses the Node's Name, ProviderID, Pool and Ready.
+	View
+
+	// AddNode registers a Node, as its kubelet would.
 	AddNode(node camodel.Node)
 	// SetReady leaves the autoscaler's taint as it is.
 	SetReady(name string, ready bool)

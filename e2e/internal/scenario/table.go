@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/sim"
@@ -8,7 +9,7 @@ import (
 )
 
 // All is the table. The longest come first, which shortens a parallel run.
-var All = []Scenario{
+var All = slices.Concat(usable, []Scenario{
 	{Name: "restart in a stock-out, with a Node of no group", play: restartInStockOut},
 	{Name: "a Flexible set grows after a stock-out", play: flexibleGrowsAgain, Only: "azure"},
 	{Name: "shrink race, silent", play: shrinkRace(silent)},
@@ -97,7 +98,7 @@ var All = []Scenario{
 	{Name: "stock-out, from zero", play: stockOut(0)},
 	{Name: "stock-out, beside working nodes", play: stockOut(2)},
 	{Name: "scale down", play: scaleDown, ScalesDown: true},
-}
+})
 
 var (
 	soldOut = sim.Launch{Outcome: sim.StockOut, Delay: 2 * time.Second}

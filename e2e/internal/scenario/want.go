@@ -145,13 +145,17 @@ type facts struct {
 	stockOut, message string
 	// badKey is its code for a machine that dies while booting.
 	badKey string
+	// gpuLabel is the label by which the autoscaler knows a GPU Node.
+	gpuLabel string
 	// notice is how long the shim may take to learn of a failure.
 	notice time.Duration
 }
 
 func (r *run) facts() facts {
 	if r.CloudName == "azure" {
-		return facts{stockOut: "ZonalAllocationFailed", message: "too little capacity", badKey: "KeyVaultAccessForbidden", notice: 10 * time.Second}
+		return facts{stockOut: "ZonalAllocationFailed", message: "too little capacity", badKey: "KeyVaultAccessForbidden",
+			gpuLabel: "kubernetes.azure.com/accelerator", notice: 10 * time.Second}
 	}
-	return facts{stockOut: "InsufficientInstanceCapacity", message: "do not have sufficient", badKey: "InvalidKMSKey", notice: 5 * time.Second}
+	return facts{stockOut: "InsufficientInstanceCapacity", message: "do not have sufficient", badKey: "InvalidKMSKey",
+		gpuLabel: "k8s.amazonaws.com/accelerator", notice: 5 * time.Second}
 }

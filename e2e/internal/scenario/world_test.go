@@ -34,8 +34,9 @@ type modelWorld struct {
 	shim, standby  *shimtest.Shim
 	stopAutoscaler func()
 	// link is the autoscaler's connection, which leads to current.
-	link    shimtest.Link
-	current atomic.Pointer[shimtest.Shim]
+	link      shimtest.Link
+	current   atomic.Pointer[shimtest.Shim]
+	podEvents podEvents
 	// probe is the test's own connection to shim.
 	probe *shimtest.Conn
 
@@ -57,6 +58,7 @@ func newModelWorld(t *testing.T, cloud rig.Rig, behaviour camodel.Behaviour, tim
 			w.events = append(w.events, event)
 		},
 	}
+	w.podEvents.cluster = &w.Cluster
 	w.link.Current = w.current.Load
 	if scalesDown {
 		w.config.UnneededTime = timing.Unneeded
@@ -69,7 +71,10 @@ func (w *modelWorld) startShim(stateDir string) *shimtest.Shim {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return shimtest.Start(w.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait, Parking: w.parking, StateDir: stateDir})
+	return shimtest.Start(w.t, backend, server.Options{
+		PartialFillWait: server.DefaultPartialFillWait, Parking: w.parking, StateDir: stateDir,
+		Cluster: w.View(), Pods: &w.podEvents,
+	})
 }
 
 func (w *modelWorld) Start() {

@@ -142,8 +142,8 @@ func (t *Tracker) extend(at time.Time, n int) bool {
 
 // findLaunches ends a run that a running machine has followed.
 func (t *Tracker) findLaunches() {
-	// Running proves nothing if the trouble is that such machines do not join.
-	if last := t.summary.Failure; last != nil && last.Code == cloud.RegistrationTimeout {
+	// Running proves nothing if the trouble is that such machines do not join, or are of no use.
+	if last := t.summary.Failure; last != nil && (last.Code == cloud.RegistrationTimeout || last.Code == cloud.NodeNotUsable) {
 		return
 	}
 	var running int

@@ -66,11 +66,13 @@ func (c *Connection) Refresh(ctx context.Context) error {
 	}
 	s := c.update(func(s *session) {
 		s.Loop++
+		s.MetHeldNode = false
 		s.Previous, s.Refreshed, s.timeout = s.Refreshed, now, 0
 		if deadline, limited := ctx.Deadline(); limited {
 			s.timeout = deadline.Sub(now)
 		}
 	})
+	c.lookAtNodes(s.Caller)
 	c.awaitVerdict(ctx, s)
 	c.followHandover(ctx, s)
 	for _, source := range f.sources {

@@ -66,6 +66,7 @@ func (s *source) newDriver(id string) *driver {
 		View: placeholder.Config{
 			Group: id, Epoch: strings.ToLower(rand.Text()[:epochLength]), StaleFor: f.traits.StaleFor,
 			RegistrationTimeout: f.options.RegistrationTimeout, PartialFillWait: f.options.PartialFillWait, ReadOnly: f.options.ReadOnly,
+			Watched: f.options.Cluster != nil,
 		},
 	}
 	if _, able := s.backend.(cloud.Parker); able && f.options.Nodes != nil {
@@ -105,7 +106,9 @@ func query[T any](d *driver, ask func(now time.Time) T) (result T) {
 func (d *driver) record(now time.Time, events []news.Event) {
 	for _, event := range events {
 		d.failures.Follow(now, event)
-		if event.Kind == news.Told {
+		// No listing tells the autoscaler of a Node that is not usable: it is refused, or it times out.
+		isUnusable := event.Kind == news.CapacityFailed && event.Failure.Code == cloud.NodeNotUsable
+		if event.Kind == news.Told || isUnusable {
 			d.fleet.tellPods(d.id, event.Failure, false)
 		}
 	}

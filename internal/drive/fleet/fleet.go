@@ -17,6 +17,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/parking"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
@@ -53,6 +54,8 @@ type Options struct {
 	// Nodes is nil if groups may not park.
 	Nodes   cloud.Nodes
 	Parking parking.Limits
+	// Cluster is nil if there is no view of it.
+	Cluster mirror.Source
 	// Pods is nil if pods are told nothing.
 	Pods cloud.Pods
 	// OnPanic is told of a panic in the background, from the goroutine that had it.
@@ -70,6 +73,8 @@ type Fleet struct {
 	reporter *report.Reporter
 	gauges   *gauges
 	notes    *notes.Keeper
+	cluster  cluster
+	notices  notices
 
 	startedAt time.Time
 	// calledAt is when an autoscaler last began a loop.
@@ -129,7 +134,11 @@ func New(backend cloud.Backend, options Options) *Fleet {
 		gauges: newGauges(), startedAt: time.Now(), ready: make(chan struct{}),
 		wakeAccess: wait.NewSignal(), firstListed: wait.NewSignal(),
 		groups: make(map[string]*driver), kept: make(map[string]*driver), owners: make(map[string]*driver),
-		byUID: make(map[string]*driver),
+		byUID:   make(map[string]*driver),
+		notices: notices{wake: wait.NewSignal(), byGroup: make(map[string]*notice)},
+	}
+	if options.Cluster != nil {
+		f.cluster.mirror = mirror.New()
 	}
 	if backend != nil {
 		f.addSource(Source{Backend: backend})
@@ -154,7 +163,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	for _, s := range f.sources {
 		s.start(ctx)
 	}
-	for _, loop := range []func(context.Context){f.announceReady, f.accessLoop, f.podsLoop} {
+	for _, loop := range []func(context.Context){f.announceReady, f.accessLoop, f.clusterLoop, f.podsLoop} {
 		f.spawn(func() { loop(ctx) })
 	}
 	<-ctx.Done()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
@@ -30,10 +31,14 @@ func (s GroupStatus) obstacle() report.Obstacle {
 		return report.SourceDown
 	case !s.HasTemplate && s.Running == 0:
 		return report.NoTemplate
+	case s.ClusterHalted:
+		return report.ClusterUnhealthy
 	case s.Target >= s.Max:
 		return report.AtMaximum
-	case !s.BackoffEnd.IsZero() || s.OwesBackoff:
+	case !s.BackoffEnd.IsZero() || s.OwesBackoff || s.Opinion.State == mirror.BackedOff:
 		return report.BackedOff
+	case s.Opinion.State == mirror.Unhealthy:
+		return report.Unhealthy
 	}
 	return ""
 }
@@ -44,6 +49,7 @@ func (d *driver) growth(now time.Time, client placeholder.Caller) GroupStatus {
 	_, noTemplate := d.offer.Template(0)
 	status := GroupStatus{Status: d.core.Status(now, client), Troubles: d.journal.Troubles(now), HasTemplate: noTemplate == nil}
 	status.SourceDown = d.source.isDown(now)
+	d.addAutoscalersOpinion(now, &status)
 	status.CannotGrow = status.obstacle()
 	d.journal.NoteObstacle(now, status.CannotGrow)
 	return status

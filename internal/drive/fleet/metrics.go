@@ -17,6 +17,7 @@ type gauges struct {
 	cannotGrow, blocked, failing, asked                                         *prometheus.Desc
 	leftOut, usable, readOnly, called                                           *prometheus.Desc
 	sourceUp, sourceAge, notesOK, notesOwned, notesBytes                        *prometheus.Desc
+	viewOK, halted, pending                                                     *prometheus.Desc
 	all                                                                         []*prometheus.Desc
 }
 
@@ -52,6 +53,9 @@ func newGauges() *gauges {
 	g.notesOK = gauge("state_configmap_ok", "1 if --state-configmap has no finding.")
 	g.notesOwned = gauge("state_configmap_owned", "1 if this sidecar owns it.")
 	g.notesBytes = gauge("state_configmap_bytes", "Its size. New flags may fill it to 921,600.")
+	g.viewOK = gauge("cluster_view_ok", "1 if the view of the cluster is in use. Absent if no cluster is configured.")
+	g.halted = gauge("autoscaler_halted", "1 if the autoscaler scales nothing, since too many Nodes are unready. Needs the view.")
+	g.pending = gauge("pending_pods", "Unschedulable pods that fit a group that can deliver (hopeful), only groups that cannot (blocked), or none (unfit). Needs the view.", "outlook")
 	return g
 }
 
@@ -73,6 +77,7 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	}
 	status := f.Status()
 	gauge(m.leftOut, float64(len(status.LeftOut)))
+	f.collectCluster(gauge)
 	gauge(m.usable, oneIf(f.Readiness() == nil))
 	gauge(m.readOnly, oneIf(status.ReadOnly))
 	// No autoscaler should call a watcher, so there is nothing to alert on.
@@ -126,6 +131,22 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	}
 	for _, vector := range f.reporter.Vectors() {
 		vector.Collect(ch)
+	}
+}
+
+func (f *Fleet) collectCluster(gauge func(desc *prometheus.Desc, value float64, labels ...string)) {
+	if f.cluster.mirror == nil {
+		return
+	}
+	pods, inUse := f.pendingPods()
+	gauge(f.gauges.viewOK, oneIf(inUse))
+	if inUse {
+		gauge(f.gauges.pending, float64(pods.Hopeful), "hopeful")
+		gauge(f.gauges.pending, float64(pods.Blocked), "blocked")
+		gauge(f.gauges.pending, float64(pods.Unfit), "unfit")
+	}
+	if health := f.cluster.health.Load(); health != nil {
+		gauge(f.gauges.halted, oneIf(health.Halted))
 	}
 }
 

@@ -61,6 +61,9 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 	caller := s.Caller
 	ready := f.isReady()
 	c.hasShownNodes.Store(ready)
+	if caller.IsClient() {
+		f.cluster.noteNamed(node)
+	}
 	if node.Kind == placeholder.Real && node.ProviderID == "" {
 		c.spareNamed(node)
 	}
@@ -77,18 +80,23 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 		return bounds, false, nil
 	}
 	var finish func()
+	var held bool
 	d.locked(func(now time.Time) {
 		belongs, next := d.core.Resolve(now, caller, node)
 		if next != nil {
 			finish = d.stepLocked(next)
 		}
 		found = belongs && !(node.Kind == placeholder.Real && d.isGoing(node.ProviderID))
+		held = found && d.holdsBack(now, caller, node)
 		bounds = d.bounds(now, s)
 	})
 	if finish != nil {
 		finish()
 	}
-	return bounds, found, nil
+	if held {
+		c.update(func(s *session) { s.MetHeldNode = true })
+	}
+	return bounds, found && !held, nil
 }
 
 // spareNamed registers the machine that a Node without a provider ID is named after, since it may be

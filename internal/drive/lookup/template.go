@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/core/price"
@@ -20,8 +22,9 @@ var ErrNoTemplate = errors.New("no node template")
 // template is a group's predicted Node, and how it came about.
 type template struct {
 	state
-	// encoded is the last good answer for each of the group's zones, or nil.
+	// encoded is the last good answer for each of the group's zones, or nil. nodes is the same, decoded.
 	encoded  [][]byte
+	nodes    []*corev1.Node
 	findings []cloud.Finding
 
 	// shape is nil until a lookup has given one that can be built on, and complete
@@ -44,6 +47,12 @@ func (o *Offer) Template(loop uint64) (encoded []byte, err error) {
 	}
 	// The first loop is zero here, since a caller becomes the client only in its second.
 	return t.encoded[(max(loop, 1)-1)%uint64(len(t.encoded))], nil
+}
+
+// Nodes returns the predicted Node of each zone, or none. The caller must not change them.
+func (o *Offer) Nodes() (nodes []*corev1.Node) {
+	o.locked(func() { nodes = o.template.nodes })
+	return nodes
 }
 
 func (t *template) whyMissing() string {
@@ -92,6 +101,7 @@ func (o *Offer) rebuild() {
 			return
 		}
 	}
+	t.nodes = nodes
 	t.encoded, o.price.machine = encoded, price.Of(nodes[0].Status.Capacity)
 }
 

@@ -39,12 +39,12 @@ func newCounters() *Counters {
 		repairs:      counter("repairs_total", "Sizes raised again because a write left too little room for the machines."),
 		registration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "scaleshim_group_registration_seconds",
-			Help:    "Time from an awaited machine's launch until its Node was seen.",
+			Help:    "Time from an awaited machine's launch until its Node was usable.",
 			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
 		}, []string{"group"}),
 		wait: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "scaleshim_group_time_to_node_seconds",
-			Help:    "Time from the autoscaler's request until the Node was seen. Its count is the machines delivered.",
+			Help:    "Time from the autoscaler's request until the Node was usable. Its count is the machines delivered.",
 			Buckets: []float64{15, 30, 60, 90, 120, 180, 300, 600, 900},
 		}, []string{"group"}),
 		codes: make(map[string]bool),

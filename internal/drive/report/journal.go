@@ -12,6 +12,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/failing"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 )
 
 // maxUnexpected is how many surprises a group shows at a time.
@@ -49,11 +50,15 @@ type Troubles struct {
 	LastFailure   *cloud.Failure
 	LastFailureAt time.Time
 	Failing       failing.Run
-	// BackoffEnd estimates when the autoscaler will try the group again, or is zero.
-	BackoffEnd time.Time
+	// BackoffEnd estimates when the autoscaler will try the group again, or is zero. BackoffStart is
+	// when that backoff began.
+	BackoffStart, BackoffEnd time.Time
 	// FailedWrites has the latest write of each kind, if it failed.
 	FailedWrites []news.Event
 	Unexpected   []cloud.Finding
+	// Opinion and ClusterHalted are from the autoscaler's own status.
+	Opinion       mirror.GroupStatus
+	ClusterHalted bool
 }
 
 // Troubles are those that still matter.
@@ -61,6 +66,7 @@ func (j *Journal) Troubles(now time.Time) Troubles {
 	failures := j.failures.Summary(now)
 	s := Troubles{LastFailure: failures.Failure, LastFailureAt: failures.At, Failing: failures.Run, FailedWrites: recent(j.failedWrites, now)}
 	if j.backoff.until.After(now) {
+		s.BackoffStart = j.backoff.since
 		s.BackoffEnd = j.backoff.until
 	}
 	for _, surprise := range recent(j.unexpected, now) {
@@ -101,6 +107,9 @@ func (j *Journal) Add(now time.Time, events ...news.Event) {
 		}
 		switch e.Kind {
 		case news.CapacityFailed:
+			if e.Failure.Code == cloud.NodeNotUsable && !e.FromRecord {
+				j.backoff.start(now) // The autoscaler's own timeout follows, or else a refusal.
+			}
 			j.addFailure(now, e)
 			continue
 		case news.Registered:

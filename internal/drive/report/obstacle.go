@@ -21,6 +21,9 @@ const (
 	NoTemplate   Obstacle = "no-template"
 	AtMaximum    Obstacle = "at-maximum"
 	BackedOff    Obstacle = "backed-off"
+	// These two are the autoscaler's judgement of the group's Nodes, and of all Nodes.
+	Unhealthy        Obstacle = "unhealthy"
+	ClusterUnhealthy Obstacle = "cluster-unhealthy"
 )
 
 // Finding puts the obstacle in words. It is a warning if nobody is likely to have wanted it.
@@ -41,6 +44,10 @@ func (o Obstacle) Finding() cloud.Finding {
 		why, remedy = "it has no running machine and no node template", "grant what the lookup needs, or add resource tags"
 	case AtMaximum:
 		severity, why = cloud.Info, "it is at its maximum size"
+	case Unhealthy:
+		why, remedy = "the autoscaler finds too few of its Nodes ready", "repair or delete the others"
+	case ClusterUnhealthy:
+		why, remedy = "the autoscaler finds too few of the cluster's Nodes ready", "repair or delete the others"
 	case BackedOff:
 		why, remedy = "the autoscaler is backed off after a failure", "fix the cause that scaleshim status shows"
 	}
@@ -76,6 +83,8 @@ func ForTenants(f *cloud.Failure) string {
 		words = "the cloud gave no machine in time"
 	case f.Code == cloud.RegistrationTimeout:
 		words = "a machine started, and did not join the cluster"
+	case f.Code == cloud.NodeNotUsable:
+		words = "a Node joined, and did not become ready or offer its device"
 	case f.Code == cloud.CapacityWithdrawn || f.Code == cloud.MachinesLost:
 		words = "machines were taken away before they joined"
 	case f.Code == cloud.LaunchSuspended:

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -26,15 +27,11 @@ const unscheduled = "spec.nodeName=,status.phase!=Succeeded,status.phase!=Failed
 type Cluster struct {
 	core, devices *rest.RESTClient
 	// statuses are the places in which the autoscaler's status may be, the likeliest first.
-	statuses []configMapName
+	statuses []types.NamespacedName
 }
 
-// New takes the autoscaler's status ConfigMap as [NAMESPACE/]NAME.
-func New(config *rest.Config, status string) (*Cluster, error) {
-	statuses, err := placesOf(status)
-	if err != nil {
-		return nil, err
-	}
+// New takes what ParseStatusName has returned.
+func New(config *rest.Config, statuses []types.NamespacedName) (*Cluster, error) {
 	core, err := newClient(config, "/api", corev1.SchemeGroupVersion, corev1.AddToScheme)
 	if err != nil {
 		return nil, err

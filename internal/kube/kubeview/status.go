@@ -1,14 +1,15 @@
 package kubeview
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -21,31 +22,26 @@ const (
 	// DefaultStatus and defaultNamespace are the defaults of the autoscaler's --status-config-map-name and --namespace.
 	DefaultStatus    = "cluster-autoscaler-status"
 	defaultNamespace = "kube-system"
-	ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 	// statusEvery is half of the default scan interval. The usual role may get the ConfigMap, but not watch it.
 	statusEvery = 5 * time.Second
 	// statusTime is how the autoscaler writes the time of its loop.
 	statusTime = "2006-01-02 15:04:05.999999999 -0700"
 )
 
-type configMapName struct{ namespace, name string }
-
-// placesOf reads [NAMESPACE/]NAME. The official chart keeps the status in the pod's own namespace.
-func placesOf(status string) (places []configMapName, err error) {
-	namespace, name, hasNamespace := strings.Cut(status, "/")
-	namespaces := []string{namespace}
-	if !hasNamespace {
-		name = status
-		namespaces = []string{defaultNamespace}
-		if own, err := os.ReadFile(ownNamespaceFile); err == nil && len(own) > 0 {
-			namespaces = slices.Compact([]string{strings.TrimSpace(string(own)), defaultNamespace})
-		}
+// ParseStatusName returns the places in which to look for the status that is given as [NAMESPACE/]NAME. The
+// official chart keeps it in the pod's own namespace.
+func ParseStatusName(given, podNamespace string) (places []types.NamespacedName, err error) {
+	name := given
+	namespaces := slices.Compact([]string{cmp.Or(podNamespace, defaultNamespace), defaultNamespace})
+	if namespace, rest, hasNamespace := strings.Cut(given, "/"); hasNamespace {
+		name = rest
+		namespaces = []string{namespace}
 	}
 	if len(validation.IsDNS1123Label(namespaces[0]))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, fmt.Errorf("the autoscaler's status ConfigMap is given as %.100q, and must be NAME or NAMESPACE/NAME", status)
+		return nil, fmt.Errorf("%.100q names no ConfigMap: give NAME or NAMESPACE/NAME", given)
 	}
 	for _, namespace := range namespaces {
-		places = append(places, configMapName{namespace, name})
+		places = append(places, types.NamespacedName{Namespace: namespace, Name: name})
 	}
 	return places, nil
 }
@@ -70,7 +66,7 @@ func (c *Cluster) readStatus(ctx context.Context) (text string, err error) {
 	defer cancel()
 	for _, place := range c.statuses {
 		var configMap corev1.ConfigMap
-		err := c.core.Get().Namespace(place.namespace).Resource("configmaps").Name(place.name).Do(ctx).Into(&configMap)
+		err := c.core.Get().Namespace(place.Namespace).Resource("configmaps").Name(place.Name).Do(ctx).Into(&configMap)
 		switch {
 		case err == nil:
 			return configMap.Data["status"], nil

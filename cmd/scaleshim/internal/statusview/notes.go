@@ -117,6 +117,9 @@ func (l *noteList) addFailures(group *debug.Group, now time.Time, standby bool) 
 
 func (l *noteList) addState(group *debug.Group, now time.Time) {
 	id := group.GetId()
+	if code := group.GetAutoscalerBackoffCode(); code != "" {
+		l.add(warning, id, "the autoscaler's own status shows a backoff, with the code "+code)
+	}
 	if end := group.GetEstimatedBackoffEnd(); end != nil {
 		l.add(warning, id, fmt.Sprintf("the autoscaler is backed off until about %s, in %s (an estimate, from its default flags); "+
 			"to end that early, fix the cause and restart the autoscaler", instant(end), -age(end, now)))

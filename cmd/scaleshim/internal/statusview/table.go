@@ -26,6 +26,9 @@ func Table(status *debug.StatusResponse) string {
 	if isStandby(status) {
 		sections = append([]string{standby}, sections...)
 	}
+	if health := status.GetClusterHealth(); health.GetHalted() {
+		sections = append([]string{"Nothing can grow or shrink: " + halted(health) + ".\n"}, sections...)
+	}
 	for _, group := range status.GetGroups() {
 		if len(group.GetInstances()) > 0 {
 			sections = append(sections, instances(group.GetInstances()))
@@ -49,18 +52,21 @@ func groups(groups []*debug.Group, leftOut []*debug.LeftOut) string {
 		if failure := g.GetLastFailure(); failure != nil {
 			lastError = fmt.Sprintf("%s (%s ago)", terminal.Line(failure.GetCode()), duration(failure.GetAge()))
 		}
-		canGrow := "yes"
-		if reason := g.GetCannotGrow(); reason != "" {
-			canGrow = "no: " + terminal.Line(reason)
-		}
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", terminal.Line(g.GetId()), g.GetMinSize(), g.GetMaxSize(),
-			g.GetTarget(), g.GetRunning(), g.GetBooting(), g.GetFailed(), g.GetPlaceholders(), canGrow, lastError)
+			g.GetTarget(), g.GetRunning(), g.GetBooting(), g.GetFailed(), g.GetPlaceholders(), canGrow(g.GetCannotGrow()), lastError)
 	}
 	for _, g := range leftOut {
 		fmt.Fprintf(table, "%s\t-\t-\t-\t-\t-\t-\t-\tno: %s\t-\n", terminal.Line(g.GetId()), report.LeftOut)
 	}
 	_ = table.Flush() // A strings.Builder takes everything.
 	return text.String()
+}
+
+func canGrow(obstacle string) string {
+	if obstacle == "" {
+		return "yes"
+	}
+	return "no: " + terminal.Line(obstacle)
 }
 
 func instances(instances []*debug.Instance) string {
@@ -71,6 +77,12 @@ func instances(instances []*debug.Instance) string {
 		registered, code := "no", none
 		if instance.GetRegistered() {
 			registered = "yes"
+		}
+		if waits := instance.GetWaitsFor(); waits != "" {
+			registered += ", but the Node " + terminal.Line(waits)
+		}
+		if instance.GetHeldBack() {
+			registered += " (held back)"
 		}
 		if failure := instance.GetFailure(); failure != nil {
 			code = terminal.Line(failure.GetCode())
