@@ -73,10 +73,16 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	}
 	// Most clusters never ask for a price, and need neither the permissions nor the route.
 	flags.prices = flags.prices && flags.given("prices")
-	backend, err := flags.backend(ctx, nil)
+	sources, err := flags.sources()
 	if err != nil {
 		return doctor.Report{}, err
 	}
+	maker := flags.backendMaker(nil)
+	backend, further, err := maker.all(ctx, sources)
+	if err != nil {
+		return doctor.Report{}, err
+	}
+	flags.server.Sources = further
 	// Building the server is what checks its options and its TLS files. It must leave no file behind.
 	flags.server.StateDir = ""
 	if _, err := server.New(backend, flags.server); err != nil {
@@ -85,11 +91,14 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	options := doctor.Options{
 		IgnoreOptionTags: flags.server.IgnoreOptionTags,
 		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly, Pods: flags.server.Pods,
-		Store: flags.server.Store,
+		Store: flags.server.Store, Sources: further, DiscoveryAlone: make(map[string]cloud.Backend),
 	}
-	if len(flags.nodes) > 0 && len(flags.discovery) > 0 {
-		flags.nodes = nil
-		if options.DiscoveryAlone, err = flags.backend(ctx, nil); err != nil {
+	for _, s := range sources {
+		if len(s.Nodes) == 0 || len(s.Discovery) == 0 {
+			continue
+		}
+		s.Nodes = nil
+		if options.DiscoveryAlone[s.Name], err = maker.one(ctx, s); err != nil {
 			return doctor.Report{}, err
 		}
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,20 +10,17 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/scaleshim/scaleshim/asg"
-	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/kube/configmap"
 	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
 	"github.com/scaleshim/scaleshim/internal/kube/kubeview"
 	"github.com/scaleshim/scaleshim/server"
-	"github.com/scaleshim/scaleshim/vmss"
 )
 
 var providers = []string{"aws", "azure"}
 
 // serveFlags are taken by doctor too, so that a command line can be checked as it is.
 type serveFlags struct {
-	provider, cloudConfig                        string
+	provider, cloudConfig, sourcesFile           string
 	nodes, discovery                             []string
 	callBudget                                   float64
 	scaleInProtection, prices                    bool
@@ -46,9 +42,10 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
 		"a `SPEC` that finds groups by tag: asg:tag=KEY[=VALUE],... or label:KEY=VALUE,...; may be repeated")
 	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
+	flags.StringVar(&f.sourcesFile, "sources", "", "a YAML `FILE` of further regions, accounts or resource groups to serve; their groups are named SOURCE/NAME")
 	flags.BoolVar(&f.server.ReadOnly, "read-only", false, "only watch, beside another autoscaler: never write to the cloud, and refuse calls that would")
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
-		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
+		"the `RATE` of cloud calls a second that polling may use in each account and region, or subscription (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", true,
 		"on AWS, protect instances from scale-in for a minute around each write; =false turns that off")
 	flags.BoolVar(&f.prices, "prices", true,
@@ -86,8 +83,8 @@ func (f *serveFlags) validate() error {
 	switch {
 	case f.provider == "":
 		return errors.New("--cloud-provider is required: aws or azure")
-	case len(f.nodes)+len(f.discovery) == 0:
-		return errors.New("there is no group to serve: pass --nodes or --node-group-auto-discovery")
+	case len(f.nodes)+len(f.discovery) == 0 && f.sourcesFile == "":
+		return errors.New("there is no group to serve: pass --nodes, --node-group-auto-discovery or --sources")
 	case f.scaleInProtection && f.given("scale-in-protection") && f.provider != "aws":
 		return errors.New("--scale-in-protection is only for --cloud-provider=aws: Azure does not need it, so drop the flag")
 	case f.scaleInProtection && f.given("scale-in-protection") && f.server.ReadOnly:
@@ -145,20 +142,6 @@ func (f *serveFlags) addresses() []string {
 		return []string{f.address}
 	}
 	return []string{f.address, f.extraAddress}
-}
-
-func (f *serveFlags) backend(ctx context.Context, observe func(cloud.Call)) (cloud.Backend, error) {
-	if f.provider == "azure" {
-		return vmss.New(ctx, vmss.Options{
-			Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-			CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, Prices: f.prices,
-		})
-	}
-	return asg.New(ctx, asg.Options{
-		Nodes: f.nodes, Discovery: f.discovery, CloudConfig: f.cloudConfig,
-		CallsPerSecond: f.callBudget, Version: currentVersion(), Observe: observe, NoScaleInProtection: !f.scaleInProtection,
-		Prices: f.prices,
-	})
 }
 
 func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {

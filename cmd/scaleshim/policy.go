@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scaleshim/scaleshim/asg"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/sources"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/internal/backend/permit"
-	"github.com/scaleshim/scaleshim/vmss"
 )
 
 func newPolicy() *cobra.Command {
@@ -26,7 +25,8 @@ func newPolicy() *cobra.Command {
 		Short: "Print the least IAM policy or Azure role for serve's flags",
 		Long: `Print the permissions that serve needs with the same flags, as JSON for the
 cloud's CLI or for Terraform. On AWS, writes are limited to the groups that the
-flags choose. Azure needs two roles: see --scope. It calls nothing.`,
+flags choose. Azure needs two roles: see --scope. With --sources it prints one
+document that holds each source's, and what assuming its role needs. It calls nothing.`,
 		Example: `  scaleshim policy --cloud-provider=aws --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/prod
   scaleshim policy --cloud-provider=aws --read-only --prices
   ARM_SUBSCRIPTION_ID=... ARM_RESOURCE_GROUP=prod-nodes scaleshim policy --cloud-provider=azure --parking`,
@@ -38,10 +38,15 @@ flags choose. Azure needs two roles: see --scope. It calls nothing.`,
 				return err
 			case !azure && (parking || cmd.Flags().Changed("scope")):
 				return errors.New("--parking and --scope are only for --cloud-provider=azure: drop them")
+			case flags.sourcesFile != "" && cmd.Flags().Changed("scope"):
+				return errors.New("with --sources, both roles of each source are printed: drop --scope")
 			case parking && flags.server.ReadOnly:
 				return errors.New("--parking writes to the cloud, which --read-only forbids: drop one or the other")
 			}
 			uses := usesOf(cmd, flags.server.ReadOnly, parking)
+			if flags.sourcesFile != "" {
+				return printSourcePolicies(cmd.OutOrStdout(), flags, uses)
+			}
 			if !azure {
 				policy, err := asg.LeastPolicy(flags.nodes, flags.discovery, uses)
 				if err != nil {
@@ -49,22 +54,40 @@ flags choose. Azure needs two roles: see --scope. It calls nothing.`,
 				}
 				return printJSON(cmd.OutOrStdout(), policy)
 			}
-			options := vmss.Options{Nodes: flags.nodes, Discovery: flags.discovery, CloudConfig: flags.cloudConfig, Getenv: os.Getenv}
-			group, subscription, err := vmss.LeastRoles(options, uses)
+			roles, err := azureRolesOf(sources.Source{Nodes: flags.nodes, Discovery: flags.discovery}, flags.cloudConfig, uses)
 			if err != nil {
 				return err
 			}
 			if scope == "subscription" {
-				return printJSON(cmd.OutOrStdout(), subscription)
+				return printJSON(cmd.OutOrStdout(), roles.SubscriptionRole)
 			}
 			fmt.Fprintln(cmd.ErrOrStderr(), "This role is for the resource group. The identity also needs the one that --scope=subscription prints.")
-			return printJSON(cmd.OutOrStdout(), group)
+			return printJSON(cmd.OutOrStdout(), roles.ResourceGroupRole)
 		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&parking, "parking", false, "on Azure, allow parking, for a set that opts in by its tag")
 	addChoice(cmd, &scope, "scope", "", "on Azure, which of the two roles to print", "resource-group", "subscription")
 	return cmd
+}
+
+func printSourcePolicies(out io.Writer, flags serveFlags, uses permit.Use) error {
+	all, err := flags.sources()
+	if err != nil {
+		return err
+	}
+	if flags.provider == "azure" {
+		roles, err := azureRolesFor(all, flags.cloudConfig, uses)
+		if err != nil {
+			return err
+		}
+		return printJSON(out, roles)
+	}
+	policies, err := awsPoliciesFor(all, uses)
+	if err != nil {
+		return err
+	}
+	return printJSON(out, policies)
 }
 
 // usesOf leaves prices out unless they are asked for, since only the price expander needs them.

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/callmetrics"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
 	"github.com/scaleshim/scaleshim/server"
@@ -42,6 +43,10 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 	if err := flags.prepare(); err != nil {
 		return err
 	}
+	sources, err := flags.sources()
+	if err != nil {
+		return err
+	}
 	if flags.logFormat == "json" {
 		logTo = terminal.JSONLines(logTo)
 	}
@@ -64,11 +69,18 @@ func serve(ctx context.Context, logTo io.Writer, flags serveFlags) error {
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), buildInfo())
-	// The backend is still needed after a signal, to guard a lowered size.
-	backend, err := flags.backend(context.WithoutCancel(ctx), callmetrics.New(registry))
+	observe := func(source string) func(cloud.Call) {
+		if flags.sourcesFile == "" {
+			return callmetrics.New(registry)
+		}
+		return callmetrics.New(prometheus.WrapRegistererWith(prometheus.Labels{"source": source}, registry))
+	}
+	// The backends are still needed after a signal, to guard a lowered size.
+	backend, further, err := flags.backendMaker(observe).all(context.WithoutCancel(ctx), sources)
 	if err != nil {
 		return err
 	}
+	flags.server.Sources = further
 	flags.server.Logger, flags.server.Registry = log, registry
 	shim, err := server.New(backend, flags.server)
 	if err != nil {

@@ -31,6 +31,7 @@ func TestBinary(t *testing.T) {
 		"mutual TLS":       testMutualTLS,
 		"extra address":    testExtraAddress,
 		"doctor":           testDoctor,
+		"sources":          testSources,
 		"verify":           testVerify,
 		"parking":          testParking,
 		"limits":           testLimits,

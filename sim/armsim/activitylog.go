@@ -74,7 +74,7 @@ func (s *Sim) listActivity(r *request) reply {
 		}
 	}
 	for _, op := range s.operations {
-		if strings.EqualFold(filter[3], s.options.ResourceGroup) {
+		if strings.EqualFold(filter[3], s.resourceGroup) {
 			if add(op, op.started, "Started"); !op.ended.IsZero() {
 				add(op, op.ended, op.status)
 			}

@@ -92,9 +92,10 @@ type Options struct {
 
 // Sim is a simulated Azure. It implements sim.Cloud.
 type Sim struct {
-	options Options
-	mux     *http.ServeMux
-	ballast json.RawMessage // nil unless FullSize
+	resourceGroup string
+	options       Options
+	mux           *http.ServeMux
+	ballast       json.RawMessage // nil unless FullSize
 
 	mu         sync.Mutex
 	sets       map[string]*scaleSet // by lower-case name
@@ -122,8 +123,8 @@ func New(options Options) *Sim {
 	options.DeleteTime = cmp.Or(options.DeleteTime, 5*time.Second)
 	options.DeallocateTime = cmp.Or(options.DeallocateTime, 40*time.Second)
 	options.StartTime = cmp.Or(options.StartTime, 10*time.Second)
-	options.ResourceGroup = cmp.Or(options.ResourceGroup, ResourceGroup)
 	s := &Sim{
+		resourceGroup:  cmp.Or(options.ResourceGroup, ResourceGroup),
 		serial:         options.FirstSerial,
 		options:        options,
 		sets:           map[string]*scaleSet{},
@@ -141,8 +142,11 @@ func New(options Options) *Sim {
 	return s
 }
 
-// Options are those that it was made with, defaults included.
+// Options are its readings of Azure's behaviour.
 func (s *Sim) Options() Options { return s.options }
+
+// ResourceGroup is the one that it simulates.
+func (s *Sim) ResourceGroup() string { return s.resourceGroup }
 
 // HasOperation reports whether it has started the operation with that ID.
 func (s *Sim) HasOperation(id string) bool {

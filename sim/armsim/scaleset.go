@@ -101,7 +101,7 @@ func providerPath(resourceGroup string) string {
 }
 
 func (set *scaleSet) id() string {
-	return providerPath(set.sim.options.ResourceGroup) + "/virtualMachineScaleSets/" + set.name
+	return providerPath(set.sim.resourceGroup) + "/virtualMachineScaleSets/" + set.name
 }
 
 func (set *scaleSet) counted() []*vm {
@@ -124,8 +124,8 @@ func (set *scaleSet) addVM(now time.Time) *vm {
 		v.name = set.name + "_" + v.vmID[:8]
 		v.instanceID, path = v.name, "/virtualMachines/"+v.name
 	}
-	v.id = providerPath(strings.ToUpper(set.sim.options.ResourceGroup)) + path
-	v.providerID = "azure://" + providerPath(strings.ToLower(set.sim.options.ResourceGroup)) + path
+	v.id = providerPath(strings.ToUpper(set.sim.resourceGroup)) + path
+	v.providerID = "azure://" + providerPath(strings.ToLower(set.sim.resourceGroup)) + path
 	if zones := set.model.Zones; len(zones) > 0 {
 		v.zone = zones[v.number%len(zones)]
 	}

@@ -169,7 +169,7 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 		return refuse(http.StatusNotFound, "SubscriptionNotFound", "There is no subscription '%s'.", r.PathValue("subscription"))
 	case s.denied[action], s.granted != nil && !slices.Contains(s.granted, action):
 		return refuse(http.StatusForbidden, "AuthorizationFailed", "Client '%s' may not perform action '%s' here.", ClientID, action)
-	case group != "" && !strings.EqualFold(group, s.options.ResourceGroup):
+	case group != "" && !strings.EqualFold(group, s.resourceGroup):
 		return refuse(http.StatusNotFound, "ResourceGroupNotFound", "There is no resource group '%s'.", group)
 	case sim.Spend(&s.faults.Throttles):
 		return tooManyRequests(e.limits.subscription.policy, time.Second)
@@ -183,7 +183,7 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 	if r.set = s.sets[strings.ToLower(name)]; r.set != nil {
 		r.set.advance(r.now)
 	} else if r.PathValue("set") != "" {
-		return refuse(http.StatusNotFound, "ResourceNotFound", "There is no scale set '%s' in resource group '%s'.", name, s.options.ResourceGroup)
+		return refuse(http.StatusNotFound, "ResourceNotFound", "There is no scale set '%s' in resource group '%s'.", name, s.resourceGroup)
 	}
 	return s.withinLimits(e, r)
 }

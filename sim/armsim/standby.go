@@ -19,7 +19,7 @@ func (set *scaleSet) withStandbyPool() []*vm {
 func (set *scaleSet) standbyVM(n int) *vm {
 	name := fmt.Sprintf("%s_standby%d", set.name, n)
 	return &vm{
-		name: name, id: providerPath(set.sim.options.ResourceGroup) + "/virtualMachines/" + name,
+		name: name, id: providerPath(set.sim.resourceGroup) + "/virtualMachines/" + name,
 		// Pages go by this ID, and these sort last.
 		vmID:  fmt.Sprintf("ffffffff-0000-4000-8000-%012x", n),
 		power: running, created: set.created, changed: set.created, standby: true,
@@ -35,6 +35,6 @@ func (set *scaleSet) takeFromStandbyPool(v *vm) {
 	waiting := set.standbyVM(set.standbyTaken)
 	set.standbyTaken++
 	v.name, v.instanceID, v.id, v.vmID = waiting.name, waiting.name, waiting.id, waiting.vmID
-	v.providerID = "azure://" + providerPath(strings.ToLower(set.sim.options.ResourceGroup)) + "/virtualMachines/" + v.name
+	v.providerID = "azure://" + providerPath(strings.ToLower(set.sim.resourceGroup)) + "/virtualMachines/" + v.name
 	v.waited = v.created.Sub(waiting.created)
 }

@@ -73,7 +73,7 @@ func (e *Estate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case *AWS:
 			isFor = strings.Contains(r.Header.Get("Authorization"), "/"+other.Region()+"/")
 		case *Azure:
-			group := other.Sim.Options().ResourceGroup
+			group := other.ResourceGroup()
 			isFor = strings.Contains(r.URL.Path, "/"+group+"/") || strings.Contains(query, "'"+group+"'") || other.HasOperation(path.Base(r.URL.Path))
 		}
 		if isFor {
@@ -109,7 +109,7 @@ func (e *Estate) Backends(ctx context.Context) (first cloud.Backend, sources []s
 			options := e.Rig.(*Azure).Options()
 			options.HTTPClient = client
 			options.Shared = &sharedOnAzure
-			options.Source.ResourceGroup = in.Sim.Options().ResourceGroup
+			options.Source.ResourceGroup = in.ResourceGroup()
 			backend, err = vmss.New(ctx, options)
 		}
 		if err != nil {
@@ -128,7 +128,7 @@ func (e *Estate) Listen(dir string) (endpoint Endpoint, err error) {
 		case *AWS:
 			file += fmt.Sprintf("- {name: %s, region: %s, roleARN: %q, autoDiscovery: [%q]}\n", name, in.Region(), roleOf(name), awsDiscovery)
 		case *Azure:
-			file += fmt.Sprintf("- {name: %s, resourceGroup: %s, autoDiscovery: [%q]}\n", name, in.Sim.Options().ResourceGroup, armsim.Discovery)
+			file += fmt.Sprintf("- {name: %s, resourceGroup: %s, autoDiscovery: [%q]}\n", name, in.ResourceGroup(), armsim.Discovery)
 		}
 	}
 	filePath := filepath.Join(dir, "sources.yaml")

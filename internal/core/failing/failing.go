@@ -30,7 +30,9 @@ type Tracker struct {
 	summary Summary
 	// succeededAt is the time of the latest launch that is known to have succeeded.
 	succeededAt time.Time
-	// machines are those of the last reading, and skew is how far the cloud's clock was ahead.
+	// hasRead says that there has been a reading. machines are those of the last, and skew is how
+	// far the cloud's clock was ahead.
+	hasRead  bool
 	machines []cloud.Machine
 	skew     time.Duration
 	// sound counts the live machines without a failure, as of the last failure.
@@ -40,6 +42,10 @@ type Tracker struct {
 // Observe takes in a reading of the group.
 func (t *Tracker) Observe(now time.Time, group cloud.Group) {
 	t.machines = group.Machines
+	if !t.hasRead {
+		t.hasRead = true
+		t.countSound() // A failure may have been inherited before any reading.
+	}
 	t.skew = 0
 	if skew := group.Now.Sub(now); !group.Now.IsZero() && skew.Abs() >= timers.Jitter {
 		t.skew = skew
@@ -106,6 +112,9 @@ func (t *Tracker) Summary(now time.Time) Summary {
 	return summary
 }
 
+// Lasting is the Summary to save. It changes only with events and readings, and not with time.
+func (t *Tracker) Lasting() Summary { return t.summary }
+
 func (t *Tracker) keepIfLatest(at time.Time, failure *cloud.Failure) {
 	if !at.Before(t.summary.At) {
 		t.summary.Failure = failure
@@ -116,6 +125,10 @@ func (t *Tracker) keepIfLatest(at time.Time, failure *cloud.Failure) {
 // prepareForFailure settles what the machines of today say, so that only later ones can end the run.
 func (t *Tracker) prepareForFailure() {
 	t.findLaunches()
+	t.countSound()
+}
+
+func (t *Tracker) countSound() {
 	t.sound = 0
 	for _, m := range t.machines {
 		if m.State != cloud.Leaving && m.Failure == nil {

@@ -102,12 +102,40 @@ func (f *Fleet) onEachSource(do func(*source) error) error {
 	return errors.Join(errs...)
 }
 
-// named says in which source an error arose.
-func (s *source) named(err error) error {
-	if err == nil || s.name == "" {
-		return err
+// sourceError says in which source an error arose.
+type sourceError struct {
+	source string
+	err    error
+}
+
+func (e sourceError) Error() string {
+	if e.source == "" {
+		return e.err.Error()
 	}
-	return fmt.Errorf("source %s: %w", s.name, err)
+	return fmt.Sprintf("source %s: %v", e.source, e.err)
+}
+
+func (e sourceError) Unwrap() error { return e.err }
+
+func (s *source) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sourceError{s.name, err}
+}
+
+// ErrorOf returns one source's part of the error of Survey, or nil.
+func ErrorOf(source string, err error) error {
+	joined, isJoined := err.(interface{ Unwrap() []error })
+	if !isJoined {
+		return nil
+	}
+	for _, part := range joined.Unwrap() {
+		if e, _ := errors.AsType[sourceError](part); e.source == source {
+			return e.err
+		}
+	}
+	return nil
 }
 
 // idOf is what the autoscaler calls one of the backend's groups, and nameOf is the reverse.
@@ -191,8 +219,9 @@ func sharedFinding(id, servedAs string) cloud.Finding {
 // SourceStatus is the state of one source.
 type SourceStatus struct {
 	// Name is empty for the first backend.
-	Name   string
-	Groups int
+	Name string
+	// Groups are being served, and LeftOut have been found and are not.
+	Groups, LeftOut int
 	// Down says that its groups cannot grow, and ListError why its last listing failed, if it did.
 	Down      bool
 	ListError string
@@ -203,6 +232,9 @@ type SourceStatus struct {
 func (s *source) status() SourceStatus {
 	now := time.Now()
 	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.isDown(now) || s.isBlind(now), ReadAt: *s.readableAt.Load()}
+	s.fleet.mu.RLock()
+	status.LeftOut = len(s.leftOut) + len(s.shared)
+	s.fleet.mu.RUnlock()
 	if err := s.listError(); err != nil {
 		status.ListError = text.Brief(err)
 	}
@@ -213,7 +245,8 @@ func (s *source) findings() []cloud.Finding {
 	s.fleet.mu.RLock()
 	findings := slices.Clone(s.shared)
 	s.fleet.mu.RUnlock()
-	if s.isDown(time.Now()) && s.fleet.isReady() {
+	// A Fleet that only surveys gives the reason as an error.
+	if isRunning := s.fleet.isReady() && s.fleet.calls.Err() == nil; isRunning && s.isDown(time.Now()) {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,
 			Problem: fmt.Sprintf("%s cannot be read, so its groups keep their last known state and cannot grow: %s",

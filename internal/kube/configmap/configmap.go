@@ -147,8 +147,8 @@ func isAbsent(err error) bool {
 // admission policy, or an immutable ConfigMap. A rejected token is not among them. It is what the
 // sidecar of a deleted pod gets, and that one must not go on by itself.
 func explain(doing string, err error) error {
-	isRefused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || isAbsent(err)
-	if isRefused {
+	isRefused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err)
+	if isRefused && !apierrors.IsUnexpectedServerError(err) {
 		return fmt.Errorf("%w in %s it: %w", cloud.ErrDenied, doing, err)
 	}
 	return fmt.Errorf("%s it: %w", doing, err)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +38,10 @@ type Group struct {
 type Options struct {
 	IgnoreOptionTags bool
 	TLS              server.TLSFiles
-	// DiscoveryAlone is the backend without its named groups, if it has both kinds.
-	DiscoveryAlone cloud.Backend
+	// Sources are examined beside the backend, which may then be nil.
+	Sources []server.Source
+	// DiscoveryAlone has, by name, each source that has both kinds of group, without its named ones.
+	DiscoveryAlone map[string]cloud.Backend
 	// Nodes is checked if a group parks. With ReadOnly, a failure is only a warning.
 	Nodes    cloud.Nodes
 	ReadOnly bool
@@ -56,28 +57,19 @@ func NotStarted(err error) Report {
 
 // Examine reports on whatever it has learned by the time that ctx ends.
 func Examine(ctx context.Context, backend cloud.Backend, options Options) Report {
-	var (
-		report  Report
-		running sync.WaitGroup
-	)
-	running.Go(func() { report.Findings = backend.Examine(ctx) })
-	groups := fleet.New(backend, fleet.Options{IgnoreOptionTags: options.IgnoreOptionTags, Prices: true})
-	listErr := groups.Survey(ctx)
-	running.Wait()
-
+	groups, sources := survey(ctx, backend, options)
 	status := groups.Status()
-	report.Findings = append(report.Findings, discoveryFindings(status, listErr)...)
+	var report Report
+	for _, s := range sources {
+		report.Findings = append(report.Findings, s.findings(ctx, status, options.DiscoveryAlone[s.Name])...)
+	}
+	report.Findings = append(report.Findings, status.Findings...)
+	report.Findings = append(report.Findings, leftOutFindings(status)...)
 	report.Findings = append(report.Findings, certificateFindings(options.TLS, time.Now())...)
 	for _, group := range status.Groups {
 		report.Groups = append(report.Groups, examineGroup(groups, group))
 	}
-	// Without any group, there is an error already.
-	if len(report.Groups) > 0 && options.DiscoveryAlone != nil {
-		report.Findings = append(report.Findings, unusedDiscovery(ctx, options.DiscoveryAlone)...)
-	}
-	if len(report.Groups) > 0 {
-		report.Findings = append(report.Findings, parkingFindings(ctx, backend, options)...)
-	}
+	report.Findings = append(report.Findings, parkingFindings(ctx, sources, options)...)
 	if options.Pods != nil {
 		if err := options.Pods.Check(ctx); err != nil {
 			report.Findings = append(report.Findings, fleet.PodsFinding(err))
@@ -101,37 +93,7 @@ func (r Report) AddServer(status *debug.StatusResponse) {
 	}
 }
 
-const discoveryRemedy = "check the region or resource group, and that the groups carry every tag in --node-group-auto-discovery"
-
-// unusedDiscovery finds a mistake that the named groups would hide.
-func unusedDiscovery(ctx context.Context, backend cloud.Backend) []cloud.Finding {
-	switch found, err := backend.List(ctx); {
-	case err != nil:
-		return []cloud.Finding{{Severity: cloud.Warning, Problem: fmt.Sprintf("discovery could not be checked: %v", err), Remedy: retryRemedy}}
-	case len(found) == 0:
-		return []cloud.Finding{{
-			Severity: cloud.Warning, Problem: "--node-group-auto-discovery matches no group, so only those in --nodes are served", Remedy: discoveryRemedy,
-		}}
-	}
-	return nil
-}
-
-func discoveryFindings(status fleet.Status, listErr error) []cloud.Finding {
-	var findings []cloud.Finding
-	switch {
-	case listErr != nil:
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Error,
-			Problem:  fmt.Sprintf("the groups cannot be read: %v", listErr),
-			Remedy:   "check the credentials, the permissions and the route to the cloud; for a slow one, raise --timeout",
-		})
-	case len(status.Groups)+len(status.LeftOut) == 0:
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Error,
-			Problem:  "no group was found",
-			Remedy:   discoveryRemedy,
-		})
-	}
+func leftOutFindings(status fleet.Status) (findings []cloud.Finding) {
 	for _, group := range status.LeftOut {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,

@@ -4,31 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
 // parkingFindings calls Kubernetes only if a group parks.
-func parkingFindings(ctx context.Context, backend cloud.Backend, options Options) []cloud.Finding {
-	if _, can := backend.(cloud.Parker); !can || options.Nodes == nil {
-		return nil
-	}
-	readings, err := backend.List(ctx)
-	if err != nil {
-		return []cloud.Finding{{Severity: cloud.Warning, Problem: fmt.Sprintf("parking could not be checked: %v", err), Remedy: retryRemedy}}
-	}
+func parkingFindings(ctx context.Context, sources []source, options Options) []cloud.Finding {
 	var parkers []string
-	for _, reading := range readings {
-		if reading.Group.Parks {
-			parkers = append(parkers, reading.Group.ID)
+	for _, s := range sources {
+		if _, can := s.Backend.(cloud.Parker); !can || options.Nodes == nil || s.listErr != nil {
+			continue
+		}
+		readings, err := s.Backend.List(ctx)
+		if err != nil {
+			return []cloud.Finding{{Severity: cloud.Warning, Problem: fmt.Sprintf("parking could not be checked: %v", err), Remedy: retryRemedy}}
+		}
+		for _, reading := range readings {
+			if reading.Group.Parks {
+				parkers = append(parkers, path.Join(s.Name, reading.Group.ID))
+			}
 		}
 	}
 	if len(parkers) == 0 {
 		return nil
 	}
 	groups := strings.Join(parkers, ", ")
-	err = options.Nodes.Check(ctx)
+	err := options.Nodes.Check(ctx)
 	if err == nil {
 		return []cloud.Finding{{Severity: cloud.Info, Problem: "Kubernetes allows get and delete on Nodes, for parking in " + groups}}
 	}
