@@ -36,6 +36,8 @@ type fleet struct {
 	endpoint rig.Endpoint
 	// socket is the address that an autoscaler is given.
 	socket string
+	// args are more flags for the binary.
+	args []string
 }
 
 func onEachCloud(b *testing.B, measure func(*testing.B, *fleet)) {
@@ -68,7 +70,7 @@ func (f *fleet) start() time.Duration {
 	f.b.Cleanup(endpoint.Close)
 	f.endpoint, f.socket = endpoint, newSocket(f.b)
 	started := time.Now()
-	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, append(endpoint.Args, "--extra-address="+f.socket, "--extra-address-writes")...)
+	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, slices.Concat(endpoint.Args, f.args, []string{"--extra-address=" + f.socket, "--extra-address-writes"})...)
 	f.CloudProviderClient = dial(f.b, f.socket)
 	for _, group := range f.groups {
 		f.shim.Await(f.b, func() error {
@@ -114,10 +116,14 @@ func newSocket(b *testing.B) string {
 }
 
 func dial(b *testing.B, address string) pb.CloudProviderClient {
+	return pb.NewCloudProviderClient(connect(b, address))
+}
+
+func connect(b *testing.B, address string) *grpc.ClientConn {
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(b, err)
 	b.Cleanup(func() { _ = conn.Close() })
-	return pb.NewCloudProviderClient(conn)
+	return conn
 }
 
 func check(b *testing.B, err error) {

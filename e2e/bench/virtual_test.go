@@ -31,6 +31,8 @@ type stage struct {
 	autoscaler *camodel.Autoscaler
 	// asked says that its last loop had an increase.
 	asked bool
+	// watches gives the shim a view of the cluster.
+	watches bool
 }
 
 // onStage skips a large case unless benchmarks are being run.
@@ -51,6 +53,7 @@ func onStage(t *testing.T, name string, large bool, cloud func() rig.Rig, play f
 func (s *stage) addGroups(n int, spec sim.GroupSpec) {
 	for range n {
 		spec.Name, spec.Max = fmt.Sprintf("group-%04d", len(s.groups)), 2000
+		spec.Labels = map[string]string{camodel.PoolLabel: spec.Name}
 		s.cloud.AddGroup(spec)
 		s.groups = append(s.groups, spec.Name)
 		for _, m := range s.cloud.State(spec.Name).Working() {
@@ -74,7 +77,11 @@ func (s *stage) startShim() {
 	}
 	backend, err := s.cloud.Backend(s.t.Context(), nil)
 	s.check(err)
-	s.shim = shimtest.Start(s.t, backend, server.Options{PartialFillWait: server.DefaultPartialFillWait})
+	options := server.Options{PartialFillWait: server.DefaultPartialFillWait}
+	if s.watches {
+		options.Cluster = s.View()
+	}
+	s.shim = shimtest.Start(s.t, backend, options)
 }
 
 func (s *stage) newAutoscaler() {
