@@ -13,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 )
 
 // Taint is the key of the taint that the autoscaler puts on a Node before it removes it.
-const Taint = "ToBeDeletedByClusterAutoscaler"
+const Taint = mirror.DeletionTaint
 
 const resource = "nodes"
 
