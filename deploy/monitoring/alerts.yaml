@@ -46,8 +46,26 @@ spec:
             summary: The autoscaler has stopped calling scaleshim, so nothing scales.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
 
+        - alert: ScaleshimSourceDown
+          expr: scaleshim_source_up == 0 unless ignoring (source) scaleshim_refresh_ok == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: '{{ with $labels.source }}Source {{ . }}{{ else }}The first source{{ end }} cannot be read, so its groups do not scale.'
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsourcedown
+
+        - alert: ScaleshimNotesNotSaved
+          expr: scaleshim_state_configmap_ok == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: scaleshim's ConfigMap is refused, unreachable, full or damaged, or names flags that it cannot clear.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimnotesnotsaved
+
         - alert: ScaleshimGroupStale
-          expr: scaleshim_group_snapshot_age_seconds > 600 unless ignoring (group) scaleshim_refresh_ok == 0
+          expr: |
+            scaleshim_group_snapshot_age_seconds > 600 unless ignoring (group) scaleshim_refresh_ok == 0
+              unless ignoring (reason) scaleshim_group_cannot_grow{reason="source-down"}
           for: 5m
           labels: {severity: warning}
           annotations:

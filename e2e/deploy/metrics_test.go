@@ -98,9 +98,10 @@ func metricTable(served map[string]metric) string {
 func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 	binary, in := cluster.BuildShim(t), plainInstall(t, "aws")
 	const soldOut = "sold-out"
+	sources := write(t, filepath.Join(t.TempDir(), "sources.yaml"), "sources: [{name: west, region: us-west-2, nodes: '0:5:foreign'}]")
 	shim := in.startSidecar(t, binary, []sim.GroupSpec{
 		{Name: workers, Max: 1}, {Name: soldOut, Max: 5, Launch: sim.Launch{Outcome: sim.StockOut}},
-	}, "--prices")
+	}, "--prices", "--sources="+sources, "--state-configmap=notes")
 	conn, err := grpc.NewClient(shim.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	defer conn.Close()
@@ -127,7 +128,9 @@ func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 
 	_, scraped = shim.get(t, "/metrics")
 	served = shim.scrape(t)
-	maps.Copy(served, in.startSidecar(t, binary, oneEmptyGroup, newSecret(t, testcert.NewAuthority(t)).flags()...).scrape(t))
+	withTLS := in.startSidecar(t, binary, oneEmptyGroup, newSecret(t, testcert.NewAuthority(t)).flags()...).scrape(t)
+	maps.Copy(withTLS, served)
+	served = withTLS
 	return served, scraped
 }
 

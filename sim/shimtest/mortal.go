@@ -71,6 +71,21 @@ func (m mortal) Protect(ctx context.Context, group cloud.Group, machines []cloud
 	return m.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
 }
 
+// mortalStore is not written once its process has died.
+type mortalStore struct {
+	cloud.Store
+	life context.Context
+}
+
+func (m mortalStore) Put(ctx context.Context, document cloud.Document) (string, error) {
+	if err := m.life.Err(); err != nil {
+		return "", err
+	}
+	ctx, release := mortal{life: m.life}.bind(ctx)
+	defer release()
+	return m.Store.Put(ctx, document)
+}
+
 // mortalDir returns a link to a folder, and a kill that also breaks the link. Otherwise a dead
 // process could overwrite its successor's files.
 func mortalDir(t T, dir string, kill context.CancelFunc) (string, context.CancelFunc) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -71,6 +72,13 @@ func Launch(t T, backend cloud.Backend, options server.Options) *Shim {
 	}
 	if options.StateDir != "" {
 		options.StateDir, kill = mortalDir(t, options.StateDir, kill)
+	}
+	if options.Store != nil {
+		options.Store = mortalStore{options.Store, life}
+	}
+	options.Sources = slices.Clone(options.Sources)
+	for i, source := range options.Sources {
+		options.Sources[i].Backend = mortal{source.Backend, life}
 	}
 	served, err := server.New(mortal{backend, life}, options)
 	if err != nil {

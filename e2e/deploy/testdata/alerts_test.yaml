@@ -30,6 +30,44 @@ tests:
               summary: scaleshim cannot read the cloud, so its autoscaler scales nothing.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcannotreadcloud
 
+  - name: a source that is down is named once, and not by each of its groups
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_refresh_ok{pod="a"}', values: 1x30}
+      - {series: 'scaleshim_refresh_ok{pod="b"}', values: 0x30}
+      - {series: 'scaleshim_source_up{pod="a"}', values: 1x20 0x10}
+      - {series: 'scaleshim_source_up{pod="a", source="west"}', values: 0x30}
+      - {series: 'scaleshim_source_up{pod="b", source="west"}', values: 0x30}
+      - {series: 'scaleshim_group_snapshot_age_seconds{pod="a", group="west/gpu"}', values: 0+60x30}
+      - {series: 'scaleshim_group_cannot_grow{pod="a", group="west/gpu", reason="source-down"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ScaleshimGroupStale, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ScaleshimSourceDown
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a, source: west}
+            exp_annotations:
+              summary: Source west cannot be read, so its groups do not scale.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsourcedown
+          - exp_labels: {severity: warning, pod: a}
+            exp_annotations:
+              summary: The first source cannot be read, so its groups do not scale.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsourcedown
+
+  - name: a short outage of the API server is no trouble for the notes
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_state_configmap_ok{pod="a"}', values: 0x5 1x5 0x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ScaleshimNotesNotSaved, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ScaleshimNotesNotSaved
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a}
+            exp_annotations:
+              summary: scaleshim's ConfigMap is refused, unreachable, full or damaged, or names flags that it cannot clear.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimnotesnotsaved
+
   - name: a stale group is named, unless the whole cloud is unreadable
     interval: 1m
     input_series:

@@ -16,7 +16,7 @@ type gauges struct {
 	protected, denied, strays, price, priceAge                                  *prometheus.Desc
 	cannotGrow, blocked, failing, asked                                         *prometheus.Desc
 	leftOut, usable, readOnly, called                                           *prometheus.Desc
-	sourceUp, sourceAge, notesOK, notesOwned, notesBytes                        *prometheus.Desc
+	sourceUp, notesOK, notesOwned, notesBytes                                   *prometheus.Desc
 	viewOK, halted, pending                                                     *prometheus.Desc
 	all                                                                         []*prometheus.Desc
 }
@@ -48,11 +48,10 @@ func newGauges() *gauges {
 	g.usable = gauge("refresh_ok", "1 if Refresh would succeed.")
 	g.readOnly = gauge("read_only", "1 if scaleshim only watches.")
 	g.called = gauge("autoscaler_last_call_timestamp_seconds", "When an autoscaler last began a loop, or 0. Absent in read-only mode.")
-	g.sourceUp = gauge("source_up", "0 if the source cannot be read, so that its groups cannot grow. Only with --sources.", "source")
-	g.sourceAge = gauge("source_read_age_seconds", "Time since the source last answered a read, or since the start. Only with --sources.", "source")
+	g.sourceUp = gauge("source_up", "0 if the source cannot be read.", "source")
 	g.notesOK = gauge("state_configmap_ok", "1 if --state-configmap has no finding.")
 	g.notesOwned = gauge("state_configmap_owned", "1 if this sidecar owns it.")
-	g.notesBytes = gauge("state_configmap_bytes", "Its size. New flags may fill it to 921,600.")
+	g.notesBytes = gauge("state_configmap_bytes", "Its size.")
 	g.viewOK = gauge("cluster_view_ok", "1 if the view of the cluster is in use. Absent if no cluster is configured.")
 	g.halted = gauge("autoscaler_halted", "1 if the autoscaler scales nothing, since too many Nodes are unready. Needs the view.")
 	g.pending = gauge("pending_pods", "Unschedulable pods that fit a group that can deliver (hopeful), only groups that cannot (blocked), or none (unfit). Needs the view.", "outlook")
@@ -86,7 +85,6 @@ func (f *Fleet) Collect(ch chan<- prometheus.Metric) {
 	}
 	for _, s := range status.Sources {
 		gauge(m.sourceUp, oneIf(!s.Down), s.Name)
-		gauge(m.sourceAge, time.Since(cmp.Or(s.ReadAt, f.startedAt)).Seconds(), s.Name)
 	}
 	if notes, hasStore := f.notesStatus(); hasStore {
 		gauge(m.notesOK, oneIf(len(notes.Findings) == 0))
