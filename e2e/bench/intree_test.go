@@ -27,7 +27,8 @@ import (
 func newRealFleet(b *testing.B) (*fleet, *cluster.Cluster) {
 	cluster.RequireAutoscaler(b)
 	b.ReportMetric(0, "ns/op")
-	return &fleet{b: b, binary: cluster.BuildShim(b), cloud: rig.NewAWS()}, cluster.Start(b)
+	c := cluster.Start(b)
+	return &fleet{b: b, binary: cluster.BuildShim(b), cloud: rig.NewAWS(), args: []string{"--kubeconfig=" + c.Kubeconfig}}, c
 }
 
 // inTree aims the autoscaler's own provider at the simulator. That provider ignores
@@ -118,7 +119,7 @@ func loopTime(b *testing.B, c *cluster.Cluster, a cluster.Autoscaler) float64 {
 func BenchmarkFallback(b *testing.B) {
 	soldOut, works := sim.Launch{Outcome: sim.StockOut, Delay: time.Second}, sim.Launch{Delay: time.Second}
 	quota := armsim.Refusal{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "The core quota would be exceeded."}
-	for _, name := range []string{"aws", "aws-again", "azure", "azure-quota", "aws-in-tree", "ten-healthy", "ten-healthy-in-tree"} {
+	for _, name := range []string{"aws", "aws-one", "aws-again", "azure", "azure-quota", "aws-in-tree", "ten-healthy", "ten-healthy-in-tree"} {
 		b.Run(name, func(b *testing.B) {
 			f, c := newRealFleet(b)
 			if strings.HasPrefix(name, "azure") {
@@ -131,7 +132,11 @@ func BenchmarkFallback(b *testing.B) {
 					c.AddPods(b, 1, pool)
 				}
 			} else {
-				f.addGroups(5, sim.GroupSpec{Launch: soldOut})
+				failing := 5
+				if name == "aws-one" {
+					failing = 1
+				}
+				f.addGroups(failing, sim.GroupSpec{Launch: soldOut})
 				f.addGroups(1, sim.GroupSpec{Launch: works})
 				c.AddPods(b, 1, nil)
 			}
