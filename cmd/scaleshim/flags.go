@@ -42,10 +42,10 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.discovery, "node-group-auto-discovery", nil,
 		"a `SPEC` that finds groups by tag: asg:tag=KEY[=VALUE],... or label:KEY=VALUE,...; may be repeated")
 	flags.StringVar(&f.cloudConfig, "cloud-config", "", "the in-tree provider's `FILE`: azure.json, or AWS service overrides")
-	flags.StringVar(&f.sourcesFile, "sources", "", "a YAML `FILE` of further regions, accounts or resource groups to serve; their groups are named SOURCE/NAME")
+	flags.StringVar(&f.sourcesFile, "sources", "", "a `FILE` of further regions, accounts or resource groups")
 	flags.BoolVar(&f.server.ReadOnly, "read-only", false, "only watch, beside another autoscaler: never write to the cloud, and refuse calls that would")
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
-		"the `RATE` of cloud calls a second that polling may use in each account and region, or subscription (default 5 on AWS, half the published limits on Azure)")
+		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", true,
 		"on AWS, protect instances from scale-in for a minute around each write; =false turns that off")
 	flags.BoolVar(&f.prices, "prices", true,
@@ -59,7 +59,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.podEvents, "pod-events", false, "when capacity fails, put a Warning event on the pods that wait for it")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the `FILE` with which to reach Kubernetes (default the pod's service account, and never $KUBECONFIG)")
 	flags.StringVar(&f.stateConfigMap, "state-configmap", "",
-		"the ConfigMap, as `[NAMESPACE/]NAME`, in which notes outlive the pod; scaleshim creates it (default namespace: the pod's, or kube-system with --kubeconfig)")
+		"the `[NAMESPACE/]NAME` in which notes outlive the pod (default namespace: the pod's, or kube-system with --kubeconfig)")
 	flags.StringVar(&f.autoscalerStatus, "autoscaler-status", kubeview.DefaultStatus,
 		"the autoscaler's status ConfigMap, as `[NAMESPACE/]NAME`; with no namespace, the pod's and kube-system are tried")
 	flags.IntVar(&f.parking.Max, "max-parked", server.DefaultMaxParked, "the most parked machines in one group; 0 parks none")
