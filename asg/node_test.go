@@ -122,3 +122,36 @@ func TestALabelThatWouldKeepANodeUnreadyIsReported(t *testing.T) {
 		wantFinding(t, findings, cloud.Warning, "unready")
 	})
 }
+
+func TestAGroupThatHasHadNoNodeIsReadFromItsLaunchSettings(t *testing.T) {
+	const script = "/etc/eks/bootstrap.sh prod --kubelet-extra-args '--node-labels=team=ml,tier=gold --max-pods=20 " +
+		"--register-with-taints=gpu:NoSchedule,node.cilium.io/agent-not-ready:NoExecute,example.com/starting:NoSchedule'"
+	scripted := withUserData(linux("m5.large"), script)
+	fabric := linux("m5.24xlarge")
+	fabric.Interfaces = []string{"efa"}
+	for name, c := range map[string]struct {
+		setup
+		want       facts
+		wantMemory string
+	}{
+		"user data": {setup{machine: scripted, tags: map[string]string{labelTag + "tier": "tagged"}}, facts{
+			"team": "ml", "tier": "tagged", "pods": "20",
+			"taint gpu": ":NoSchedule", "taint node.cilium.io/agent-not-ready": "", "taint example.com/starting": "",
+		}, "7518Mi"},
+		"only what all overrides share": {setup{machine: scripted, edit: func(w *world, s *awssim.Settings) {
+			w.AddTemplateVersion("other", withUserData(linux("m5.large"), "kubelet --node-labels=team=ml"))
+			s.Overrides = []awssim.Override{{InstanceType: "m5.large"}, {InstanceType: "m5.xlarge", Template: awssim.TemplateRef{Name: "other"}}}
+		}}, facts{"team": "ml", "tier": "", "taint gpu": ""}, "7518Mi"},
+		"EFA":               {setup{machine: fabric}, facts{"hugepages-2Mi": "10256Mi"}, "382860Mi"},
+		"tagged huge pages": {setup{machine: linux("m5.large"), tags: map[string]string{resourceTag + "hugepages-1Gi": "2Gi"}}, nil, "6044Mi"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			predict(t, c.setup, func(t *testing.T, node *corev1.Node, _ []cloud.Finding) {
+				wantFacts(t, node, c.want)
+				if got := node.Status.Allocatable.Memory().String(); got != c.wantMemory {
+					t.Errorf("it offers %s of memory, want %s", got, c.wantMemory)
+				}
+			})
+		})
+	}
+}

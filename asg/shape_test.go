@@ -182,10 +182,10 @@ func TestTemplates(t *testing.T) {
 				Version: "1.34", AMIType: "WINDOWS_CORE_2022_x86_64", CapacityType: "SPOT", DiskGiB: 64,
 				Labels: map[string]string{"tier": "gold"},
 				Taints: []awssim.Taint{{Key: "gpu", Effect: "NO_SCHEDULE"}, {Key: "spot", Value: "yes", Effect: "PREFER_NO_SCHEDULE"}},
-				Tags:   map[string]string{p + "resources/pods": "29", p + "label/unused": "x"},
+				Tags:   map[string]string{p + "resources/pods": "29", p + "label/team": "ml", p + "label/tier": "tagged", p + "taint/own": ":NoExecute"},
 			}),
 		}, facts{
-			"tier": "gold", "taint gpu": ":NoSchedule", "taint spot": "yes:PreferNoSchedule", "pods": "29", "unused": "",
+			"tier": "gold", "taint gpu": ":NoSchedule", "taint spot": "yes:PreferNoSchedule", "pods": "29", "team": "ml", "taint own": ":NoExecute",
 			osLabel: "windows", storage: "64Gi", "eks.amazonaws.com/nodegroup": "workers", "eks.amazonaws.com/capacityType": "SPOT",
 			"k8sVersion": "1.34", "diskSize": "64", "nodegroup-name": "workers",
 		}},

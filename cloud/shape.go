@@ -30,6 +30,18 @@ type Shape struct {
 	// Overrides in turn override the group's tags: the settings of an EKS node
 	// group, for one.
 	Overrides []Tag
+	// Expected are labels, taints and resources that the launch settings suggest, such as those in
+	// the user data. They stand until a real Node has been seen, and the group's tags override them.
+	Expected []Tag
+
+	// Launch stands for the settings that decide what a new Node is like. Taints and resources
+	// that were learned under another are forgotten. It defaults to the Blueprint's key.
+	Launch string
+	// LaunchesFrom has each Machine.LaunchedFrom that a new machine may get. It is empty if that is unknown.
+	LaunchesFrom []string
+	// Mixed says that the cloud picks among several types, and MixedDevices that their devices differ.
+	Mixed, MixedDevices bool
+
 	// Findings say where the shape is a guess, and why.
 	Findings []Finding
 	// Guesses are findings that a tag can settle.
@@ -54,13 +66,15 @@ type Reserved struct {
 }
 
 // Guess is a part of the Node that the cloud does not tell. Its Finding is reported
-// until a tag or an override of that Kind sets Key.
+// until a tag, an override or an expected setting of that Kind sets Key, or a real Node has shown it.
 type Guess struct {
 	Kind TagKind
 	Key  string
 	// OnlyWith, if set, limits the finding to a Node that offers this resource.
 	OnlyWith string
-	Finding  Finding
+	// OnlyUnwatched limits it to a scaleshim that cannot see the Nodes. One that can needs no tag.
+	OnlyUnwatched bool
+	Finding       Finding
 }
 
 // Device is an extended resource, such as amd.com/gpu.

@@ -52,6 +52,7 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 		for _, entry := range entries[:min(len(entries), maxStatusInstances)] {
 			group.Instances = append(group.Instances, describeInstance(entry))
 		}
+		group.Template = describeTemplate(d.fleet.TemplateOf(id))
 		response.Groups = []*debug.Group{group}
 		return response, nil
 	}

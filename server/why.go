@@ -25,6 +25,7 @@ func (d *debugger) Why(_ context.Context, request *debug.WhyRequest) (*debug.Why
 	response := &debug.WhyResponse{
 		Namespace: why.Pod.Namespace, Name: why.Pod.Name, Ignored: why.Pod.Ignored,
 		NotJudged: fit.NotJudged, UsedAndNotJudged: why.Pod.Unjudged, ClusterHealth: describeHealth(why.Health),
+		Remarks: why.Remarks,
 	}
 	share := maxStatusText / max(1, len(why.Groups)) / (maxMisfits + 1)
 	for _, group := range why.Groups {

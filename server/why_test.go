@@ -26,9 +26,12 @@ type handFed chan *mirror.Mirror
 
 func (c handFed) Watch(_ context.Context, m *mirror.Mirror) { c <- m }
 
-func (h *harness) startWatching() *mirror.Mirror {
+func (h *harness) startWatching() *mirror.Mirror { return h.startWatchingWith(server.Options{}) }
+
+func (h *harness) startWatchingWith(options server.Options) *mirror.Mirror {
 	cluster := make(handFed, 1)
-	h.startWith(h.backend(), server.Options{Cluster: cluster})
+	options.Cluster = cluster
+	h.startWith(h.backend(), options)
 	m := <-cluster
 	m.SetLoaded()
 	return m

@@ -28,7 +28,7 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check credentials, permissions, groups and tags",
 		Long: `Read the cloud as serve would with the same flags, and report what is wrong and
-how to fix it. If a group parks, it also asks Kubernetes what it may do to Nodes.
+how to fix it. In a pod, or with --kubeconfig, it also reads the cluster's Nodes.
 It writes nothing and opens no port. The exit status is 1 if it finds an error.`,
 		Example: `  scaleshim doctor --cloud-provider=aws --nodes=0:10:workers
   scaleshim doctor --cloud-provider=azure --cloud-config=azure.json --node-group-auto-discovery=label:cluster=prod
@@ -41,11 +41,13 @@ It writes nothing and opens no port. The exit status is 1 if it finds an error.`
 				report doctor.Report
 				err    error
 			)
+			var running doctor.Server
 			if fromServer {
+				running = client.status
 				err = adoptFlags(ctx, cmd.Flags(), &client)
 			}
 			if err == nil {
-				report, err = examine(ctx, flags)
+				report, err = examine(ctx, flags, running)
 			}
 			if err == nil && fromServer {
 				var status *debug.StatusResponse
@@ -58,12 +60,12 @@ It writes nothing and opens no port. The exit status is 1 if it finds an error.`
 	flags.addTo(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Minute, "how long to wait for the cloud")
 	addChoice(cmd, &output, "output", "o", "the form of the output", "text", "json")
-	cmd.Flags().BoolVar(&fromServer, "from-server", false, "take the flags that are not given here from a running scaleshim, and ask it which groups cannot grow")
+	cmd.Flags().BoolVar(&fromServer, "from-server", false, "take the flags that are not given here from a running scaleshim, and ask it what it has learned and which groups cannot grow")
 	client.addTo(cmd)
 	return cmd
 }
 
-func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
+func examine(ctx context.Context, flags serveFlags, running doctor.Server) (doctor.Report, error) {
 	invalid := flags.prepare()
 	for _, address := range flags.addresses() {
 		invalid = cmp.Or(invalid, flags.server.CheckAddress(address))
@@ -84,6 +86,7 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 	}
 	flags.server.Sources = further
 	// Building the server is what checks its options and its TLS files. It must leave no file behind.
+	stateDir := flags.server.StateDir
 	flags.server.StateDir = ""
 	if _, err := server.New(backend, flags.server); err != nil {
 		return doctor.Report{}, err
@@ -92,6 +95,7 @@ func examine(ctx context.Context, flags serveFlags) (doctor.Report, error) {
 		IgnoreOptionTags: flags.server.IgnoreOptionTags,
 		TLS:              flags.server.TLS, Nodes: flags.parking.Nodes, ReadOnly: flags.server.ReadOnly, Pods: flags.server.Pods,
 		Store: flags.server.Store, Sources: further, DiscoveryAlone: make(map[string]cloud.Backend),
+		Cluster: flags.server.Cluster, StateDir: stateDir, Server: running,
 	}
 	for _, s := range sources {
 		if len(s.Nodes) == 0 || len(s.Discovery) == 0 {

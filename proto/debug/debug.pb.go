@@ -236,8 +236,10 @@ type Group struct {
 	Paused string `protobuf:"bytes,26,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The error code in the autoscaler's own status, while that shows a backoff.
 	AutoscalerBackoffCode string `protobuf:"bytes,30,opt,name=autoscaler_backoff_code,json=autoscalerBackoffCode,proto3" json:"autoscaler_backoff_code,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Only for a single group, and unset if it has none.
+	Template      *Template `protobuf:"bytes,31,opt,name=template,proto3" json:"template,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
@@ -459,6 +461,139 @@ func (x *Group) GetAutoscalerBackoffCode() string {
 	return ""
 }
 
+func (x *Group) GetTemplate() *Template {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+// Template is the Node that the autoscaler is told to expect from an empty group.
+type Template struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those of its first zone.
+	Parts []*TemplatePart `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	// What its Nodes have shown, for scaleshim doctor. The format may change.
+	Learned       []byte `protobuf:"bytes,2,opt,name=learned,proto3" json:"learned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Template) Reset() {
+	*x = Template{}
+	mi := &file_debug_debug_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Template) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Template) ProtoMessage() {}
+
+func (x *Template) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Template.ProtoReflect.Descriptor instead.
+func (*Template) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Template) GetParts() []*TemplatePart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Template) GetLearned() []byte {
+	if x != nil {
+		return x.Learned
+	}
+	return nil
+}
+
+type TemplatePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "resource", "taint" or "label". A resource is allocatable.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Key  string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// "VALUE:EFFECT" for a taint.
+	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// "predicted", "learned" or "tagged".
+	Origin        string `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TemplatePart) Reset() {
+	*x = TemplatePart{}
+	mi := &file_debug_debug_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TemplatePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TemplatePart) ProtoMessage() {}
+
+func (x *TemplatePart) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TemplatePart.ProtoReflect.Descriptor instead.
+func (*TemplatePart) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TemplatePart) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *TemplatePart) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *TemplatePart) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *TemplatePart) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 // Price is what the autoscaler is told that the group's next machine costs.
 type Price struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -472,7 +607,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +619,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +632,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+	return file_debug_debug_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Price) GetHourly() float64 {
@@ -534,7 +669,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +681,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +694,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{4}
+	return file_debug_debug_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Failure) GetCode() string {
@@ -602,7 +737,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +749,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +762,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{5}
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetSeverity() string {
@@ -671,7 +806,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +818,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +831,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{6}
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Instance) GetId() string {
@@ -763,7 +898,7 @@ type ClusterHealth struct {
 
 func (x *ClusterHealth) Reset() {
 	*x = ClusterHealth{}
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +910,7 @@ func (x *ClusterHealth) String() string {
 func (*ClusterHealth) ProtoMessage() {}
 
 func (x *ClusterHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +923,7 @@ func (x *ClusterHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterHealth.ProtoReflect.Descriptor instead.
 func (*ClusterHealth) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClusterHealth) GetHalted() bool {
@@ -830,7 +965,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +977,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +990,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+	return file_debug_debug_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WhyRequest) GetNamespace() string {
@@ -884,13 +1019,15 @@ type WhyResponse struct {
 	// them that this pod has.
 	NotJudged        []string `protobuf:"bytes,6,rep,name=not_judged,json=notJudged,proto3" json:"not_judged,omitempty"`
 	UsedAndNotJudged []string `protobuf:"bytes,7,rep,name=used_and_not_judged,json=usedAndNotJudged,proto3" json:"used_and_not_judged,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// What keeps this pod from growing an empty group that it fits, since externalgrpc cannot carry it.
+	Remarks       []string `protobuf:"bytes,8,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1039,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1052,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+	return file_debug_debug_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WhyResponse) GetNamespace() string {
@@ -967,6 +1104,13 @@ func (x *WhyResponse) GetUsedAndNotJudged() []string {
 	return nil
 }
 
+func (x *WhyResponse) GetRemarks() []string {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
 type GroupFit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -987,7 +1131,7 @@ type GroupFit struct {
 
 func (x *GroupFit) Reset() {
 	*x = GroupFit{}
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1143,7 @@ func (x *GroupFit) String() string {
 func (*GroupFit) ProtoMessage() {}
 
 func (x *GroupFit) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1156,7 @@ func (x *GroupFit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupFit.ProtoReflect.Descriptor instead.
 func (*GroupFit) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+	return file_debug_debug_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GroupFit) GetId() string {
@@ -1067,7 +1211,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1223,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1236,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{11}
+	return file_debug_debug_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LeftOut) GetId() string {
@@ -1117,7 +1261,7 @@ type FlagsRequest struct {
 
 func (x *FlagsRequest) Reset() {
 	*x = FlagsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1273,7 @@ func (x *FlagsRequest) String() string {
 func (*FlagsRequest) ProtoMessage() {}
 
 func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1286,7 @@ func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
 func (*FlagsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{12}
+	return file_debug_debug_proto_rawDescGZIP(), []int{14}
 }
 
 type FlagsResponse struct {
@@ -1155,7 +1299,7 @@ type FlagsResponse struct {
 
 func (x *FlagsResponse) Reset() {
 	*x = FlagsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1311,7 @@ func (x *FlagsResponse) String() string {
 func (*FlagsResponse) ProtoMessage() {}
 
 func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1324,7 @@ func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
 func (*FlagsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{13}
+	return file_debug_debug_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FlagsResponse) GetFlags() []string {
@@ -1205,7 +1349,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1361,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1374,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{14}
+	return file_debug_debug_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EventsRequest) GetId() string {
@@ -1270,7 +1414,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1426,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1439,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{15}
+	return file_debug_debug_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1337,7 +1481,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1493,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1506,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{16}
+	return file_debug_debug_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Cursor) GetProcess() string {
@@ -1401,7 +1545,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1557,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,7 +1570,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{17}
+	return file_debug_debug_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -1508,7 +1652,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1664,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1677,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{18}
+	return file_debug_debug_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Write) GetKind() string {
@@ -1572,7 +1716,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1728,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1741,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{19}
+	return file_debug_debug_proto_rawDescGZIP(), []int{21}
 }
 
 type ReportResponse struct {
@@ -1613,7 +1757,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1769,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1782,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{20}
+	return file_debug_debug_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReportResponse) GetSince() *timestamppb.Timestamp {
@@ -1689,7 +1833,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_debug_debug_proto_msgTypes[21]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1845,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[21]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1858,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{21}
+	return file_debug_debug_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GroupReport) GetId() string {
@@ -1783,7 +1927,7 @@ type FailureCount struct {
 
 func (x *FailureCount) Reset() {
 	*x = FailureCount{}
-	mi := &file_debug_debug_proto_msgTypes[22]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1795,7 +1939,7 @@ func (x *FailureCount) String() string {
 func (*FailureCount) ProtoMessage() {}
 
 func (x *FailureCount) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[22]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1808,7 +1952,7 @@ func (x *FailureCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureCount.ProtoReflect.Descriptor instead.
 func (*FailureCount) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{22}
+	return file_debug_debug_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FailureCount) GetCode() string {
@@ -1836,7 +1980,7 @@ type Blocked struct {
 
 func (x *Blocked) Reset() {
 	*x = Blocked{}
-	mi := &file_debug_debug_proto_msgTypes[23]
+	mi := &file_debug_debug_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +1992,7 @@ func (x *Blocked) String() string {
 func (*Blocked) ProtoMessage() {}
 
 func (x *Blocked) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[23]
+	mi := &file_debug_debug_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +2005,7 @@ func (x *Blocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocked.ProtoReflect.Descriptor instead.
 func (*Blocked) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{23}
+	return file_debug_debug_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Blocked) GetReason() string {
@@ -1895,7 +2039,7 @@ type Shortfall struct {
 
 func (x *Shortfall) Reset() {
 	*x = Shortfall{}
-	mi := &file_debug_debug_proto_msgTypes[24]
+	mi := &file_debug_debug_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2051,7 @@ func (x *Shortfall) String() string {
 func (*Shortfall) ProtoMessage() {}
 
 func (x *Shortfall) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[24]
+	mi := &file_debug_debug_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2064,7 @@ func (x *Shortfall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
 func (*Shortfall) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{24}
+	return file_debug_debug_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Shortfall) GetTime() *timestamppb.Timestamp {
@@ -1975,7 +2119,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
 	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12H\n" +
-	"\x0ecluster_health\x18\f \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\"\xa4\b\n" +
+	"\x0ecluster_health\x18\f \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\"\xde\b\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -2006,7 +2150,16 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\vcannot_grow\x18\x19 \x01(\tR\n" +
 	"cannotGrow\x12\x16\n" +
 	"\x06paused\x18\x1a \x01(\tR\x06paused\x126\n" +
-	"\x17autoscaler_backoff_code\x18\x1e \x01(\tR\x15autoscalerBackoffCode\"d\n" +
+	"\x17autoscaler_backoff_code\x18\x1e \x01(\tR\x15autoscalerBackoffCode\x128\n" +
+	"\btemplate\x18\x1f \x01(\v2\x1c.scaleshim.debug.v1.TemplateR\btemplate\"\\\n" +
+	"\bTemplate\x126\n" +
+	"\x05parts\x18\x01 \x03(\v2 .scaleshim.debug.v1.TemplatePartR\x05parts\x12\x18\n" +
+	"\alearned\x18\x02 \x01(\fR\alearned\"b\n" +
+	"\fTemplatePart\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\tR\x05value\x12\x16\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"d\n" +
 	"\x05Price\x12\x16\n" +
 	"\x06hourly\x18\x01 \x01(\x01R\x06hourly\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12+\n" +
@@ -2038,7 +2191,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\n" +
 	"WhyRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xa7\x02\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xc1\x02\n" +
 	"\vWhyResponse\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2047,7 +2200,8 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\x06groups\x18\x05 \x03(\v2\x1c.scaleshim.debug.v1.GroupFitR\x06groups\x12\x1d\n" +
 	"\n" +
 	"not_judged\x18\x06 \x03(\tR\tnotJudged\x12-\n" +
-	"\x13used_and_not_judged\x18\a \x03(\tR\x10usedAndNotJudged\"\xbc\x01\n" +
+	"\x13used_and_not_judged\x18\a \x03(\tR\x10usedAndNotJudged\x12\x18\n" +
+	"\aremarks\x18\b \x03(\tR\aremarks\"\xbc\x01\n" +
 	"\bGroupFit\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04fits\x18\x02 \x01(\tR\x04fits\x12\x18\n" +
@@ -2138,92 +2292,96 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
 	(*Group)(nil),                 // 2: scaleshim.debug.v1.Group
-	(*Price)(nil),                 // 3: scaleshim.debug.v1.Price
-	(*Failure)(nil),               // 4: scaleshim.debug.v1.Failure
-	(*Finding)(nil),               // 5: scaleshim.debug.v1.Finding
-	(*Instance)(nil),              // 6: scaleshim.debug.v1.Instance
-	(*ClusterHealth)(nil),         // 7: scaleshim.debug.v1.ClusterHealth
-	(*WhyRequest)(nil),            // 8: scaleshim.debug.v1.WhyRequest
-	(*WhyResponse)(nil),           // 9: scaleshim.debug.v1.WhyResponse
-	(*GroupFit)(nil),              // 10: scaleshim.debug.v1.GroupFit
-	(*LeftOut)(nil),               // 11: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),          // 12: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),         // 13: scaleshim.debug.v1.FlagsResponse
-	(*EventsRequest)(nil),         // 14: scaleshim.debug.v1.EventsRequest
-	(*EventsResponse)(nil),        // 15: scaleshim.debug.v1.EventsResponse
-	(*Cursor)(nil),                // 16: scaleshim.debug.v1.Cursor
-	(*Event)(nil),                 // 17: scaleshim.debug.v1.Event
-	(*Write)(nil),                 // 18: scaleshim.debug.v1.Write
-	(*ReportRequest)(nil),         // 19: scaleshim.debug.v1.ReportRequest
-	(*ReportResponse)(nil),        // 20: scaleshim.debug.v1.ReportResponse
-	(*GroupReport)(nil),           // 21: scaleshim.debug.v1.GroupReport
-	(*FailureCount)(nil),          // 22: scaleshim.debug.v1.FailureCount
-	(*Blocked)(nil),               // 23: scaleshim.debug.v1.Blocked
-	(*Shortfall)(nil),             // 24: scaleshim.debug.v1.Shortfall
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*Template)(nil),              // 3: scaleshim.debug.v1.Template
+	(*TemplatePart)(nil),          // 4: scaleshim.debug.v1.TemplatePart
+	(*Price)(nil),                 // 5: scaleshim.debug.v1.Price
+	(*Failure)(nil),               // 6: scaleshim.debug.v1.Failure
+	(*Finding)(nil),               // 7: scaleshim.debug.v1.Finding
+	(*Instance)(nil),              // 8: scaleshim.debug.v1.Instance
+	(*ClusterHealth)(nil),         // 9: scaleshim.debug.v1.ClusterHealth
+	(*WhyRequest)(nil),            // 10: scaleshim.debug.v1.WhyRequest
+	(*WhyResponse)(nil),           // 11: scaleshim.debug.v1.WhyResponse
+	(*GroupFit)(nil),              // 12: scaleshim.debug.v1.GroupFit
+	(*LeftOut)(nil),               // 13: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),          // 14: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),         // 15: scaleshim.debug.v1.FlagsResponse
+	(*EventsRequest)(nil),         // 16: scaleshim.debug.v1.EventsRequest
+	(*EventsResponse)(nil),        // 17: scaleshim.debug.v1.EventsResponse
+	(*Cursor)(nil),                // 18: scaleshim.debug.v1.Cursor
+	(*Event)(nil),                 // 19: scaleshim.debug.v1.Event
+	(*Write)(nil),                 // 20: scaleshim.debug.v1.Write
+	(*ReportRequest)(nil),         // 21: scaleshim.debug.v1.ReportRequest
+	(*ReportResponse)(nil),        // 22: scaleshim.debug.v1.ReportResponse
+	(*GroupReport)(nil),           // 23: scaleshim.debug.v1.GroupReport
+	(*FailureCount)(nil),          // 24: scaleshim.debug.v1.FailureCount
+	(*Blocked)(nil),               // 25: scaleshim.debug.v1.Blocked
+	(*Shortfall)(nil),             // 26: scaleshim.debug.v1.Shortfall
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
 	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
-	11, // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
-	5,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
-	25, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
-	25, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
-	7,  // 5: scaleshim.debug.v1.StatusResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
-	4,  // 6: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	26, // 7: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	5,  // 8: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	6,  // 9: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	25, // 10: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
-	25, // 11: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
-	17, // 12: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
-	3,  // 13: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
-	26, // 14: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
-	26, // 15: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	26, // 16: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	4,  // 17: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	7,  // 18: scaleshim.debug.v1.WhyResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
-	10, // 19: scaleshim.debug.v1.WhyResponse.groups:type_name -> scaleshim.debug.v1.GroupFit
-	4,  // 20: scaleshim.debug.v1.GroupFit.failure:type_name -> scaleshim.debug.v1.Failure
-	25, // 21: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
-	16, // 22: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
-	17, // 23: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
-	16, // 24: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
-	25, // 25: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
-	25, // 26: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4,  // 27: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
-	18, // 28: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
-	25, // 29: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
-	25, // 30: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
-	21, // 31: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
-	22, // 32: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
-	26, // 33: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
-	26, // 34: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
-	23, // 35: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
-	24, // 36: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
-	26, // 37: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
-	25, // 38: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
-	26, // 39: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
-	0,  // 40: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	8,  // 41: scaleshim.debug.v1.Debug.Why:input_type -> scaleshim.debug.v1.WhyRequest
-	12, // 42: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	14, // 43: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
-	19, // 44: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
-	1,  // 45: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	9,  // 46: scaleshim.debug.v1.Debug.Why:output_type -> scaleshim.debug.v1.WhyResponse
-	13, // 47: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	15, // 48: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
-	20, // 49: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
-	45, // [45:50] is the sub-list for method output_type
-	40, // [40:45] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	13, // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
+	7,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
+	27, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	27, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	9,  // 5: scaleshim.debug.v1.StatusResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	6,  // 6: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	28, // 7: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	7,  // 8: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	8,  // 9: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	27, // 10: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	27, // 11: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	19, // 12: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
+	5,  // 13: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
+	3,  // 14: scaleshim.debug.v1.Group.template:type_name -> scaleshim.debug.v1.Template
+	4,  // 15: scaleshim.debug.v1.Template.parts:type_name -> scaleshim.debug.v1.TemplatePart
+	28, // 16: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	28, // 17: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	28, // 18: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	6,  // 19: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	9,  // 20: scaleshim.debug.v1.WhyResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	12, // 21: scaleshim.debug.v1.WhyResponse.groups:type_name -> scaleshim.debug.v1.GroupFit
+	6,  // 22: scaleshim.debug.v1.GroupFit.failure:type_name -> scaleshim.debug.v1.Failure
+	27, // 23: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	18, // 24: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
+	19, // 25: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
+	18, // 26: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
+	27, // 27: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	27, // 28: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	6,  // 29: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
+	20, // 30: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
+	27, // 31: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
+	27, // 32: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
+	23, // 33: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
+	24, // 34: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
+	28, // 35: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
+	28, // 36: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
+	25, // 37: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
+	26, // 38: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
+	28, // 39: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
+	27, // 40: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
+	28, // 41: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
+	0,  // 42: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	10, // 43: scaleshim.debug.v1.Debug.Why:input_type -> scaleshim.debug.v1.WhyRequest
+	14, // 44: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	16, // 45: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	21, // 46: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
+	1,  // 47: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	11, // 48: scaleshim.debug.v1.Debug.Why:output_type -> scaleshim.debug.v1.WhyResponse
+	15, // 49: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	17, // 50: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	22, // 51: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
+	47, // [47:52] is the sub-list for method output_type
+	42, // [42:47] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -2237,7 +2395,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,9 @@ const (
 
 	// EKS caps a managed group's pods at smallNodePods, or from largeNodeCPUs at largeNodePods.
 	smallNodePods, largeNodePods, largeNodeCPUs = 110, 250, 30
+
+	// efaHugePagesMiB is what the EFA driver sets aside, by EKS's guide: 5,128 pages of 2 MiB.
+	efaHugePagesMiB = 5128 * 2
 )
 
 var windowsRelease = regexp.MustCompile(`(?i)^windows\D*(20\d\d)`)
@@ -32,12 +36,12 @@ type kubelet struct {
 	managed bool
 	// amiType and version are empty unless EKS has answered.
 	amiType, version string
-	// taggedPods is the pod limit in the group's tags, or zero.
-	taggedPods int64
+	// givenPods is the pod limit in the group's tags or its user data, or zero.
+	givenPods int64
 }
 
 func newKubelet(p Blueprint, m machine, ng *ekstypes.Nodegroup) kubelet {
-	k := kubelet{machine: m, managed: p.Nodegroup != "", taggedPods: p.Pods}
+	k := kubelet{machine: m, managed: p.Nodegroup != "", givenPods: cmp.Or(p.Pods, nodetemplate.TaggedPods(m.userData.Settings))}
 	if ng != nil {
 		k.amiType, k.version = string(ng.AmiType), aws.ToString(ng.Version)
 	}
@@ -57,7 +61,7 @@ func (k kubelet) bottlerocket() bool {
 
 // reservesByDefault reports whether the image's own formulas are known to be in force.
 func (k kubelet) reservesByDefault() bool {
-	return k.stock() && !k.windows() && (k.managed || k.userData.runsEKSSetup) && !k.userData.setsReservations
+	return k.stock() && !k.windows() && (k.managed || k.userData.RunsEKSSetup) && !k.userData.SetsReservations
 }
 
 // mostPods holds with prefix delegation too, which only the cluster knows about.
@@ -85,9 +89,27 @@ func (k kubelet) apply(shape *cloud.Shape) {
 	if k.windows() {
 		k.applyWindows(shape)
 	}
+	shape.Expected = k.sharedSettings()
+	if k.setsHugePagesAside() {
+		shape.Expected = append(shape.Expected, cloud.Tag{
+			Kind: cloud.ResourceTag, Key: corev1.ResourceHugePagesPrefix + "2Mi", Value: fmt.Sprintf("%dMi", efaHugePagesMiB), Source: "the EFA driver",
+		})
+	}
 	if k.labelsItsGPU() {
 		shape.Labels = append(shape.Labels, cloud.Label{Key: "nvidia.com/gpu.present", Value: "true"})
 	}
+}
+
+// sharedSettings are those that the user data gives every kind of machine in the group.
+func (k kubelet) sharedSettings() []cloud.Tag {
+	return slices.DeleteFunc(slices.Clone(k.userData.Settings), func(setting cloud.Tag) bool {
+		return slices.ContainsFunc(k.specs, func(spec launchSpec) bool { return !slices.Contains(spec.userData.Settings, setting) })
+	})
+}
+
+// setsHugePagesAside is false for the systems that lack the driver's installer, and for a machine that would have little left.
+func (k kubelet) setsHugePagesAside() bool {
+	return k.deviceIndex(efa) >= 0 && !k.bottlerocket() && !k.windows() && k.memoryMiB > 2*efaHugePagesMiB
 }
 
 // applyReservations follows the formulas that EKS's Linux images use.
@@ -98,7 +120,7 @@ func (k kubelet) applyReservations(shape *cloud.Shape) {
 	shape.Reserved.MemoryBytes += k.reservedMiB(shape.Pods) << 20
 	shape.Reserved.EphemeralBytes += 1 << 30
 	if k.interfaces > 0 && usualPods < shape.Pods {
-		shape.Guesses = append(shape.Guesses, tagNamer.Resource(cloud.Info, corev1.ResourcePods,
+		shape.Guesses = append(shape.Guesses, tagNamer.TooMuch(corev1.ResourcePods,
 			fmt.Sprintf("the node template allows %d pods, but without prefix delegation a Node allows %d", shape.Pods, usualPods),
 			"a real Node's allocatable pods"))
 	}
@@ -110,7 +132,7 @@ func (k kubelet) reservedMiB(podLimit int64) (most int64) {
 		// Amazon Linux reserves by the addresses, whatever limit it is given.
 		pods := t.addressPods()
 		if k.bottlerocket() {
-			pods = cmp.Or(k.taggedPods, min(pods, podLimit))
+			pods = cmp.Or(k.givenPods, min(pods, podLimit))
 		}
 		most = max(most, 255+11*pods-(t.memoryMiB-k.memoryMiB))
 	}

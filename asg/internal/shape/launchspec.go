@@ -12,6 +12,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/userdata"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -30,7 +31,9 @@ type launchSpec struct {
 	market ec2types.MarketType
 	// efas is how many of its network interfaces are Elastic Fabric Adapters.
 	efas     int32
-	userData userData
+	userData userdata.Kubelet
+	// source is spelt as LaunchedFrom does.
+	source string
 }
 
 // launchSpec returns what the override sets even if the rest cannot be read.
@@ -61,7 +64,9 @@ func (c *Catalogue) readConfiguration(ctx context.Context, name string) (launchS
 		if len(page.LaunchConfigurations) > 0 {
 			found := page.LaunchConfigurations[0]
 			spec := launchSpec{instanceType: aws.ToString(found.InstanceType), image: aws.ToString(found.ImageId), volumes: volumes{}}
-			spec.market, spec.userData = marketOf(found.SpotPrice), readUserData(aws.ToString(found.UserData))
+			spec.market = marketOf(found.SpotPrice)
+			spec.userData = userdata.Read(aws.ToString(found.UserData))
+			spec.source = name
 			for _, mapping := range found.BlockDeviceMappings {
 				if mapping.Ebs != nil {
 					spec.volumes.add(mapping.DeviceName, mapping.Ebs.VolumeSize)
@@ -74,16 +79,17 @@ func (c *Catalogue) readConfiguration(ctx context.Context, name string) (launchS
 }
 
 func (c *Catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSpec, error) {
-	data, err := c.describeTemplate(ctx, ref, false)
+	version, err := c.describeTemplate(ctx, ref, false)
 	if err != nil {
 		return launchSpec{}, err
 	}
+	data := version.LaunchTemplateData
 	// Resolving may need a permission for SSM, so it is asked for only when it is
 	// needed, and the template does without it if it is refused.
 	if strings.HasPrefix(aws.ToString(data.ImageId), aliasPrefix) {
 		resolved, err := c.describeTemplate(ctx, ref, true)
 		if err == nil {
-			data = resolved
+			data = resolved.LaunchTemplateData
 		} else if !awsapi.WasRefused(err) {
 			return launchSpec{}, err
 		}
@@ -93,7 +99,8 @@ func (c *Catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSp
 		requirements: toRequirements(data.InstanceRequirements),
 		image:        aws.ToString(data.ImageId),
 		volumes:      volumes{},
-		userData:     readUserData(aws.ToString(data.UserData)),
+		userData:     userdata.Read(aws.ToString(data.UserData)),
+		source:       templateVersion(aws.ToString(version.LaunchTemplateId), aws.ToInt64(version.VersionNumber)),
 	}
 	for _, network := range data.NetworkInterfaces {
 		if kind := aws.ToString(network.InterfaceType); kind == "efa" || kind == "efa-only" {
@@ -114,7 +121,7 @@ func (c *Catalogue) readTemplate(ctx context.Context, ref templateRef) (launchSp
 	return spec, nil
 }
 
-func (c *Catalogue) describeTemplate(ctx context.Context, ref templateRef, resolveAlias bool) (*ec2types.ResponseLaunchTemplateData, error) {
+func (c *Catalogue) describeTemplate(ctx context.Context, ref templateRef, resolveAlias bool) (*ec2types.LaunchTemplateVersion, error) {
 	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{ref.Version}}
 	if ref.ID != "" {
 		input.LaunchTemplateId = &ref.ID
@@ -131,5 +138,5 @@ func (c *Catalogue) describeTemplate(ctx context.Context, ref templateRef, resol
 	if err != nil {
 		return nil, fmt.Errorf("launch template %s, version %s: %w", cmp.Or(ref.ID, ref.Name), ref.Version, err)
 	}
-	return output.LaunchTemplateVersions[0].LaunchTemplateData, nil
+	return &output.LaunchTemplateVersions[0], nil
 }

@@ -11,6 +11,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/scaleshim/scaleshim/asg/internal/awsapi"
+	"github.com/scaleshim/scaleshim/asg/internal/userdata"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -24,7 +25,9 @@ type machine struct {
 	// matched says that it stands for all the types that meet some requirements.
 	matched  bool
 	spot     bool
-	userData userData
+	userData userdata.Kubelet
+	// specs are the launch settings of each kind that it stands for.
+	specs []launchSpec
 }
 
 // leastMachine returns what every kind of instance in the group has, since AWS may
@@ -98,7 +101,10 @@ func (c *Catalogue) machine(ctx context.Context, p Blueprint, o variant) (m mach
 		err = cmp.Or(specErr, fmt.Errorf("its instance type is %w: name one in the launch template", cloud.ErrNotFound))
 	}
 	m.arch, m.cpus = cmp.Or(m.arch, kubernetesArch(m.image.arch)), cmp.Or(spec.cpus, m.cpus)
-	m.storage, m.spot, m.userData = podStorage(spec.volumes, m.image), spec.market == ec2types.MarketTypeSpot, spec.userData
+	m.storage = podStorage(spec.volumes, m.image)
+	m.spot = spec.market == ec2types.MarketTypeSpot
+	m.userData = spec.userData
+	m.specs = []launchSpec{spec}
 	m.devices = slices.Clone(m.devices) // The cache has them too.
 	m.addDevices(efa, spec.efas)
 	return m, imageErr, cmp.Or(firstTransient(imageErr, err), err)
@@ -108,8 +114,10 @@ func (c *Catalogue) machine(ctx context.Context, p Blueprint, o variant) (m mach
 // provider labels so too, and pods that select on the type rely on that.
 func leastOf(machines []machine) machine {
 	least := machines[0]
+	least.specs = nil
 	var types []instanceType
 	for _, m := range machines {
+		least.specs = append(least.specs, m.specs...)
 		types = append(types, m.instanceType)
 		if m.storage > 0 {
 			least.storage = min(cmp.Or(least.storage, m.storage), m.storage)

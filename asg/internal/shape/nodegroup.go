@@ -61,6 +61,7 @@ func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
 	override := func(kind cloud.TagKind, key, value string) {
 		shape.Overrides = append(shape.Overrides, cloud.Tag{Kind: kind, Key: key, Value: value, Source: key + " of the EKS node group"})
 	}
+	applyNodegroupTags(shape, ng.Tags)
 	labels := []cloud.Label{
 		{Key: "eks.amazonaws.com/nodegroup", Value: aws.ToString(ng.NodegroupName)},
 		{Key: "eks.amazonaws.com/capacityType", Value: string(ng.CapacityType)},
@@ -86,16 +87,26 @@ func applyNodegroup(shape *cloud.Shape, ng *ekstypes.Nodegroup) {
 	for _, taint := range ng.Taints {
 		override(cloud.TaintTag, aws.ToString(taint.Key), aws.ToString(taint.Value)+":"+string(taint.Effect))
 	}
-	for _, key := range slices.Sorted(maps.Keys(ng.Tags)) {
-		if tag, _ := decodeTag(key, ng.Tags[key]); tag.Kind == cloud.ResourceTag {
-			override(tag.Kind, tag.Key, tag.Value)
-		} else if tag.Kind == cloud.CSIDriverTag || tag.Kind == cloud.PriceTag {
-			shape.Overrides = append(shape.Overrides, tag)
-		}
-	}
 
 	// EKS reports a disk size only where it is the one that decides it.
 	if gib := aws.ToInt32(ng.DiskSize); gib > 0 {
 		shape.EphemeralBytes = int64(gib) << 30
+	}
+}
+
+// applyNodegroupTags reads the template tags on the node group itself, which EKS does not copy to its Auto Scaling group.
+func applyNodegroupTags(shape *cloud.Shape, tags map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		tag, _ := decodeTag(key, tags[key])
+		switch {
+		case tag.Kind == cloud.OptionTag:
+			shape.Findings = append(shape.Findings, cloud.Finding{
+				Severity: cloud.Info,
+				Problem:  fmt.Sprintf("the tag %q of the EKS node group is not read there", key),
+				Remedy:   "unless the Auto Scaling group has it too, set it on that",
+			})
+		case tag.Kind == cloud.PriceTag, strings.Contains(key, templatePrefix):
+			shape.Overrides = append(shape.Overrides, tag)
+		}
 	}
 }

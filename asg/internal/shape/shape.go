@@ -37,6 +37,7 @@ func (c *Catalogue) Predict(ctx context.Context, p Blueprint) (cloud.Shape, erro
 		TagName:        tagNamer,
 	}
 	applyZones(&shape, p)
+	applyLaunch(&shape, m, managed)
 	if managed != nil {
 		applyNodegroup(&shape, managed)
 	}

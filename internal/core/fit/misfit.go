@@ -86,12 +86,18 @@ func (n *Needs) resourceMisfits(node *corev1.Node) (reasons []string) {
 	return reasons
 }
 
+// These two of the things that Unjudged names can keep an empty group from growing at all.
+const (
+	Volumes        = "volumes"
+	ResourceClaims = "resource claims"
+)
+
 // Unjudged names what the pod uses, of the things that the scheduler judges and this package does not.
 func Unjudged(pod *corev1.Pod) (uses []string) {
 	spec := pod.Spec
 	persistent := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 	if slices.ContainsFunc(spec.Volumes, persistent) {
-		uses = append(uses, "volumes")
+		uses = append(uses, Volumes)
 	}
 	if len(spec.TopologySpreadConstraints) > 0 {
 		uses = append(uses, "topology spread")
@@ -103,7 +109,7 @@ func Unjudged(pod *corev1.Pod) (uses []string) {
 		uses = append(uses, "host ports")
 	}
 	if len(spec.ResourceClaims) > 0 {
-		uses = append(uses, "resource claims")
+		uses = append(uses, ResourceClaims)
 	}
 	return uses
 }
@@ -113,4 +119,4 @@ func hasHostPort(container corev1.Container) bool {
 }
 
 // NotJudged is all that Unjudged can name, and what no pod shows.
-var NotJudged = []string{"volumes", "topology spread", "pod affinity", "host ports", "resource claims", "the room that DaemonSets take", "the autoscaler's own limits"}
+var NotJudged = []string{Volumes, "topology spread", "pod affinity", "host ports", ResourceClaims, "the room that DaemonSets take", "the autoscaler's own limits"}

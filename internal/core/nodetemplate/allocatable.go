@@ -43,6 +43,12 @@ func TaggedPods(tags []cloud.Tag) int64 {
 // allocatable leaves a tagged resource as it is: the user has said what pods get.
 func allocatable(capacity corev1.ResourceList, reserved cloud.Reserved, set settings) corev1.ResourceList {
 	free := maps.Clone(capacity)
+	// Memory that is offered as huge pages is not ordinary memory too.
+	for name, amount := range capacity {
+		if isHugePages(name) {
+			reserved.MemoryBytes += min(amount.Value(), capacity.Memory().Value())
+		}
+	}
 	for name, kept := range map[corev1.ResourceName]*resource.Quantity{
 		corev1.ResourceCPU:              resource.NewMilliQuantity(reserved.MilliCPUs, resource.DecimalSI),
 		corev1.ResourceMemory:           resource.NewQuantity(reserved.MemoryBytes, resource.BinarySI),
@@ -60,3 +66,10 @@ func allocatable(capacity corev1.ResourceList, reserved cloud.Reserved, set sett
 	}
 	return free
 }
+
+func isHugePages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+// IsDevice reports whether a plugin or a controller offers the resource, and not the kubelet itself.
+func IsDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }

@@ -1,4 +1,4 @@
-// Package nodetemplate predicts the Node that a group's next machine would
+// Package nodetemplate describes the Node that a group's next machine would
 // become, and reads the group's option tags. It serves every cloud.
 package nodetemplate
 
@@ -25,21 +25,92 @@ const (
 // ErrNoSize means that neither the shape nor the tags give the machine's size.
 var ErrNoSize = errors.New("the machine's cpu and memory are unknown")
 
-// Build returns the Node for a group, and a finding for each tag that it could
-// not use and each guess that no tag settles. From weakest to strongest, its sources
-// are the well-known labels, the shape, the group's tags and the shape's overrides.
-// The same input always gives the same Node.
-func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding, error) {
-	node := baseNode(group.ID, shape)
-	set, findings := applyAll(node, slices.Concat(group.Tags, shape.Overrides))
-	if capacity := node.Status.Capacity; capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
-		return nil, findings, ErrNoSize
-	}
-	aboutTaints := leaveOffStartupTaints(node, group.Tags, shape.Overrides)
-	aboutDevices := followDevicePlugins(node, shape, set)
-	node.Status.Allocatable = allocatable(node.Status.Capacity, shape.Reserved, set)
-	return node, slices.Concat(findings, aboutTaints, aboutDevices, openGuesses(node, shape.Guesses, set)), nil
+// Evidence is what the cluster has told of a group.
+type Evidence struct {
+	// Watched says that scaleshim sees the Nodes, so that it learns from them and waits for their devices.
+	Watched bool
+	Learned Learned
 }
+
+// Template is what a group offers to pods.
+type Template struct {
+	// Nodes has one for each zone in which the machine may start.
+	Nodes []*corev1.Node
+	// Parts describe the first of those.
+	Parts []Part
+	// Findings name each tag that cannot be used or that real Nodes contradict, and each guess that nothing settles.
+	Findings []cloud.Finding
+}
+
+// Compose returns a group's template. From weakest to strongest, its sources are the well-known labels,
+// the shape, what real Nodes have shown, the group's tags and the shape's overrides. The same input always
+// gives the same Nodes. With an error it still returns the findings.
+func Compose(group cloud.Group, shape cloud.Shape, evidence Evidence) (Template, error) {
+	first, err := newDraft(group, shape, evidence)
+	if err != nil {
+		return Template{Findings: first.findings}, err
+	}
+	return Template{Nodes: inEachZone(first), Parts: first.parts(), Findings: first.findings}, nil
+}
+
+// Build is Compose for the first zone of a group whose Nodes are not watched.
+func Build(group cloud.Group, shape cloud.Shape) (*corev1.Node, []cloud.Finding, error) {
+	d, err := newDraft(group, shape, Evidence{})
+	if err != nil {
+		return nil, d.findings, err
+	}
+	return d.node, d.findings, nil
+}
+
+// draft is the Node of one zone, with what it was made from.
+type draft struct {
+	group    cloud.Group
+	shape    cloud.Shape
+	evidence Evidence
+
+	node *corev1.Node
+	// expected, learned and tagged say what each source has set. tagged includes the shape's overrides.
+	expected, learned, tagged settings
+	findings                  []cloud.Finding
+}
+
+func newDraft(group cloud.Group, shape cloud.Shape, evidence Evidence) (*draft, error) {
+	d := &draft{group: group, shape: shape, evidence: evidence, node: baseNode(group.ID, shape), learned: settings{}}
+	d.applyLearnedLabels()
+	d.applyExpected()
+	d.tagged, d.findings = applyAll(d.node, d.tags())
+	d.advise(leaveOffStartupTaints(d.node, group.Tags, shape.Overrides))
+	d.applyLearnedTaints()
+
+	d.advise(d.followDevicePlugins())
+	d.node.Status.Allocatable = allocatable(d.node.Status.Capacity, shape.Reserved, d.tagged)
+	d.applyLearnedResources()
+	if capacity := d.node.Status.Capacity; capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
+		return d, ErrNoSize
+	}
+	d.advise(d.contradictedTags())
+	d.advise(d.openGuesses())
+	return d, nil
+}
+
+func (d *draft) tags() []cloud.Tag { return slices.Concat(d.group.Tags, d.shape.Overrides) }
+
+func (d *draft) advise(findings []cloud.Finding) { d.findings = append(d.findings, findings...) }
+
+// applyExpected adds what the launch settings suggest, unless a Node of those settings has shown better.
+func (d *draft) applyExpected() {
+	if d.evidence.Learned.IsCurrent() {
+		return
+	}
+	// A guess must not keep the group from growing. A well-known start-up taint is taken off later, with advice.
+	expected := slices.DeleteFunc(slices.Clone(d.shape.Expected), func(tag cloud.Tag) bool {
+		return tag.Kind == cloud.TaintTag && MayBeTemporary(tag.Key) && !startupTaint.MatchString(tag.Key)
+	})
+	d.expected, _ = applyAll(d.node, expected) // They are no tags, so there is nothing for the user to correct.
+}
+
+// PredictedLabels are those that the shape sets. They are never learned.
+func PredictedLabels(shape cloud.Shape) map[string]string { return baseNode("", shape).Labels }
 
 // Name is the name and the hostname of a group's Node.
 func Name(groupID string) string {

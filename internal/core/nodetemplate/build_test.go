@@ -167,7 +167,8 @@ func TestATagThatNamesAZoneRulesOutTheOthers(t *testing.T) {
 		"r-3/r-3 ":                 tag(cloud.LabelTag, "disk", "r-3"),
 		"other/r-1 ":               tag(cloud.LabelTag, corev1.LabelTopologyZone, "other"),
 	} {
-		nodes, _, err := nodetemplate.BuildZones(cloud.Group{Tags: []cloud.Tag{pin}}, shape)
+		template, err := nodetemplate.Compose(cloud.Group{Tags: []cloud.Tag{pin}}, shape, nodetemplate.Evidence{})
+		nodes := template.Nodes
 		got := ""
 		for _, node := range nodes {
 			got += node.Labels[corev1.LabelTopologyZone] + "/" + node.Labels["disk"] + " "

@@ -16,13 +16,21 @@ func (name TagNamer) Resource(severity cloud.Severity, resource corev1.ResourceN
 	return cloud.Guess{Kind: cloud.ResourceTag, Key: string(resource), Finding: cloud.Finding{
 		Severity: severity,
 		Problem:  problem,
-		Remedy:   fmt.Sprintf("set the tag %s to %s", name(cloud.ResourceTag, string(resource)), want),
+		Remedy:   fmt.Sprintf("let the group have one Node, from which scaleshim learns it, or set the tag %s to %s", name(cloud.ResourceTag, string(resource)), want),
 	}}
+}
+
+// TooMuch is a guess that errs on the high side, so that the group grows and its first Node corrects it.
+func (name TagNamer) TooMuch(resource corev1.ResourceName, problem, want string) cloud.Guess {
+	guess := name.Resource(cloud.Info, resource, problem, want)
+	guess.OnlyUnwatched = true
+	guess.Finding.Remedy = fmt.Sprintf("let scaleshim see the cluster's Nodes, or set the tag %s to %s", name(cloud.ResourceTag, string(resource)), want)
+	return guess
 }
 
 // OwnKubelet is for a group whose kubelet the user configures.
 func (name TagNamer) OwnKubelet() cloud.Guess {
-	return name.Resource(cloud.Info, corev1.ResourceMemory,
+	return name.TooMuch(corev1.ResourceMemory,
 		"the kubelet's reservations are unknown, so the node template may offer more CPU and memory than a real Node",
 		"a real Node's allocatable memory, and likewise for cpu, pods and ephemeral-storage")
 }
@@ -37,7 +45,7 @@ func (name TagNamer) NoDisk() cloud.Guess {
 // GPULabel asks for the label by which the autoscaler knows to wait for a Node's
 // GPU, if the Node offers that resource.
 func (name TagNamer) GPULabel(label, resource string) cloud.Guess {
-	guess := cloud.Guess{Kind: cloud.LabelTag, Key: label, OnlyWith: resource, Finding: cloud.Finding{
+	guess := cloud.Guess{Kind: cloud.LabelTag, Key: label, OnlyWith: resource, OnlyUnwatched: true, Finding: cloud.Finding{
 		Severity: cloud.Warning,
 		Problem: fmt.Sprintf("a Node is Ready before it offers %s, and unless it has the label %s the autoscaler buys another meanwhile",
 			resource, label),
@@ -49,12 +57,16 @@ func (name TagNamer) GPULabel(label, resource string) cloud.Guess {
 	return guess
 }
 
-// openGuesses returns the findings of those that no tag has settled.
-func openGuesses(node *corev1.Node, guesses []cloud.Guess, set settings) []cloud.Finding {
+// openGuesses returns the findings of those that nothing has settled.
+func (d *draft) openGuesses() []cloud.Finding {
 	var findings []cloud.Finding
-	for _, guess := range guesses {
-		offered := node.Status.Capacity[corev1.ResourceName(guess.OnlyWith)]
-		if !set[setting{guess.Kind, guess.Key}] && (guess.OnlyWith == "" || !offered.IsZero()) {
+	for _, guess := range d.shape.Guesses {
+		offered := d.node.Status.Capacity[corev1.ResourceName(guess.OnlyWith)]
+		switch about := (setting{guess.Kind, guess.Key}); {
+		case d.tagged[about], d.expected[about], d.evidence.Learned.IsCurrent():
+		case guess.OnlyUnwatched && d.evidence.Watched:
+		case guess.OnlyWith != "" && offered.IsZero():
+		default:
 			findings = append(findings, guess.Finding)
 		}
 	}

@@ -42,9 +42,13 @@ type plugins struct {
 	findings []cloud.Finding
 }
 
-func followDevicePlugins(node *corev1.Node, shape cloud.Shape, set settings) []cloud.Finding {
-	p := &plugins{node: node, shape: shape, set: set}
-	p.followNVIDIALabels()
+func (d *draft) followDevicePlugins() []cloud.Finding {
+	shape := d.shape
+	p := &plugins{node: d.node, shape: shape, set: d.tagged}
+	// Those labels only hint at what a real Node offers.
+	if !d.evidence.Learned.IsCurrent() {
+		p.followNVIDIALabels()
+	}
 	for _, usual := range slices.Sorted(maps.Keys(renamedGPUs)) {
 		if other := p.offered(renamedGPUs[usual]); other != "" && p.predicted(usual) > 0 {
 			p.offer(usual, 0)
@@ -52,7 +56,8 @@ func followDevicePlugins(node *corev1.Node, shape cloud.Shape, set settings) []c
 				"set the tag %s to the number that a real Node also offers under that name, which may be 0", cloud.ResourceTag, string(usual))
 		}
 	}
-	isLabelled := set[setting{cloud.LabelTag, shape.GPULabel}] || shape.LabelsGPUs
+	label := setting{cloud.LabelTag, shape.GPULabel}
+	isLabelled := d.tagged[label] || d.expected[label] || d.learned[label] || shape.LabelsGPUs
 	if other := p.offered(accelerators); isLabelled && other != "" && p.offered(autoscalerGPUs) == "" {
 		p.advise(cloud.Warning, fmt.Sprintf("the Node has the label %s and offers %s, which the autoscaler does not know as a GPU, "+
 			"so it counts the Node as unready for good", shape.GPULabel, other),
@@ -98,7 +103,7 @@ func (p *plugins) followNVIDIALabels() {
 		return
 	}
 	p.advise(cloud.Warning, "the label "+unknownSetUp+" shows that GPUs may be split or shared, and the node template cannot tell into how many",
-		"set the tag %s to what a real Node offers, and likewise for each of its other nvidia.com resources", cloud.ResourceTag, nvidiaGPU)
+		"let the group have one Node, or set the tag %s to what a real Node offers, and likewise for each of its other nvidia.com resources", cloud.ResourceTag, nvidiaGPU)
 }
 
 // predicted is how many of a device the template has, or zero if a tag has set that.

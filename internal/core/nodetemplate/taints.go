@@ -18,9 +18,17 @@ var (
 		`cni\.istio\.io/not-ready|agent\.datadoghq\.com/not-ready|readiness\.k8s\.io/.*)$`)
 	// autoscalerTaint matches those that the autoscaler takes off a template by itself.
 	autoscalerTaint = regexp.MustCompile(`^((startup|status|ignore)-taint\.cluster-autoscaler|node|node\.cloudprovider)\.kubernetes\.io/`)
+	// passingTaint matches those that mark a Node as starting, draining or about to end, by their owner or by their name.
+	passingTaint = regexp.MustCompile(`(?i)ClusterAutoscaler$|^(aws-node-termination-handler|karpenter\.sh)/|` +
+		`ready|start-?up|starting|initiali[sz]|unregistered|bootstrap|booting|pending|maintenance|drain|cordon|reboot|upgrad|terminat`)
 	// inTreeTaintTag matches the tag values that the in-tree providers read as a taint.
 	inTreeTaintTag = regexp.MustCompile(`:(NoSchedule|NoExecute|PreferNoSchedule)`)
 )
+
+// MayBeTemporary reports whether a Node may have the taint for only a part of its life. Only a tag puts such a taint on a template.
+func MayBeTemporary(key string) bool {
+	return startupTaint.MatchString(key) || autoscalerTaint.MatchString(key) || passingTaint.MatchString(key)
+}
 
 // leaveOffStartupTaints removes the taints that a Node has only while it starts. No pod
 // tolerates them, so with one on its template an empty group would never grow.

@@ -8,29 +8,22 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-// BuildZones is Build for each zone in which the machine may start. A tag that names
+// inEachZone returns a Node for each zone in which the machine may start. A tag that names
 // a zone rules out the others.
-func BuildZones(group cloud.Group, shape cloud.Shape) ([]*corev1.Node, []cloud.Finding, error) {
-	first, findings, err := Build(group, shape)
-	if err != nil {
-		return nil, findings, err
-	}
-	var nodes []*corev1.Node
-	for _, zone := range shape.OtherZones {
-		moved := shape
-		moved.Zone, moved.Labels = zone.Name, slices.Concat(shape.Labels, zone.Labels)
-		node, _, err := Build(group, moved)
-		if err != nil {
-			return nil, findings, err
-		}
-		if isIn(node, zone) {
-			nodes = append(nodes, node)
+func inEachZone(first *draft) (nodes []*corev1.Node) {
+	for _, zone := range first.shape.OtherZones {
+		moved := first.shape
+		moved.Zone = zone.Name
+		moved.Labels = slices.Concat(moved.Labels, zone.Labels)
+		other, _ := newDraft(first.group, moved, first.evidence) // It has the size of the first, so it cannot fail.
+		if isIn(other.node, zone) {
+			nodes = append(nodes, other.node)
 		}
 	}
-	if len(nodes) == 0 || isIn(first, firstZone(shape)) {
-		nodes = slices.Insert(nodes, 0, first)
+	if len(nodes) == 0 || isIn(first.node, firstZone(first.shape)) {
+		nodes = slices.Insert(nodes, 0, first.node)
 	}
-	return nodes, findings, nil
+	return nodes
 }
 
 // firstZone has those of the shape's labels that another zone replaces.

@@ -23,6 +23,8 @@ var (
 	errOtherCluster = errors.New("it has none of the autoscaler's Nodes, so it is another cluster's")
 )
 
+const viewRemedy = "let the pod's service account list and watch Nodes and pods, and check the route to the API server"
+
 // maxUnknown of the Nodes that a loop names are enough to tell whose cluster the mirror shows.
 const maxUnknown = 16
 
@@ -92,7 +94,7 @@ func (c *cluster) findings(isStarting bool) []cloud.Finding {
 	if err == nil || c.mirror == nil || (isStarting && errors.Is(err, mirror.ErrLoading)) {
 		return nil
 	}
-	remedy := "let the pod's service account list and watch Nodes and pods, and check the route to the API server"
+	remedy := viewRemedy
 	if errors.Is(err, errOtherCluster) {
 		remedy = "give scaleshim the same --kubeconfig as the autoscaler"
 	}
@@ -105,7 +107,11 @@ func (c *cluster) findings(isStarting bool) []cloud.Finding {
 
 // clusterFindings are about the view, and about the autoscaler's opinion of the cluster.
 func (f *Fleet) clusterFindings() []cloud.Finding {
-	return append(f.cluster.health.Load().findings(), f.cluster.findings(time.Since(f.startedAt) < timers.Loop)...)
+	findings := append(f.cluster.health.Load().findings(), f.cluster.findings(time.Since(f.startedAt) < timers.Loop)...)
+	if view, err := f.cluster.view(); err == nil {
+		findings = append(findings, f.gapFindings(view)...)
+	}
+	return findings
 }
 
 // clusterLoop runs the watch. It keeps the cluster's health, which is too costly to work out at each step, and logs the findings.
@@ -119,6 +125,7 @@ func (f *Fleet) clusterLoop(ctx context.Context) {
 	for wait.Sleep(ctx, timers.Moment) == nil {
 		now := time.Now()
 		f.cluster.health.Store(f.judgeHealth(now))
+		f.learnTemplates(now)
 		findings := f.clusterFindings()
 		for _, finding := range findings {
 			// The words of a problem change with its numbers, and those of its remedy do not.

@@ -79,6 +79,10 @@ func (s *source) newDriver(id string) *driver {
 	d.journal.JournalConfig = report.JournalConfig{Group: id, ReadOnly: f.options.ReadOnly, StartedAt: f.startedAt, Recognizes: s.recognizes}
 	d.note = d.takeLegacy(time.Now()).Note
 	config.Note = d.note
+	if f.options.Cluster != nil {
+		d.offer.SetWatched()
+	}
+	d.recall()
 	d.core = group.New(config)
 	return d
 }

@@ -65,6 +65,7 @@ func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
 // notesChanged lets each group take what is new.
 func (f *Fleet) notesChanged() {
 	for _, d := range f.allKept() {
+		d.recall()
 		d.step(nil)
 	}
 	f.publishNoteFindings()

@@ -23,6 +23,8 @@ type Why struct {
 	Health  *Health
 	Groups  []GroupFit
 	LeftOut []LeftOut
+	// Remarks name what keeps the pod from growing an empty group, although it fits.
+	Remarks []string
 }
 
 // GroupFit is one group, for one pod.
@@ -47,6 +49,7 @@ func (f *Fleet) Why(namespace, name string) (Why, error) {
 		return Why{}, err
 	}
 	why := Why{Pod: pod, Health: f.cluster.health.Load(), LeftOut: f.leftOut()}
+	why.Remarks = f.gapsFor(pod, view)
 	needs := pod.Needs()
 	for _, p := range f.prospects() {
 		why.Groups = append(why.Groups, GroupFit{GroupStatus: p.GroupStatus, Misfits: needs.Misfits(p.templates)})

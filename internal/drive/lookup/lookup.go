@@ -73,9 +73,12 @@ type Offer struct {
 
 	mu sync.Mutex
 	// group is the latest reading.
-	group    cloud.Group
+	group cloud.Group
+	// key is that of its blueprint.
+	key      string
 	readAt   time.Time
 	template template
+	learning learning
 	price    pricing
 }
 
@@ -100,8 +103,11 @@ func (r *Refresher) NewOffer() *Offer { return &Offer{refresher: r} }
 func (o *Offer) Follow(now time.Time, group cloud.Group) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	retagged, changed := !slices.Equal(o.group.Tags, group.Tags), keyOf(o.group) != keyOf(group)
+	key := keyOf(group)
+	retagged, changed := !slices.Equal(o.group.Tags, group.Tags), o.key != key
+	o.key = key
 	o.group, o.readAt = group, now
+	o.learning.isUpToDate = false
 	if retagged {
 		o.rebuild()
 	}
@@ -163,7 +169,7 @@ func (r *Refresher) startDue(ctx context.Context, k *kind, free chan struct{}, r
 	alarm := clock.Alarm{Now: time.Now(), At: time.Now().Add(timers.LookUpEvery)}
 	for _, o := range r.config.Offers() {
 		o.locked(func() {
-			if s := k.state(o); s != nil && !s.running && (s.key != keyOf(o.group) || alarm.Due(s.due)) {
+			if s := k.state(o); s != nil && !s.running && (s.key != o.key || alarm.Due(s.due)) {
 				s.running, s.firstBegan = true, cmp.Or(s.firstBegan, alarm.Now)
 				jobs = append(jobs, job{o, s, o.group})
 			}

@@ -25,6 +25,7 @@ type template struct {
 	// encoded is the last good answer for each of the group's zones, or nil. nodes is the same, decoded.
 	encoded  [][]byte
 	nodes    []*corev1.Node
+	parts    []nodetemplate.Part
 	findings []cloud.Finding
 
 	// shape is nil until a lookup has given one that can be built on, and complete
@@ -55,6 +56,9 @@ func (o *Offer) Nodes() (nodes []*corev1.Node) {
 	return nodes
 }
 
+// isSettled reports whether the shape has all that the cloud will tell. Only then does it say whether the launch settings have changed.
+func (t *template) isSettled() bool { return t.complete || t.refused }
+
 func (t *template) whyMissing() string {
 	switch {
 	case t.err != nil:
@@ -77,6 +81,7 @@ func (r *Refresher) lookUpShape(ctx context.Context, group cloud.Group) (func(*O
 		case !t.complete && (refused || !t.refused && now.Sub(t.firstBegan) >= timers.StandIn):
 			t.shape, t.refused = &shape, refused
 		}
+		o.learning.isUpToDate = false
 		o.rebuild()
 	}, err
 }
@@ -89,8 +94,12 @@ func (o *Offer) rebuild() {
 		shape = *t.shape
 	}
 	o.price.tagged = price.ReadTags(slices.Concat(o.group.Tags, shape.Overrides))
-	nodes, findings, err := nodetemplate.BuildZones(o.group, shape)
-	t.findings = slices.Concat(shape.Findings, findings)
+	if t.isSettled() {
+		o.learning.learner.FollowLaunch(time.Now(), o.group, shape)
+	}
+	composed, err := nodetemplate.Compose(o.group, shape, o.learning.evidence())
+	nodes := composed.Nodes
+	t.findings = slices.Concat(shape.Findings, composed.Findings)
 	if err != nil || t.shape == nil {
 		return
 	}
@@ -102,6 +111,7 @@ func (o *Offer) rebuild() {
 		}
 	}
 	t.nodes = nodes
+	t.parts = composed.Parts
 	t.encoded, o.price.machine = encoded, price.Of(nodes[0].Status.Capacity)
 }
 

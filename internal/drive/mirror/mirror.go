@@ -47,6 +47,11 @@ type Mirror struct {
 	loaded bool
 	errs   [parts]error
 	nodes  map[string]*Node
+	// lives has the same Nodes by the key of their provider ID. nodeChanges counts the changes to either.
+	lives       map[string]Life
+	nodeChanges uint64
+	// strictDrivers has the names of the CSI drivers that keep pods off a Node without a CSINode.
+	strictDrivers map[string]bool
 	// drivers has the DRA drivers that publish devices, by the Node's name and then the ResourceSlice's.
 	drivers map[string]map[string]string
 	pods    map[podName]*Pod
@@ -68,6 +73,7 @@ func New() *Mirror {
 	return &Mirror{
 		nodes: make(map[string]*Node), drivers: make(map[string]map[string]string),
 		pods: make(map[podName]*Pod), crowds: make(map[essence]Crowd),
+		lives: make(map[string]Life), strictDrivers: make(map[string]bool),
 	}
 }
 
@@ -100,6 +106,7 @@ func (m *Mirror) Err() error {
 func (m *Mirror) SetNode(node *Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.followLife(m.nodes[node.Name], node)
 	m.nodes[node.Name] = node
 }
 
@@ -107,6 +114,7 @@ func (m *Mirror) SetNode(node *Node) {
 func (m *Mirror) DeleteNode(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.endLife(m.nodes[name])
 	delete(m.nodes, name)
 }
 

@@ -92,7 +92,7 @@ func (n *Node) IsBeingDeleted() bool {
 }
 
 // Object returns a new Kubernetes Node with the name, the creation time, the provider ID, the labels,
-// the taints and the resources.
+// the cordon, the taints and the resources.
 func (n *Node) Object() *corev1.Node {
 	labels := make(map[string]string, len(n.labels))
 	for _, label := range n.labels {
@@ -100,7 +100,7 @@ func (n *Node) Object() *corev1.Node {
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, CreationTimestamp: metav1.NewTime(n.Created), Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID, Taints: slices.Clone(n.Taints)},
+		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID, Unschedulable: n.Cordoned, Taints: slices.Clone(n.Taints)},
 		Status:     corev1.NodeStatus{Capacity: unpackResources(n.capacity), Allocatable: unpackResources(n.allocatable)},
 	}
 }

@@ -2,6 +2,7 @@ package notes
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 )
 
@@ -81,5 +82,19 @@ func (k *Keeper) Learn(group string, content json.RawMessage) {
 		k.wake.Send()
 		// A folder that cannot be written is reported for the notes, which matter more.
 		_ = k.folder.write(b.names.learned, encodeLearned(group, content))
+	}
+}
+
+// PeekLearned reads the store once, for a process that does not Run. The function that it returns gives
+// what a group has learned, from there or from the folder. Neither writes anything.
+func PeekLearned(ctx context.Context, config Config) func(group string) json.RawMessage {
+	config.ReadOnly = true
+	k := New(config)
+	if config.Store != nil {
+		_ = k.read(ctx) // Examine reports a store that cannot be read.
+	}
+	return func(group string) json.RawMessage {
+		defer k.Open(group).Close()
+		return k.Learned(group)
 	}
 }

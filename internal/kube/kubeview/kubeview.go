@@ -1,5 +1,5 @@
 // Package kubeview watches a cluster for a mirror.Mirror: the Nodes, the pods that have none, the devices
-// of DRA drivers, and the autoscaler's status ConfigMap. It only reads, and needs no permission that the
+// of DRA drivers, the CSI drivers, and the autoscaler's status ConfigMap. It only reads, and needs no permission that the
 // autoscaler's own role lacks.
 package kubeview
 
@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -25,7 +26,7 @@ const unscheduled = "spec.nodeName=,status.phase!=Succeeded,status.phase!=Failed
 
 // Cluster is a mirror.Source. It opens no connection until it is watched.
 type Cluster struct {
-	core, devices *rest.RESTClient
+	core, devices, storage *rest.RESTClient
 	// statuses are the places in which the autoscaler's status may be, the likeliest first.
 	statuses []types.NamespacedName
 }
@@ -40,7 +41,11 @@ func New(config *rest.Config, statuses []types.NamespacedName) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{core: core, devices: devices, statuses: statuses}, nil
+	storage, err := newClient(config, "/apis", storagev1.SchemeGroupVersion, storagev1.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{core: core, devices: devices, storage: storage, statuses: statuses}, nil
 }
 
 func newClient(config *rest.Config, path string, version schema.GroupVersion, addTypes func(*runtime.Scheme) error) (*rest.RESTClient, error) {
@@ -81,6 +86,7 @@ func (c *Cluster) Watch(ctx context.Context, m *mirror.Mirror) {
 	running.Go(func() { nodes.RunWithContext(ctx) })
 	running.Go(func() { pods.RunWithContext(ctx) })
 	running.Go(func() { c.watchDevices(ctx, m) })
+	running.Go(func() { c.watchVolumeDrivers(ctx, m) })
 	running.Go(func() { c.followStatus(ctx, m) })
 	if cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced, pods.HasSynced) {
 		m.SetLoaded()
@@ -89,17 +95,22 @@ func (c *Cluster) Watch(ctx context.Context, m *mirror.Mirror) {
 
 // watchDevices gives up in a cluster that has no DRA, or whose autoscaler may not use it.
 func (c *Cluster) watchDevices(ctx context.Context, m *mirror.Mirror) {
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
 	feed[*resourcev1.ResourceSlice, mirror.Slice]{
 		client: c.devices, resource: "resourceslices", example: &resourcev1.ResourceSlice{},
 		trim: trimSlice, set: m.SetSlice, remove: m.DeleteSlice,
-		report: func(err error) {
-			if isAbsent(err) {
-				giveUp()
-			}
-		},
-	}.informer().RunWithContext(ctx)
+	}.runIfPresent(ctx)
+}
+
+// runIfPresent gives up if the cluster has no such objects, or does not show them to us.
+func (f feed[O, T]) runIfPresent(ctx context.Context) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	f.report = func(err error) {
+		if isAbsent(err) {
+			giveUp()
+		}
+	}
+	f.informer().RunWithContext(ctx)
 }
 
 func trimSlice(object *resourcev1.ResourceSlice) mirror.Slice {

@@ -41,15 +41,16 @@ func applyAKS(shape *cloud.Shape, set *armapi.ScaleSet) {
 	tags := TemplateTags(set.Tags)
 	shape.Pods = aksMostPods
 	shape.Reserved = aksReserved(*shape, cmp.Or(nodetemplate.TaggedPods(tags), aksLeastPods))
-	shape.Guesses = append(shape.Guesses, tagNamer.Resource(cloud.Info, corev1.ResourcePods,
+	shape.Guesses = append(shape.Guesses, tagNamer.TooMuch(corev1.ResourcePods,
 		"the pool's maxPods is unknown, and AKS reserves memory by it, so the node template may offer more pods and memory than a real Node",
 		"the pool's maxPods"))
 	if !slices.ContainsFunc(tags, func(tag cloud.Tag) bool { return tag.Kind == cloud.LabelTag || tag.Kind == cloud.TaintTag }) {
-		shape.Findings = append(shape.Findings, cloud.Finding{
+		shape.Guesses = append(shape.Guesses, cloud.Guess{Finding: cloud.Finding{
 			Severity: cloud.Info,
-			Problem:  "the scale set does not show the labels and taints that you gave the AKS pool, so the node template lacks them",
-			Remedy:   "if it has any, repeat them in the tags " + tagNamer(cloud.LabelTag, "KEY") + " and " + tagNamer(cloud.TaintTag, "KEY"),
-		})
+			Problem:  "the scale set does not show the labels and taints that you gave the AKS pool, so the node template lacks them until the pool has had a Node",
+			Remedy: "if pods select its labels, scale the pool to 1 once, or repeat them in the tags " +
+				tagNamer(cloud.LabelTag, "KEY") + " and " + tagNamer(cloud.TaintTag, "KEY"),
+		}})
 	}
 	if set.Spot() {
 		shape.Overrides = append(shape.Overrides, cloud.Tag{

@@ -39,6 +39,7 @@ func (c *Catalogue) Predict(ctx context.Context, set *armapi.ScaleSet, canBeEmpt
 			err = fmt.Errorf("%w; resource tags for cpu and memory can stand in", err)
 		}
 	}
+	applyLaunch(&shape, set)
 	shape.Labels = labelsOf(set, shape, c.predictsLabels)
 	shape.GPULabel, shape.LabelsGPUs, shape.TagName = GPULabel, managedByAKS(set) && deviceOfSet(set) == nvidiaGPU, tagNamer
 	if managedByAKS(set) {
@@ -115,6 +116,7 @@ func (c *Catalogue) measure(ctx context.Context, shape *cloud.Shape, set *armapi
 		return cmp.Or(cmp.Compare(a.cpus, b.cpus), cmp.Compare(a.memory, b.memory))
 	})
 	for _, z := range sizes {
+		shape.MixedDevices = shape.MixedDevices || z.accelerators != sizes[0].accelerators || deviceOf(z.name) != deviceOf(sizes[0].name)
 		least.memory, least.accelerators = min(least.memory, z.memory), min(least.accelerators, z.accelerators)
 	}
 	if available := set.Properties.Profile.HardwareProfile.VMSizeProperties.VCPUsAvailable; available > 0 {

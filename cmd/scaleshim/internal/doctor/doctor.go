@@ -11,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/proto/debug"
@@ -30,6 +32,8 @@ type Group struct {
 	fleet.GroupStatus
 	// Template is nil if there is none, and a finding then says why.
 	Template *corev1.Node
+	// Parts say where each part of it came from.
+	Parts []nodetemplate.Part
 	// Failures are the latest launches that failed, newest first.
 	Failures []Failure
 }
@@ -48,6 +52,10 @@ type Options struct {
 	// Pods and Store are checked, if they are set.
 	Pods  cloud.Pods
 	Store cloud.Store
+	// Cluster, Server and StateDir, like Store, tell what the node templates have learned. Each may be unset.
+	Cluster  mirror.Source
+	Server   Server
+	StateDir string
 }
 
 // NotStarted is the report on a configuration that serve would refuse.
@@ -58,12 +66,14 @@ func NotStarted(err error) Report {
 // Examine reports on whatever it has learned by the time that ctx ends.
 func Examine(ctx context.Context, backend cloud.Backend, options Options) Report {
 	groups, sources := survey(ctx, backend, options)
+	aboutNodes := groups.SurveyNodes(ctx, options.Cluster, remembered(ctx, groups.Traits().Name, options))
 	status := groups.Status()
 	var report Report
 	for _, s := range sources {
 		report.Findings = append(report.Findings, s.findings(ctx, status, options.DiscoveryAlone[s.Name])...)
 	}
 	report.Findings = append(report.Findings, status.Findings...)
+	report.Findings = append(report.Findings, aboutNodes...)
 	report.Findings = append(report.Findings, leftOutFindings(status)...)
 	report.Findings = append(report.Findings, certificateFindings(options.TLS, time.Now())...)
 	for _, group := range status.Groups {
@@ -105,7 +115,7 @@ func leftOutFindings(status fleet.Status) (findings []cloud.Finding) {
 }
 
 func examineGroup(groups *fleet.Fleet, status fleet.GroupStatus) Group {
-	group := Group{GroupStatus: status}
+	group := Group{GroupStatus: status, Parts: groups.TemplateOf(status.ID).Parts}
 	if missing := status.Placeholders + status.WrittenOff; missing > 0 {
 		machines := status.Running + status.Booting + status.Failed
 		group.Findings = append(group.Findings, cloud.Finding{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 )
 
 // These types are the JSON output. A list is never null, so that jq can iterate it.
@@ -38,6 +39,13 @@ type (
 		Allocatable corev1.ResourceList `json:"allocatable"`
 		Labels      map[string]string   `json:"labels"`
 		Taints      []corev1.Taint      `json:"taints"`
+		Parts       []partJSON          `json:"parts"`
+	}
+	partJSON struct {
+		Kind   string              `json:"kind"`
+		Key    string              `json:"key"`
+		Value  string              `json:"value"`
+		Origin nodetemplate.Origin `json:"origin"`
 	}
 	failureJSON struct {
 		Code           string    `json:"code"`
@@ -54,7 +62,10 @@ func (r Report) JSON() (string, error) {
 		group := groupJSON{ID: g.ID, Min: g.Min, Max: g.Max, Desired: g.Desired, Failures: []failureJSON{}, Findings: findingsJSON(g.Findings)}
 		group.Price = newPriceJSON(g.Price)
 		if node := g.Template; node != nil {
-			group.Template = &templateJSON{node.Status.Capacity, node.Status.Allocatable, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...)}
+			group.Template = &templateJSON{node.Status.Capacity, node.Status.Allocatable, node.Labels, append([]corev1.Taint{}, node.Spec.Taints...), []partJSON{}}
+			for _, part := range g.Parts {
+				group.Template.Parts = append(group.Template.Parts, partJSON{part.KindName(), part.Key, part.Value, part.Origin})
+			}
 		}
 		for _, f := range g.Failures {
 			group.Failures = append(group.Failures, failureJSON{f.Code, f.Message, f.Class == cloud.OutOfResources, f.Started.UTC()})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/terminal"
+	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 )
 
 // String is the report as it is printed.
@@ -21,7 +22,7 @@ func (r Report) String() string {
 		p.line("size", fmt.Sprintf("desired %d, minimum %d, maximum %d", group.Desired, group.Min, group.Max))
 		p.price(group.Price)
 		if group.Template != nil {
-			p.template(group.Template)
+			p.template(group.Template, group.Parts)
 		}
 		for _, failure := range group.Failures {
 			p.line("failure", failure.String())
@@ -47,21 +48,23 @@ func (p *page) findings(findings []cloud.Finding) {
 	}
 }
 
-func (p *page) template(node *corev1.Node) {
-	var labels []string
-	for key, value := range node.Labels {
-		if key != corev1.LabelHostname {
-			labels = append(labels, key+"="+value)
+func (p *page) template(node *corev1.Node, parts []nodetemplate.Part) {
+	p.line("capacity", resources(node.Status.Capacity))
+	for _, origin := range []nodetemplate.Origin{nodetemplate.Predicted, nodetemplate.FromNodes, nodetemplate.Tagged} {
+		var amounts []string
+		for _, part := range parts {
+			if part.Kind == cloud.ResourceTag && part.Origin == origin {
+				amounts = append(amounts, part.Key+"="+part.Value)
+			}
+		}
+		if len(amounts) > 0 {
+			p.line("allocatable", fmt.Sprintf("%s (%s)", strings.Join(amounts, " "), origin))
 		}
 	}
-	slices.Sort(labels)
-	p.line("capacity", resources(node.Status.Capacity))
-	p.line("allocatable", resources(node.Status.Allocatable))
-	for _, label := range labels {
-		p.line("label", label)
-	}
-	for _, taint := range node.Spec.Taints {
-		p.line("taint", taint.ToString())
+	for _, part := range parts {
+		if part.Kind != cloud.ResourceTag {
+			p.line(part.KindName(), fmt.Sprintf("%s=%s (%s)", part.Key, part.Value, part.Origin))
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ const (
 	standby = "This looks like a standby: no autoscaler has called since scaleshim started. Errors below may be old, so ask the leader.\n"
 )
 
-// Table returns a table of the groups, one of any instances, and then notes on
+// Table returns a table of the groups, one of any instances, one of any template, and then notes on
 // what keeps a group from growing.
 func Table(status *debug.StatusResponse) string {
 	sections := append([]string{groups(status.GetGroups(), status.GetLeftOut())}, prices(status.GetGroups())...)
@@ -32,6 +32,9 @@ func Table(status *debug.StatusResponse) string {
 	for _, group := range status.GetGroups() {
 		if len(group.GetInstances()) > 0 {
 			sections = append(sections, instances(group.GetInstances()))
+		}
+		if group.GetTemplate() != nil {
+			sections = append(sections, template(group.GetTemplate()))
 		}
 	}
 	if notes := notes(status); len(notes) > 0 {

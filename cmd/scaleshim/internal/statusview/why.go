@@ -24,6 +24,9 @@ func Why(why *debug.WhyResponse) string {
 	if used := why.GetUsedAndNotJudged(); len(used) > 0 {
 		fmt.Fprintf(&out, "This pod has %s, which may keep it off a group that it fits.\n", terminal.Line(strings.Join(used, " and ")))
 	}
+	for _, remark := range why.GetRemarks() {
+		fmt.Fprintln(&out, terminal.Line(remark))
+	}
 	return out.String()
 }
 
