@@ -201,16 +201,6 @@ func (v *View) judgeStartup(now time.Time, caller Caller, m *machine) {
 	}
 }
 
-// UsableNodes returns the Nodes of the live machines that have been delivered.
-func (v *View) UsableNodes() (nodes []Node) {
-	for _, m := range v.members {
-		if m.isLive() && m.isDelivered() && m.named.Name != "" {
-			nodes = append(nodes, m.named)
-		}
-	}
-	return nodes
-}
-
 // NodeOf returns a machine's Node, as a caller last named it.
 func (v *View) NodeOf(key string) (node Node, named bool) {
 	if m := v.machines[key]; m != nil {

@@ -20,6 +20,11 @@ func parse[T any](t *testing.T, text string) *T {
 	return &value
 }
 
+func needsOf(spec corev1.PodSpec) *fit.Needs {
+	placement, requests := fit.Essence(&corev1.Pod{Spec: spec})
+	return fit.NeedsOf(fit.PlacementOf(placement), requests)
+}
+
 // templates are one group's, in two zones.
 func templates(t *testing.T) (nodes []*corev1.Node) {
 	for _, zone := range []string{"a", "b"} {
@@ -58,7 +63,7 @@ func TestWhatStopsAPod(t *testing.T) {
 		"a missing device":     {tolerant + "containers: [" + requests("amd.com/gpu: 1") + "]", "resource: the pod needs 1 amd.com/gpu, and a Node offers 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			needs := fit.NeedsOf(fit.Essence(&corev1.Pod{Spec: *parse[corev1.PodSpec](t, c.spec)}))
+			needs := needsOf(*parse[corev1.PodSpec](t, c.spec))
 			if got := strings.Join(needs.Misfits(templates(t)), "\n"); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
@@ -70,7 +75,7 @@ func TestWhatStopsAPod(t *testing.T) {
 }
 
 func TestNoPodFitsAGroupWithoutATemplate(t *testing.T) {
-	if fit.NeedsOf(fit.Essence(&corev1.Pod{})).Fits(nil) {
+	if needsOf(corev1.PodSpec{}).Fits(nil) {
 		t.Error("it fits")
 	}
 }

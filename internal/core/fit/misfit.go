@@ -23,13 +23,13 @@ func (n *Needs) Misfits(templates []*corev1.Node) (nearest []string) {
 }
 
 func (n *Needs) labelMisfits(node *corev1.Node) (reasons []string) {
-	for _, key := range slices.Sorted(maps.Keys(n.essence.NodeSelector)) {
-		wanted := n.essence.NodeSelector[key]
+	for _, key := range slices.Sorted(maps.Keys(n.selector)) {
+		wanted := n.selector[key]
 		if value, labelled := node.Labels[key]; !labelled || value != wanted {
 			reasons = append(reasons, fmt.Sprintf("label: the pod needs %s=%s, and %s", key, wanted, describeLabel(node, key)))
 		}
 	}
-	if !matches(nodeaffinity.NewRequiredNodeAffinity(nil, n.essence.Affinity), node) {
+	if !matches(nodeaffinity.NewRequiredNodeAffinity(nil, n.affinity), node) {
 		reasons = append(reasons, "node affinity: "+n.affinityMisfit(node))
 	}
 	return reasons
@@ -38,7 +38,7 @@ func (n *Needs) labelMisfits(node *corev1.Node) (reasons []string) {
 // affinityMisfit gives a reason for each term, since the Node would have to meet only one of them.
 func (n *Needs) affinityMisfit(node *corev1.Node) string {
 	var reasons []string
-	for _, term := range n.essence.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+	for _, term := range n.affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 		reasons = append(reasons, termMisfit(term, node))
 	}
 	return strings.Join(reasons, "; or ")
@@ -78,10 +78,9 @@ func (n *Needs) taintMisfits(node *corev1.Node) []string {
 }
 
 func (n *Needs) resourceMisfits(node *corev1.Node) (reasons []string) {
-	for _, name := range n.short(node) {
-		wanted := n.essence.Resources.Requests[name]
-		offered := node.Status.Allocatable[name]
-		reasons = append(reasons, fmt.Sprintf("resource: the pod needs %s %s, and a Node offers %s", &wanted, name, &offered))
+	for _, r := range n.short(node) {
+		offered := node.Status.Allocatable[r.name]
+		reasons = append(reasons, fmt.Sprintf("resource: the pod needs %s %s, and a Node offers %s", &r.amount, r.name, &offered))
 	}
 	return reasons
 }

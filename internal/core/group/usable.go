@@ -23,9 +23,6 @@ func (g *Group) HoldsBack(caller placeholder.Caller, node placeholder.Node) bool
 	return g.view.HoldsBack(caller, node)
 }
 
-// UsableNodes returns the Nodes of the live machines that have been delivered.
-func (g *Group) UsableNodes() []placeholder.Node { return g.view.UsableNodes() }
-
 // NodeOf returns a machine's Node, as a caller last named it.
 func (g *Group) NodeOf(key string) (node placeholder.Node, named bool) { return g.view.NodeOf(key) }
 

@@ -86,20 +86,6 @@ func (d *driver) holdsBack(now time.Time, caller placeholder.Caller, node placeh
 	return d.core.HoldsBack(caller, node)
 }
 
-// usableNodes returns the group's Nodes that have been delivered and are ready. It runs under locked.
-func (d *driver) usableNodes() (nodes []*mirror.Node) {
-	view, err := d.fleet.cluster.view()
-	if err != nil {
-		return nil
-	}
-	for _, named := range d.core.UsableNodes() {
-		if node := view.Node(named.Name, named.ProviderID); node != nil && node.NotReady == "" {
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes
-}
-
 // sightFindings say what the group loses without a view. It runs under locked.
 func (d *driver) sightFindings() []cloud.Finding {
 	if d.fleet.cluster.mirror != nil || !d.core.OptionsMislead(d.fleet.currentClient().Caller) {

@@ -56,23 +56,17 @@ type Mirror struct {
 	drivers map[string]map[string]string
 	pods    map[podName]*Pod
 	// crowds has the pods that are pending, and pendingAt is when one last became so.
-	crowds    map[essence]Crowd
+	crowds    crowds
 	pendingAt time.Time
 }
 
 type podName struct{ namespace, name string }
 
-// Crowd is pending pods that have the same needs.
-type Crowd struct {
-	*fit.Needs
-	Count int
-}
-
 // New returns a Mirror that is empty, and says so with ErrLoading.
 func New() *Mirror {
 	return &Mirror{
 		nodes: make(map[string]*Node), drivers: make(map[string]map[string]string),
-		pods: make(map[podName]*Pod), crowds: make(map[essence]Crowd),
+		pods: make(map[podName]*Pod), crowds: make(crowds),
 		lives: make(map[string]Life), strictDrivers: make(map[string]bool),
 	}
 }
@@ -177,53 +171,27 @@ func (m *Mirror) SetPod(pod *Pod) {
 	old := m.pods[name]
 	m.pods[name] = pod
 	if pod.Ignored == "" {
-		m.joinCrowd(pod)
+		m.crowds.join(pod)
 		if wasPending := old != nil && old.UID == pod.UID && old.Ignored == ""; !wasPending {
 			m.pendingAt = time.Now()
 		}
 	}
-	m.leaveCrowd(old)
+	m.crowds.leave(old)
 }
 
 // DeletePod is for a pod that has gone, or has a Node.
 func (m *Mirror) DeletePod(namespace, name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.leaveCrowd(m.pods[podName{namespace, name}])
+	m.crowds.leave(m.pods[podName{namespace, name}])
 	delete(m.pods, podName{namespace, name})
-}
-
-func (m *Mirror) joinCrowd(pod *Pod) {
-	crowd, exists := m.crowds[pod.essence]
-	if !exists {
-		crowd.Needs = pod.Needs()
-	}
-	crowd.Count++
-	m.crowds[pod.essence] = crowd
-}
-
-// leaveCrowd takes nil, and a pod that was not pending.
-func (m *Mirror) leaveCrowd(pod *Pod) {
-	if pod == nil || pod.Ignored != "" {
-		return
-	}
-	crowd := m.crowds[pod.essence]
-	crowd.Count--
-	m.crowds[pod.essence] = crowd
-	if crowd.Count == 0 {
-		delete(m.crowds, pod.essence)
-	}
 }
 
 // Pending returns the pods that the autoscaler would buy for, in no order.
 func (m *Mirror) Pending() []Crowd {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	crowds := make([]Crowd, 0, len(m.crowds))
-	for _, crowd := range m.crowds {
-		crowds = append(crowds, crowd)
-	}
-	return crowds
+	return m.crowds.all()
 }
 
 // PendingAt is when a pod last became pending, or zero.
@@ -242,7 +210,7 @@ func (m *Mirror) PendingFor(templates []*corev1.Node) (pods []cloud.PodID) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, pod := range m.pods {
-		if pod.Ignored == "" && fits[m.crowds[pod.essence].Needs] {
+		if pod.Ignored == "" && fits[m.crowds.of(pod).Needs] {
 			pods = append(pods, pod.PodID)
 		}
 	}

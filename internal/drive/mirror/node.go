@@ -44,7 +44,10 @@ func TrimNode(object *corev1.Node) *Node {
 		labels: make([]pair, 0, len(object.Labels)),
 	}
 	for key, value := range object.Labels {
-		node.labels = append(node.labels, unique.Make([2]string{key, value}))
+		// No two Nodes share that one, and no template can use it.
+		if key != corev1.LabelHostname {
+			node.labels = append(node.labels, unique.Make([2]string{key, value}))
+		}
 	}
 	return node
 }

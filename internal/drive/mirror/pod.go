@@ -25,16 +25,21 @@ type Pod struct {
 }
 
 // essence is fit.Essence in Kubernetes' protobuf encoding, which is the same for pods that are alike.
-type essence = unique.Handle[string]
+type essence struct{ placement, requests unique.Handle[string] }
 
 // TrimPod keeps no reference to the object.
 func TrimPod(object *corev1.Pod) *Pod {
-	spec := fit.Essence(object)
-	encoded, _ := spec.Marshal() // The generated code has no way to fail.
+	placement, requests := fit.Essence(object)
 	return &Pod{
 		PodID:   cloud.PodID{Namespace: object.Namespace, Name: object.Name, UID: string(object.UID)},
-		Ignored: whyIgnored(object), Unjudged: fit.Unjudged(object), essence: unique.Make(string(encoded)),
+		Ignored: whyIgnored(object), Unjudged: fit.Unjudged(object),
+		essence: essence{placement: encode(&placement), requests: encode(&corev1.ResourceRequirements{Requests: requests})},
 	}
+}
+
+func encode(part interface{ Marshal() ([]byte, error) }) unique.Handle[string] {
+	encoded, _ := part.Marshal() // The generated code has no way to fail.
+	return unique.Make(string(encoded))
 }
 
 func whyIgnored(pod *corev1.Pod) string {
@@ -59,7 +64,17 @@ func whyIgnored(pod *corev1.Pod) string {
 
 // Needs returns what the pod asks of a Node.
 func (p *Pod) Needs() *fit.Needs {
+	return fit.NeedsOf(p.essence.decodePlacement(), p.essence.decodeRequests())
+}
+
+func (e essence) decodePlacement() *fit.Placement {
 	var spec corev1.PodSpec
-	_ = spec.Unmarshal([]byte(p.essence.Value())) // TrimPod has encoded it.
-	return fit.NeedsOf(spec)
+	_ = spec.Unmarshal([]byte(e.placement.Value())) // TrimPod has encoded it.
+	return fit.PlacementOf(spec)
+}
+
+func (e essence) decodeRequests() corev1.ResourceList {
+	var resources corev1.ResourceRequirements
+	_ = resources.Unmarshal([]byte(e.requests.Value())) // TrimPod has encoded it.
+	return resources.Requests
 }

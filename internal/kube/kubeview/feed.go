@@ -18,7 +18,7 @@ import (
 )
 
 // pageSize bounds how many whole objects are in memory at once.
-const pageSize = 250
+const pageSize = 100
 
 type object interface {
 	runtime.Object
