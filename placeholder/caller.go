@@ -30,7 +30,7 @@ func (c Caller) loop() loopID { return loopID{caller: c.ID, number: c.Loop} }
 
 // Defaults are what a caller has said of its own options. A zero duration is unknown.
 type Defaults struct {
-	ProvisionTime, UnneededTime time.Duration
+	ProvisionTime time.Duration
 	// Legacy says that it is older than 1.35, and takes no harm from a group's options.
 	Legacy bool
 }

@@ -25,7 +25,7 @@ type Increase struct {
 // NoteIncreaseAsked comes before CheckIncrease.
 func (v *View) NoteIncreaseAsked(caller Caller) {
 	if v.window.loop == caller.loop() {
-		v.window.increased = true
+		v.window.counting = false // It needs the options for the timeout of the request.
 	}
 }
 

@@ -1,32 +1,23 @@
 package placeholder
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
-// optionsWindow keeps a group's options from the autoscaler while they would do harm (rule
-// "the options window"). From 1.35, any options in a reply make it count a Node that is
-// still starting as broken, and buy another.
+// optionsWindow keeps a group's options from the autoscaler while it counts Nodes (rule "the options
+// window"). From 1.35, any options in a reply make it count a Node that is still starting as broken.
+//
+// A loop reads each target, lists the groups that it waits for, and counts the Nodes. It reads a target
+// again before it scales that group up or down, and needs the options from then on.
 type optionsWindow struct {
-	// loop is the client's loop that the flags below are about.
+	// loop is the client's loop that the rest is about.
 	loop loopID
-	// pinned says that the minimum is shown as the target, so that nothing is scaled down
-	// under the wrong options.
-	pinned bool
-	// counting says that the autoscaler has just listed the group, and is counting its
-	// Nodes. That ends when it next reads the target, as it does before any scale-down.
-	counting bool
-	// asked says that it has asked for the options, and increased that it has grown the
-	// group, and needs them for the timeout of that request.
-	asked, increased bool
-
-	// busySince and busyAt are the start and the end of a stretch of arrivals with no
-	// pause long enough for a scale-down.
-	busySince, busyAt time.Time
+	// readTarget, listed and asked say that it has asked for the target, the instances and the options.
+	readTarget, listed, asked bool
+	counting                  bool
 }
 
 // SetOptions takes the overrides from the group's tags.
@@ -46,63 +37,32 @@ func (v *View) hasWindow(caller Caller) bool {
 func (v *View) OptionsMislead(caller Caller) bool { return v.hasWindow(caller) }
 
 // enterLoop moves the window to the caller's present loop, and reports whether the caller has a window.
-// The pin is decided once for a loop, since the autoscaler caches the minimum for that long.
-func (v *View) enterLoop(now time.Time, caller Caller) (hasWindow bool) {
+func (v *View) enterLoop(caller Caller) (hasWindow bool) {
 	if !v.hasWindow(caller) {
 		return false
 	}
-	w := &v.window
-	if w.loop == caller.loop() {
-		return true
+	if v.window.loop != caller.loop() {
+		v.window = optionsWindow{loop: caller.loop()}
 	}
-	*w = optionsWindow{loop: caller.loop(), busySince: w.busySince, busyAt: w.busyAt}
-	summary := v.Summarize(now, caller)
-	arriving := summary.Booting+summary.Placeholders > 0 || v.joinedWithin(now, caller, timers.LateReady)
-	if !arriving {
-		return true
-	}
-	unneeded := cmp.Or(caller.Defaults.UnneededTime, timers.Unneeded)
-	if v.options.UnneededTime != nil {
-		unneeded = *v.options.UnneededTime
-	}
-	if now.Sub(w.busyAt) > unneeded+timers.Loop {
-		w.busySince = now // The pause was long enough for a scale-down.
-	}
-	w.busyAt = now
-	w.pinned = now.Sub(w.busySince) < timers.LongestPin
 	return true
 }
 
-// joinedWithin is cut short while a longer provision time is withheld. Listings then hide what the
-// autoscaler would give up on, and it must not come to think that the size is wrong.
-func (v *View) joinedWithin(now time.Time, caller Caller, d time.Duration) bool {
-	if v.waitsLonger(caller) {
-		d = min(d, caller.Defaults.provisionTime()*9/10)
+// NoteTargetAsked comes before a caller is told the Target.
+func (v *View) NoteTargetAsked(_ time.Time, caller Caller) {
+	if v.enterLoop(caller) {
+		// Any read but the one that opens the loop may be for a scale-down.
+		v.window.counting = !v.window.readTarget && !v.window.listed
+		v.window.readTarget = true
 	}
-	return now.Sub(v.joinedAt) < d
-}
-
-func (v *View) waitsLonger(caller Caller) bool {
-	return v.ProvisionTime(caller) > caller.Defaults.provisionTime()
-}
-
-// withholds reports whether the caller would now count a starting Node as broken, if it had the options.
-func (v *View) withholds(now time.Time, caller Caller) bool {
-	if !v.hasWindow(caller) {
-		return false
-	}
-	w := v.window
-	countsStartingNodes := w.counting && v.joinedWithin(now, caller, timers.NodeStartup)
-	justJoined := w.pinned && !w.increased && v.joinedWithin(now, caller, timers.LateReady)
-	return countsStartingNodes || justJoined
 }
 
 // noteListing returns the caller's own provision time if it is about to go by that, and not by the
 // group's longer one.
 func (v *View) noteListing(now time.Time, caller Caller) (givesUpAfter time.Duration) {
-	if !v.enterLoop(now, caller) || v.window.asked {
-		return 0
+	if !v.enterLoop(caller) || v.window.asked {
+		return 0 // A listing after the count is from the autoscaler's background timer.
 	}
+	v.window.listed = true
 	v.window.counting = true
 	if v.withholds(now, caller) && v.waitsLonger(caller) {
 		return caller.Defaults.provisionTime()
@@ -111,8 +71,8 @@ func (v *View) noteListing(now time.Time, caller Caller) (givesUpAfter time.Dura
 }
 
 // NoteOptionsAsked comes before a caller is told the Options.
-func (v *View) NoteOptionsAsked(now time.Time, caller Caller) {
-	if v.enterLoop(now, caller) {
+func (v *View) NoteOptionsAsked(_ time.Time, caller Caller) {
+	if v.enterLoop(caller) {
 		v.window.asked = true
 	}
 }
@@ -120,4 +80,23 @@ func (v *View) NoteOptionsAsked(now time.Time, caller Caller) {
 // Options returns the group's overrides, and whether the caller is to be told of them.
 func (v *View) Options(now time.Time, caller Caller) (options nodetemplate.Options, tell bool) {
 	return v.options, v.hasOptions(caller) && !v.withholds(now, caller)
+}
+
+func (v *View) waitsLonger(caller Caller) bool {
+	return v.ProvisionTime(caller) > caller.Defaults.provisionTime()
+}
+
+// withholds reports whether the caller could now count a starting Node as broken, if it had the options.
+func (v *View) withholds(now time.Time, caller Caller) bool {
+	if !v.hasWindow(caller) || !v.window.counting {
+		return false
+	}
+	sinceJoin := now.Sub(v.joinedAt)
+	if v.waitsLonger(caller) {
+		// The caller goes by its own provision time meanwhile. That is safe only after a listing, which hides
+		// what it would give up on, and only until it would think that the size is wrong.
+		return v.window.listed && sinceJoin < min(timers.NodeStartup, caller.Defaults.provisionTime()*9/10)
+	}
+	// A Node that is held back has no group, and gets the start-up time of whichever Node is counted before it.
+	return sinceJoin < timers.NodeStartup || caller.MetHeldNode
 }

@@ -19,13 +19,6 @@ func (v *View) target() int {
 	return v.live + len(v.slots)
 }
 
-// NoteTargetAsked comes before a caller is told the Target.
-func (v *View) NoteTargetAsked(now time.Time, caller Caller) {
-	if v.enterLoop(now, caller) {
-		v.window.counting = false
-	}
-}
-
 // Target is the size that the caller is told.
 func (v *View) Target(now time.Time, caller Caller) int {
 	if caller.Handover {
@@ -36,9 +29,8 @@ func (v *View) Target(now time.Time, caller Caller) int {
 }
 
 // NoteBoundsAsked comes before a caller is told the Bounds.
-func (v *View) NoteBoundsAsked(now time.Time, caller Caller) {
+func (v *View) NoteBoundsAsked(_ time.Time, caller Caller) {
 	v.judgeForeign(caller)
-	v.enterLoop(now, caller)
 }
 
 // Bounds are the group's own, narrowed to what the caller may do just now.
@@ -49,8 +41,7 @@ func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds 
 		b.Min = v.target()
 		b.Max = v.target()
 	}
-	pinned := v.hasWindow(caller) && v.window.pinned
-	if holdsScaleDown || pinned {
+	if holdsScaleDown {
 		b.Min = max(b.Min, v.Target(now, caller))
 		b.Max = max(b.Max, b.Min)
 	}

@@ -41,7 +41,7 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 	overview := d.fleet.Overview()
 	response := &debug.StatusResponse{
 		CloudProvider: d.fleet.Traits().Name, ReadOnly: overview.ReadOnly, Findings: describeFindings(overview.Findings, maxErrorText),
-		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt), ClusterHealth: describeHealth(d.fleet.Health()),
+		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt), ClusterHealth: describeHealth(overview.Health),
 	}
 	if id := request.GetId(); id != "" {
 		status, entries, err := d.fleet.GroupStatus(id)

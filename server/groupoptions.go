@@ -23,7 +23,6 @@ func provisionTime(defaults *pb.NodeGroupAutoscalingOptions) time.Duration {
 func defaultsOf(defaults *pb.NodeGroupAutoscalingOptions) placeholder.Defaults {
 	return placeholder.Defaults{
 		ProvisionTime: provisionTime(defaults),
-		UnneededTime:  either(defaults.GetScaleDownUnneededDuration(), defaults.GetScaleDownUnneededTime()),
 		Legacy:        defaults.GetMaxNodeProvisionDuration() == nil,
 	}
 }

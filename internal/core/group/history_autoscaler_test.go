@@ -81,7 +81,7 @@ func (a *autoscaler) run(alarm *clock.Alarm) {
 func (a *autoscaler) refresh(p *pod, now time.Time) {
 	if a.ID == 0 {
 		a.h.lives++
-		a.Caller = placeholder.Caller{ID: uint64(a.h.lives), Defaults: placeholder.Defaults{ProvisionTime: provisionTime, UnneededTime: unneededTime}}
+		a.Caller = placeholder.Caller{ID: uint64(a.h.lives), Defaults: placeholder.Defaults{ProvisionTime: provisionTime}}
 		a.handover, p.pollOnce = group.BeginHandover(1), true
 	}
 	a.Loop++

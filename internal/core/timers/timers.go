@@ -54,16 +54,13 @@ const (
 	RefreshLag = 5 * time.Second
 	// Jitter is how unevenly loops, listings and the parts of one reading can fall.
 	Jitter = 3 * time.Second
-	// Ready is how long a Node usually takes to become Ready, and LateReady how long a slow one does.
-	Ready     = 30 * time.Second
-	LateReady = 3 * time.Minute
+	// Ready is how long a Node usually takes to become Ready.
+	Ready = 30 * time.Second
 	// Verdict is the longest that a loop waits for the outcome of an increase. It is less than
 	// the default scan interval, which is what the wait saves.
 	Verdict = 8 * time.Second
 	// Established is an age by which a machine would long have joined its cluster.
 	Established = 4 * Provision
-	// LongestPin is how long arrivals may keep a group with options from scaling down.
-	LongestPin = 3 * Unneeded
 	// Memory is how long a machine or a group that has gone is remembered. A stalled
 	// autoscaler can name it from its cache until then.
 	Memory = LongestBackoff

@@ -79,6 +79,3 @@ func (d *driver) addAutoscalersOpinion(now time.Time, status *GroupStatus) {
 		status.BackoffEnd = time.Time{}
 	}
 }
-
-// Health is nil without a view of the cluster.
-func (f *Fleet) Health() *Health { return f.cluster.health.Load() }

@@ -8,7 +8,7 @@ import (
 	"github.com/scaleshim/scaleshim/sim"
 )
 
-var current = placeholder.Defaults{ProvisionTime: 15 * time.Minute, UnneededTime: 10 * time.Minute}
+var current = placeholder.Defaults{ProvisionTime: 15 * time.Minute}
 
 // shownOptions is what one loop is told while it counts Nodes, and before it scales down.
 type shownOptions struct {
@@ -41,31 +41,22 @@ func (w *world) loopWithOptions(defaults placeholder.Defaults, nodes []placehold
 	return shown
 }
 
-func TestOptionsAreNeverWithheldFromAScaleDownThatCouldGoAhead(t *testing.T) {
+func TestOptionsAreNeverWithheldFromAScaleDown(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Options: map[string]string{"scaledownunneededtime": "20m"}}, func(t *testing.T, w *world) {
 		w.aws().Unshielded = true // Its breaks hold scale-down too.
 		w.restart(false)
-		// A machine arrives every two minutes, for an hour, and takes one to be Ready.
-		unpinned := time.Duration(0)
-		for n := 1; n <= 30; n++ {
+		// A machine arrives every two minutes, and takes one to be Ready.
+		for n := 1; n <= 10; n++ {
 			w.loopWithOptions(current, w.nodes(0, n-1), false)
 			w.check(w.conn.Increase(t.Context(), group, 1))
 			if _, told, _ := w.conn.Options(group, current); !told {
 				t.Errorf("machine %d: the request's timeout is set without the options", n)
 			}
 			for loop := range 11 {
-				waiting := loop < 6
-				shown := w.loopWithOptions(current, w.nodes(0, n), waiting)
-				if waiting && shown.counting || !shown.scalingDown && shown.minimum != n {
+				if shown := w.loopWithOptions(current, w.nodes(0, n), loop < 6); shown.counting || !shown.scalingDown || shown.minimum != 0 {
 					t.Fatalf("machine %d, loop %d: %+v", n, loop, shown)
 				}
-				if unpinned += 10 * time.Second; shown.minimum > 0 {
-					unpinned = 0
-				}
 			}
-		}
-		if unpinned < 20*time.Minute {
-			t.Errorf("the group could scale down for only %v", unpinned)
 		}
 	})
 }
@@ -73,15 +64,13 @@ func TestOptionsAreNeverWithheldFromAScaleDownThatCouldGoAhead(t *testing.T) {
 func TestOptionsReturnAfterTheWindowAndAnOldAutoscalerAlwaysHasThem(t *testing.T) {
 	for _, legacy := range []bool{false, true} {
 		on(t, "aws", sim.GroupSpec{Options: map[string]string{"scaledownunneededtime": "1h"}}, func(t *testing.T, w *world) {
-			defaults, open := current, shownOptions{counting: true, scalingDown: true}
+			defaults := current
 			defaults.Legacy = legacy
 			w.loopWithOptions(defaults, nil, false)
 			w.check(w.conn.Increase(t.Context(), group, 1))
-			for loop := range 20 {
-				want := shownOptions{minimum: 1}
-				if legacy || loop >= 18 {
-					want = open
-				}
+			for loop := range 100 {
+				// After 90 loops, a Node that is NotReady no longer counts as starting anyway.
+				want := shownOptions{counting: legacy || loop >= 90, scalingDown: true}
 				if got := w.loopWithOptions(defaults, w.nodes(0, 1), false); got != want {
 					t.Fatalf("legacy: %t; loop %d has %+v, want %+v", legacy, loop, got, want)
 				}

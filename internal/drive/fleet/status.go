@@ -10,6 +10,7 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/price"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 	"github.com/scaleshim/scaleshim/internal/drive/lookup"
+	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
@@ -28,6 +29,8 @@ type Status struct {
 	ReadOnly bool
 	// CalledAt is when an autoscaler last began a loop, or zero.
 	CalledAt time.Time
+	// Health is nil without a view of the cluster.
+	Health *Health
 }
 
 // LeftOut is a group that is not served.
@@ -42,13 +45,18 @@ type GroupStatus struct {
 	HasTemplate bool
 	// SourceDown says that its source cannot be read, while others may be.
 	SourceDown bool
-	Price      lookup.Price
-	Findings   []cloud.Finding
+	// Opinion is from the autoscaler's own status, or zero. ClusterHalted says that it scales nothing.
+	Opinion       mirror.GroupStatus
+	ClusterHalted bool
+	Price         lookup.Price
+	Findings      []cloud.Finding
 }
 
 // Overview is the part of the Status that is about no group.
 func (f *Fleet) Overview() Status {
 	status := Status{Findings: f.currentClient().findings(), ReadOnly: f.options.ReadOnly}
+	status.Health = f.cluster.health.Load()
+	status.Findings = append(status.Findings, f.clusterFindings()...)
 	for _, s := range f.sources {
 		status.Findings = append(status.Findings, s.findings()...)
 	}
@@ -129,6 +137,7 @@ func (d *driver) status(now time.Time, client placeholder.Caller, estimator *pri
 // findings are those that are logged as they appear. It runs under locked.
 func (d *driver) findings(now time.Time) []cloud.Finding {
 	findings := append(d.core.Findings(now, d.fleet.nodesDenied()), d.offer.Findings(now)...)
+	findings = append(findings, d.sightFindings()...)
 	if d.noteErr != nil {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Warning,

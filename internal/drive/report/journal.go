@@ -12,7 +12,6 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/failing"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
-	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 )
 
 // maxUnexpected is how many surprises a group shows at a time.
@@ -56,9 +55,6 @@ type Troubles struct {
 	// FailedWrites has the latest write of each kind, if it failed.
 	FailedWrites []news.Event
 	Unexpected   []cloud.Finding
-	// Opinion and ClusterHalted are from the autoscaler's own status.
-	Opinion       mirror.GroupStatus
-	ClusterHalted bool
 }
 
 // Troubles are those that still matter.
