@@ -98,6 +98,31 @@ spec:
             summary: Group {{ $labels.group }} cannot grow ({{ $labels.reason }}).
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimgroupcannotgrow
 
+        # Every replica sees the same cluster, so this rule and the next take them together.
+        - alert: ScaleshimAutoscalerHalted
+          expr: max by (cluster, namespace, job) (scaleshim_autoscaler_halted) == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The autoscaler has stopped all scaling, since too many Nodes are unready.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalerhalted
+
+        - alert: ScaleshimPodsBlocked
+          expr: max by (cluster, namespace, job) (scaleshim_pending_pods{outlook="blocked"}) > 0
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $value }} pods are waiting, and every group that they fit is sold out, failing or full."
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimpodsblocked
+
+        - alert: ScaleshimClusterViewLost
+          expr: scaleshim_cluster_view_ok == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: scaleshim cannot use its view of the cluster, so it cannot tell whether new Nodes are usable.
+            runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimclusterviewlost
+
         # With the autoscaler's default backoff, this is the third failure in a row.
         - alert: ScaleshimCapacityKeepsFailing
           expr: scaleshim_group_failing_seconds{cause!="stock-out"} > 600

@@ -1,8 +1,11 @@
 package deploy
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -131,7 +134,37 @@ func everyMetric(t *testing.T) (served map[string]metric, scraped string) {
 	withTLS := in.startSidecar(t, binary, oneEmptyGroup, newSecret(t, testcert.NewAuthority(t)).flags()...).scrape(t)
 	maps.Copy(withTLS, served)
 	served = withTLS
-	return served, scraped
+
+	watching := in.startSidecar(t, binary, oneEmptyGroup, "--kubeconfig="+emptyCluster(t))
+	watching.Await(t, func() error {
+		_, text := watching.get(t, "/metrics")
+		return want("verdicts on the cluster's health", strings.Count(text, "\nscaleshim_autoscaler_halted 0"), 1)
+	})
+	withView := watching.scrape(t)
+	maps.Copy(withView, served)
+	return withView, scraped
+}
+
+// emptyCluster returns the kubeconfig of an API server that has no Node, no pod and nothing else.
+func emptyCluster(t *testing.T) string {
+	lists := map[string]string{"/api/v1/nodes": "NodeList", "/api/v1/pods": "PodList"}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch query := r.URL.Query(); {
+		case lists[r.URL.Path] == "":
+			w.WriteHeader(http.StatusNotFound)
+		case query.Has("sendInitialEvents"):
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case query.Has("watch"):
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		default:
+			fmt.Fprintf(w, `{"apiVersion":"v1","kind":%q}`, lists[r.URL.Path])
+		}
+	}))
+	t.Cleanup(server.Close)
+	const kubeconfig = "current-context: a\ncontexts: [{name: a, context: {cluster: a}}]\nclusters: [{name: a, cluster: {server: %q}}]\n"
+	return write(t, filepath.Join(t.TempDir(), "kubeconfig"), fmt.Sprintf(kubeconfig, server.URL))
 }
 
 // scrape leaves out the client library's own families.

@@ -379,3 +379,42 @@ tests:
             exp_annotations:
               summary: Group a keeps failing for a cause that will not pass by itself (quota).
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimcapacitykeepsfailing
+
+  - name: pods with nowhere to go page once, and pods that no group fits do not
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_pending_pods{pod="a", outlook="blocked"}', values: 0 3x8 0 3x20}
+      - {series: 'scaleshim_pending_pods{pod="b", outlook="blocked"}', values: 0 2x8 0 2x20}
+      - {series: 'scaleshim_pending_pods{pod="a", outlook="unfit"}', values: 9x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ScaleshimPodsBlocked, exp_alerts: []}
+      - eval_time: 21m
+        alertname: ScaleshimPodsBlocked
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 3 pods are waiting, and every group that they fit is sold out, failing or full.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimpodsblocked
+
+  - name: a halted autoscaler pages, and a lost view warns
+    interval: 1m
+    input_series:
+      - {series: 'scaleshim_autoscaler_halted{pod="a"}', values: 1x2 0x5 1x20}
+      - {series: 'scaleshim_cluster_view_ok{pod="a"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ScaleshimAutoscalerHalted, exp_alerts: []}
+      - {eval_time: 10m, alertname: ScaleshimClusterViewLost, exp_alerts: []}
+      - eval_time: 15m
+        alertname: ScaleshimAutoscalerHalted
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The autoscaler has stopped all scaling, since too many Nodes are unready.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalerhalted
+      - eval_time: 15m
+        alertname: ScaleshimClusterViewLost
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a}
+            exp_annotations:
+              summary: scaleshim cannot use its view of the cluster, so it cannot tell whether new Nodes are usable.
+              runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimclusterviewlost

@@ -52,9 +52,9 @@ func newGauges() *gauges {
 	g.notesOK = gauge("state_configmap_ok", "1 if --state-configmap has no finding.")
 	g.notesOwned = gauge("state_configmap_owned", "1 if this sidecar owns it.")
 	g.notesBytes = gauge("state_configmap_bytes", "Its size.")
-	g.viewOK = gauge("cluster_view_ok", "1 if the view of the cluster is in use. Absent if no cluster is configured.")
-	g.halted = gauge("autoscaler_halted", "1 if the autoscaler scales nothing, since too many Nodes are unready. Needs the view.")
-	g.pending = gauge("pending_pods", "Unschedulable pods that fit a group that can deliver (hopeful), only groups that cannot (blocked), or none (unfit). Needs the view.", "outlook")
+	g.viewOK = gauge("cluster_view_ok", "1 if the view of the cluster is in use.")
+	g.halted = gauge("autoscaler_halted", "1 if unready Nodes have stopped all scaling.")
+	g.pending = gauge("pending_pods", "Pods that fit a group that can deliver (hopeful), only others (blocked), or none (unfit).", "outlook")
 	return g
 }
 

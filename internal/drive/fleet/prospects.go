@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 	"github.com/scaleshim/scaleshim/internal/drive/mirror"
 	"github.com/scaleshim/scaleshim/internal/drive/report"
 )
@@ -28,12 +29,12 @@ func (f *Fleet) prospects() (all []prospect) {
 
 // isHopeless reports whether a pod would wait in vain for the group.
 func (p prospect) isHopeless() bool {
-	// A group that is sold out can grow for a few seconds after each backoff. One that has failed and
-	// has not delivered since counts again once a machine is booting.
-	if p.Failing.Count > 0 && p.Booting == 0 {
+	// A group that keeps failing can grow after each backoff, and fails again.
+	isComing := p.Booting+p.Placeholders > 0
+	if p.Failing.Count > 0 && (isComing || time.Since(p.Failing.Last) <= timers.LongestBackoff) {
 		return true
 	}
-	isFillingUp := p.CannotGrow == report.AtMaximum && p.Booting+p.Placeholders > 0
+	isFillingUp := p.CannotGrow == report.AtMaximum && isComing
 	return p.CannotGrow != "" && !isFillingUp
 }
 
