@@ -89,7 +89,7 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 	enough, dates := false, q.dates || b.histories.undated(g)
 	_, h.err = b.scanActivities(readCtx, input, func(a *types.Activity) bool {
 		l, isLaunch := h.add(a)
-		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.extra && !dates)
+		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.isExtra() && !dates)
 		return enough
 	})
 	// A caller that gave up has learnt nothing about the group.

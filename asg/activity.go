@@ -25,16 +25,48 @@ type launch struct {
 	ended time.Time
 	// failure is nil unless it failed or was cancelled.
 	failure *cloud.Failure
-	// extra says that it was to replace an instance, not to fill a gap.
-	extra bool
+	purpose purpose
 	// zone is where it was tried, if AWS says.
 	zone string
 }
 
 func (l launch) running() bool { return l.ended.IsZero() }
 
-// forTheSize is in the cause of a launch for a gap, and of a termination for a surplus.
-const forTheSize = "difference between desired and actual capacity"
+// isExtra reports whether it was for no place in the size, so that its failure leaves none empty.
+func (l launch) isExtra() bool { return l.purpose == toRebalance || l.purpose == toRenew }
+
+// purpose is why an instance was launched.
+type purpose uint8
+
+const (
+	unknownPurpose purpose = iota
+	toFillGap
+	// toRebalance always comes before the old instance's end. The other two may come before or after it.
+	toRebalance
+	toRenew
+	toReplaceUnhealthy
+)
+
+const (
+	// forTheSize is in the cause of a launch for a gap, and of a termination for a surplus.
+	forTheSize = "difference between desired and actual capacity"
+	// forARefresh is in the causes of both the launches and the terminations of an instance refresh.
+	forARefresh = "instance refresh"
+)
+
+func purposeOf(cause string) purpose {
+	switch {
+	case strings.Contains(cause, forTheSize):
+		return toFillGap
+	case text.ContainsAny(cause, "balancing the group's zones", "rebalance recommendation"):
+		return toRebalance
+	case text.ContainsAny(cause, forARefresh, "maximum instance lifetime"):
+		return toRenew
+	case strings.Contains(cause, "unhealthy instance needing to be replaced"):
+		return toReplaceUnhealthy
+	}
+	return unknownPurpose
+}
 
 var launchDescription = regexp.MustCompile(`^Launching a new EC2 instance([A-Za-z ]*)(?:: (i-[0-9a-z]{1,32}))?`)
 
@@ -45,14 +77,7 @@ func parseLaunch(a *types.Activity) (l launch, ok bool) {
 	if match == nil || strings.Contains(match[1], "into warm pool") || a.StartTime == nil {
 		return launch{}, false
 	}
-	cause := aws.ToString(a.Cause)
-	l = launch{
-		instanceID: strings.Clone(match[2]),
-		started:    *a.StartTime,
-		extra: text.ContainsAny(cause, "balancing the group's zones", "rebalance recommendation", "instance refresh", "maximum instance lifetime") &&
-			!strings.Contains(cause, forTheSize),
-		zone: zoneOf(a),
-	}
+	l = launch{instanceID: strings.Clone(match[2]), started: *a.StartTime, purpose: purposeOf(aws.ToString(a.Cause)), zone: zoneOf(a)}
 	if !isFinished(a) {
 		return l, true
 	}

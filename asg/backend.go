@@ -151,10 +151,11 @@ func (*backend) Traits() cloud.Traits {
 			"nvidia-a10g", "nvidia-l4", "nvidia-l40s", "nvidia-tesla-a100",
 			"nvidia-tesla-k80", "nvidia-tesla-p100", "nvidia-tesla-t4", "nvidia-tesla-v100",
 		},
-		ListEvery:   listEvery,
-		PollEvery:   pollEvery,
-		StaleFor:    staleFor,
-		DeleteBatch: terminators,
+		ListEvery:    listEvery,
+		PollEvery:    pollEvery,
+		StaleFor:     staleFor,
+		DeleteBatch:  terminators,
+		ProtectBatch: protectionBatch,
 	}
 }
 

@@ -33,10 +33,13 @@ type history struct {
 	launches []launch
 	// departures has the last time that each instance was taken out of the group.
 	departures map[string]time.Time
-	// decrements has the activities that lowered the size for each instance, by their IDs.
-	decrements map[string][]string
-	// replacedAt and scaledInAt are when AWS last launched a replacement first, and last picked a victim.
-	replacedAt, scaledInAt time.Time
+	// ends are the same with their causes, newest first.
+	ends []end
+	// size counts the activities that were read, and oldest is the start of the oldest.
+	size   int
+	oldest time.Time
+	// refreshedAt and scaledInAt are when a refresh last did anything, and when AWS last picked a victim.
+	refreshedAt, scaledInAt time.Time
 	// err is why they could not be read this time.
 	err error
 	// asked is when the read began, on our clock, and polled says that it was a poll.
@@ -56,29 +59,28 @@ func (h *history) add(a *types.Activity) (l launch, isLaunch bool) {
 	if isLaunch {
 		h.launches = append(h.launches, l)
 	}
-	if l.extra {
-		h.replacedAt = clock.Later(h.replacedAt, l.started)
+	h.size++
+	if a.StartTime != nil && (h.oldest.IsZero() || a.StartTime.Before(h.oldest)) {
+		h.oldest = *a.StartTime
+	}
+	cause := aws.ToString(a.Cause)
+	if strings.Contains(cause, forARefresh) && a.StartTime != nil {
+		h.refreshedAt = clock.Later(h.refreshedAt, *a.StartTime)
 	}
 	id, left := parseDeparture(a)
 	if !left {
 		return l, isLaunch
 	}
 	if h.departures == nil {
-		h.departures, h.decrements = map[string]time.Time{}, map[string][]string{}
+		h.departures = map[string]time.Time{}
 	}
 	h.departures[id] = clock.Later(h.departures[id], *a.StartTime)
-	if strings.Contains(aws.ToString(a.Cause), forTheSize) {
-		h.scaledInAt = clock.Later(h.scaledInAt, *a.StartTime)
-	} else if strings.Contains(aws.ToString(a.Cause), "shrinking the capacity") && h.isFromLastLife(id) {
-		h.decrements[id] = append(h.decrements[id], aws.ToString(a.ActivityId))
+	ended := end{instanceID: id, started: *a.StartTime, agent: agentOf(cause)}
+	h.ends = append(h.ends, ended)
+	if ended.agent == byScaleIn {
+		h.scaledInAt = clock.Later(h.scaledInAt, ended.started)
 	}
 	return l, isLaunch
-}
-
-// isFromLastLife reports whether the activities so far, which are the newer ones, have no launch of
-// the instance. A warm pool lets one leave and return.
-func (h history) isFromLastLife(instanceID string) bool {
-	return !slices.ContainsFunc(h.launches, func(l launch) bool { return l.instanceID == instanceID })
 }
 
 // departed returns the instances that the description lacks, and that the activities show to have left.
@@ -109,7 +111,7 @@ func (h history) zonesLeft(g *cloud.Group, latest launch) bool {
 	untried := slices.Clone(p.Zones)
 	first := latest.started
 	for _, l := range h.launches {
-		if l.failure != nil && !l.extra && first.Sub(l.started) <= nextZoneWithin {
+		if l.failure != nil && !l.isExtra() && first.Sub(l.started) <= nextZoneWithin {
 			untried = slices.DeleteFunc(untried, func(zone string) bool { return zone == l.zone })
 			first = clock.Earlier(first, l.started)
 		}
@@ -123,11 +125,6 @@ func (h history) annotate(g *cloud.Group) {
 		g.Findings = append(g.Findings, historyFinding(h.err))
 	}
 	g.Departed = append(g.Departed, h.departed(g)...)
-	for id, activities := range h.decrements {
-		if activities[0] != activities[len(activities)-1] { // Pages can overlap.
-			g.DecrementedTwice = append(g.DecrementedTwice, id)
-		}
-	}
 	if len(h.launches) == 0 {
 		return
 	}
@@ -143,7 +140,9 @@ func (h history) annotate(g *cloud.Group) {
 		m := members[l.instanceID]
 		// An instance that comes back from a warm pool has several launches.
 		if m != nil && l.started.After(m.Launched) {
-			m.Launched, m.Failure = l.started, nil
+			m.Launched = l.started
+			m.FilledGap = l.purpose == toFillGap
+			m.Failure = nil
 			if m.State != cloud.Running {
 				m.Failure = l.failure
 			}
@@ -158,10 +157,11 @@ func (h history) annotate(g *cloud.Group) {
 			g.Launching = g.Launching || age < siblingsFor && isShort(g)
 			g.Shrinkable = g.Shrinkable && age > unlistedFor
 		}
-		if !l.extra && (l.started.After(latest.started) || l.started.Equal(latest.started) && l.failure == nil) {
+		if !l.isExtra() && (l.started.After(latest.started) || l.started.Equal(latest.started) && l.failure == nil) {
 			latest = l
 		}
 	}
+	h.annotateReplacements(g, members)
 	if !undecided && !h.zonesLeft(g, latest) {
 		g.Failure = latest.failure
 	}

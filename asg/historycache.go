@@ -26,8 +26,8 @@ type cachedHistory struct {
 	// swept is how far back a listing of the region has covered them.
 	dated bool
 	swept time.Duration
-	// replacedAt and scaledInAt outlast the history.
-	replacedAt, scaledInAt time.Time
+	// refreshedAt and scaledInAt outlast the history.
+	refreshedAt, scaledInAt time.Time
 }
 
 func newHistoryCache() *historyCache { return &historyCache{byGroup: map[string]*cachedHistory{}} }
@@ -73,9 +73,13 @@ func (c *historyCache) markDated(g *cloud.Group) {
 
 func (c *historyCache) put(id string, read history) {
 	c.with(id, func(h *cachedHistory) {
-		h.replacedAt, h.scaledInAt = clock.Later(h.replacedAt, read.replacedAt), clock.Later(h.scaledInAt, read.scaledInAt)
+		h.refreshedAt = clock.Later(h.refreshedAt, read.refreshedAt)
+		h.scaledInAt = clock.Later(h.scaledInAt, read.scaledInAt)
 		if read.err != nil {
-			read.launches, read.departures, read.decrements = h.launches, h.departures, h.decrements
+			// A part of the activities would tell less than the last whole reading of them.
+			kept := h.history
+			kept.err, kept.asked, kept.polled = read.err, read.asked, read.polled
+			read = kept
 		}
 		if !read.asked.Before(h.asked) {
 			h.history = read
@@ -114,6 +118,7 @@ func (c *historyCache) annotate(groups []*cloud.Group) {
 		h.annotate(g)
 		since := cloudNow(g).Add(-horizon)
 		g.LaunchesUnread, g.UndatedAge = g.LaunchesUnread || !h.dated, h.swept
-		g.Replacing, g.ScaledIn = h.replacedAt.After(since) || !h.dated, h.scaledInAt.After(since)
+		g.ScaledIn = h.scaledInAt.After(since)
+		g.Refreshing = cloudNow(g).Sub(h.refreshedAt) < longestReplacement
 	}
 }

@@ -35,9 +35,10 @@ func machines(instances []types.Instance, weights weights) (members []cloud.Mach
 		}
 		members = append(members, cloud.Machine{
 			ProviderID: id, UID: instanceID(id), State: state, Units: weights.of(instance),
-			NodeName:  instanceID(id), // The description lacks the address, after which other Nodes are named.
-			Unhealthy: strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
-			Protected: aws.ToBool(instance.ProtectedFromScaleIn),
+			NodeName:    instanceID(id), // The description lacks the address, after which other Nodes are named.
+			Unhealthy:   strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
+			Protected:   aws.ToBool(instance.ProtectedFromScaleIn),
+			RefusesFlag: state == cloud.Running && instance.LifecycleState != types.LifecycleStateInService,
 		})
 	}
 	return members, others

@@ -82,6 +82,10 @@ func (b *backend) protect(ctx context.Context, group string, machines []cloud.Ma
 		return nil, err
 	}
 	more, err := b.protect(ctx, group, machines[len(machines)/2:], on)
+	if err != nil && !errors.Is(err, cloud.ErrAmbiguous) {
+		// The caller would take this error to mean that no flag has changed.
+		return nil, fmt.Errorf("%w: only part of the instances were done: %s", cloud.ErrAmbiguous, err.Error())
+	}
 	return append(refused, more...), err
 }
 
@@ -98,7 +102,7 @@ func (b *backend) examineProtection(groups []*cloud.Group) []cloud.Finding {
 		if n := protectedCount(g); n > 0 && n == len(g.Machines) && g.Protection == cloud.ProtectAroundWrites {
 			findings = append(findings, cloud.Finding{
 				Problem: fmt.Sprintf("all %d instances of %q are protected from scale-in", n, g.ID),
-				Remedy:  "if scaleshim has just written to the group, it clears its flags within two minutes; it never clears any others",
+				Remedy:  "if scaleshim has just lowered the size, it clears its flags within a few minutes; it never clears any others",
 			})
 		}
 	}

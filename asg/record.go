@@ -113,7 +113,7 @@ func recordOf(a *types.Activity) (r cloud.Record, worthKeeping bool) {
 	case isLaunch:
 		r.Kind, r.Machine = cloud.RecordLaunch, l.instanceID
 	case a.StatusCode == types.ScalingActivityStatusCodeSuccessful:
-	case strings.HasPrefix(description, "Terminating") || strings.Contains(description, "warm pool"):
+	case strings.HasPrefix(description, "Terminating"), text.ContainsAny(description+aws.ToString(a.StatusMessage), "warm pool", "protected from scale-in"):
 		r.Text = string(a.StatusCode) + ": " + r.Text
 	default:
 		r.Kind, r.Text = cloud.RecordUnexpected, fmt.Sprintf("an activity of an unknown kind failed, and is not taken for a launch: %q", description)

@@ -62,10 +62,6 @@ func (b *backend) terminate(ctx context.Context, removal cloud.Removal, isLive b
 	}
 	input := &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: aws.Bool(!removal.KeepSize)}
 	b.budget.Spend()
-	reply, err := awsapi.Call(ctx, awsapi.TerminateInstance, b.budget, b.api.AutoScaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
-	result := cloud.RemovalResult{Err: err, Lowered: err == nil && !removal.KeepSize}
-	if err == nil && reply.Activity != nil {
-		result.At = aws.ToTime(reply.Activity.StartTime)
-	}
-	return result
+	_, err := awsapi.Call(ctx, awsapi.TerminateInstance, b.budget, b.api.AutoScaling.TerminateInstanceInAutoScalingGroup, input, sendOnce)
+	return cloud.RemovalResult{Err: err, Lowered: err == nil && !removal.KeepSize}
 }

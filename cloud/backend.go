@@ -1,8 +1,9 @@
 // Package cloud is the seam between scaleshim's rules and a cloud's API.
 //
-// A Backend reports what it sees and does what it is told. It never decides
-// what the autoscaler is shown, or whether a write is wise: scaleshim's core does
-// that, once, for every cloud.
+// A Backend reports what it sees and does what it is told. Reporting takes judgement: it infers
+// from the cloud's own records which launch has failed and why, which machines have left, and
+// whether a listing may lack one (Group.Shrinkable). It never chooses a write, or what the
+// autoscaler is shown: scaleshim's core does that, once, for every cloud.
 package cloud
 
 import (
@@ -73,13 +74,15 @@ type Traits struct {
 	// StaleFor is how long after a write a read may still show the state before
 	// it. It is zero for a cloud whose reads follow its writes.
 	StaleFor time.Duration
-	// TriesOnce says that the cloud works on a gap only during an operation, which each
-	// increase starts anew, and that it lowers the size for a deleted machine by itself.
+	// TriesOnce says that the cloud works by operations. It works on a gap only during one, which
+	// each increase starts anew. It lowers the size for a deleted machine by itself, and ends
+	// machines as soon as the size is below them.
 	// ListingLag is how long after an operation a reading may still lack its effects.
 	TriesOnce  bool
 	ListingLag time.Duration
-	// DeleteBatch is the most machines that Delete can send at once. Zero means any number.
-	DeleteBatch int
+	// DeleteBatch and ProtectBatch are the most machines that Delete and Protect can send at
+	// once. Zero means any number.
+	DeleteBatch, ProtectBatch int
 }
 
 // Purpose tells a backend how urgent and how thorough a Read must be.
@@ -140,8 +143,6 @@ type RemovalResult struct {
 	// Lowered says that the desired size fell by the machine's units as the cloud accepted.
 	// It is false for a cloud that lowers the size in its own time.
 	Lowered bool
-	// At is when the cloud accepted, on its clock, if its reply tells.
-	At time.Time
 }
 
 // Call describes one finished HTTP attempt, for metrics.

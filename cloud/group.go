@@ -26,8 +26,6 @@ type Group struct {
 	Outline string
 	// Departed are machines that the cloud knows to have left.
 	Departed []Departure
-	// DecrementedTwice are the UIDs of machines for which the cloud's record shows that Desired fell twice.
-	DecrementedTwice []string
 	// LaunchesUnread says that the record of launches could not be read just now. A
 	// machine without a date may then be of any age above UndatedAge.
 	LaunchesUnread bool
@@ -46,9 +44,11 @@ type Group struct {
 	// ScaleInHeld says that the cloud is kept from ending any machine for now. It may then pick
 	// its victims long after a write.
 	ScaleInHeld bool
-	// Replacing says that the cloud has lately launched a machine ahead of the one that it
-	// replaces, or cannot tell. ScaledIn says that it has lately picked a victim.
-	Replacing, ScaledIn bool
+	// Replacements are what the cloud has launched ahead of machines that it has yet to end.
+	Replacements Replacements
+	// Refreshing says that it has lately been replacing all machines in turn, and ScaledIn that it
+	// has lately picked a victim.
+	Refreshing, ScaledIn bool
 	// Filling is how many of the missing units the cloud is still trying to
 	// launch. A cloud that keeps retrying reports all of them.
 	Filling int
@@ -57,6 +57,8 @@ type Group struct {
 	// GaveUp says that the last attempt has ended badly, whoever made it, on a cloud
 	// that tries once.
 	GaveUp bool
+	// SettledAt is when the last operation ended on such a cloud, or zero if it does not say.
+	SettledAt time.Time
 	// Shrinkable says that lowering Desired to no less than the live machines
 	// would, as far as the cloud lets us know, end none of them.
 	Shrinkable bool
@@ -89,6 +91,10 @@ type Group struct {
 	Findings []Finding
 }
 
+// Replacements counts units. It is a range, since a cloud's record may not say which machine a
+// launch was to replace.
+type Replacements struct{ AtLeast, AtMost int }
+
 // Blueprint is a backend's own record of what a reading says about the group's
 // next machine.
 type Blueprint interface {
@@ -109,6 +115,9 @@ type Machine struct {
 	State    State
 	// Launched is zero if the cloud does not say.
 	Launched time.Time
+	// FilledGap says that the cloud's record shows it to fill a place that was empty. It is false
+	// for a launch ahead of the machine that it replaces, and if there is no record.
+	FilledGap bool
 	// Units is how much of the desired size it fills. Zero means one.
 	Units int
 	// Failure is set if the cloud marks this very machine as failed.
@@ -122,7 +131,9 @@ type Machine struct {
 	Unhealthy bool
 	// Protected says that the cloud will not pick it in a scale-in.
 	Protected bool
-	Parking   Parking
+	// RefusesFlag says that the cloud would not change that just now, although the machine runs.
+	RefusesFlag bool
+	Parking     Parking
 }
 
 // Departure is the cloud's word that a machine is no member any more.
@@ -140,7 +151,7 @@ type Protection uint8
 const (
 	// Unprotected leaves the flags alone.
 	Unprotected Protection = iota
-	// ProtectAroundWrites sets the missing ones before a write, and clears those afterwards.
+	// ProtectAroundWrites sets the missing ones before the size is lowered, and clears those afterwards.
 	ProtectAroundWrites
 	// ProtectForGood does the same in a group whose machines are launched with the flag.
 	ProtectForGood

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
@@ -142,14 +141,4 @@ func (v *View) DeleteRefused(now time.Time, key string) {
 	if m := v.machines[key]; m != nil {
 		m.refusedUntil = now.Add(timers.FirstBackoff)
 	}
-}
-
-// JoinedEarly returns the machines that have Nodes although the cloud is still creating them.
-func (v *View) JoinedEarly() (keys []string) {
-	for _, m := range v.members {
-		if m.State == cloud.Creating && m.isRegistered() {
-			keys = append(keys, m.Key)
-		}
-	}
-	return keys
 }

@@ -101,7 +101,7 @@ func pick(slots iter.Seq2[int, *slot], n int, match func(*slot) bool) (picked []
 
 // nextToFill returns up to n open slots, in the order in which machines take them (rule "claims").
 func (v *View) nextToFill(n int) []*slot {
-	if v.supply.TriesOnce {
+	if v.supply.FillsOnlyWhenAsked {
 		// There a machine comes for the latest request. An older slot's deadline could end it while it boots.
 		return pick(v.newestFirst(), n, (*slot).isOpen)
 	}

@@ -103,7 +103,7 @@ func (v *View) takeMembers(now time.Time, members []supply.Member, watched bool)
 		if !wasMember {
 			turn.added = append(turn.added, member.Key)
 		}
-		isNew := m == nil || v.isAnother(now, m, member, wasMember)
+		isNew := m == nil || m.isAnother(member)
 		if isNew {
 			wasParked := m != nil && m.hidden
 			m = v.newMachine(now, member, watched, wasParked)
@@ -135,23 +135,11 @@ func (m *machine) leftOnRequest() bool {
 	return m.Place == supply.Removing || parked
 }
 
-// isAnother reports whether a member is a new machine under a known ID, as when an instance returns
-// from a warm pool or from parking.
-func (v *View) isAnother(now time.Time, m *machine, member supply.Member, wasMember bool) bool {
-	switch {
-	case member.UID != "" && m.UID != "" && member.UID != m.UID:
-		return true
-	case member.Place != supply.Live:
-		return false
-	case m.hidden || m.Place == supply.Leaving:
-		return true
-	case wasMember:
-		return false
-	}
-	launchedSince := v.supply.CloudNow.Sub(member.Launched) < now.Sub(m.goneAt)
-	// With a failure, that state may be all that is left of a start.
-	createdAgain := member.State == cloud.Creating && member.Failure == nil && m.State != cloud.Creating
-	return launchedSince || createdAgain || m.Place == supply.Removing
+// isAnother reports whether a member is a new machine under this one's ID. To the autoscaler, one
+// that comes back from parking is new too.
+func (m *machine) isAnother(member supply.Member) bool {
+	isBackFromParking := m.hidden && member.Place == supply.Live
+	return member.Life != m.Life || isBackFromParking
 }
 
 func (v *View) newMachine(now time.Time, member supply.Member, watched, wasParked bool) *machine {

@@ -34,16 +34,12 @@ func (v *View) NoteBoundsAsked(_ time.Time, caller Caller) {
 }
 
 // Bounds are the group's own, narrowed to what the caller may do just now.
-func (v *View) Bounds(now time.Time, caller Caller, holdsScaleDown bool) Bounds {
+func (v *View) Bounds(now time.Time, caller Caller) Bounds {
 	b := Bounds{ID: v.config.Group, Min: v.supply.Min, Max: v.supply.Max}
 	if v.ownership.foreign {
 		// The autoscaler leaves alone a group that has no room either way.
 		b.Min = v.target()
 		b.Max = v.target()
-	}
-	if holdsScaleDown {
-		b.Min = max(b.Min, v.Target(now, caller))
-		b.Max = max(b.Max, b.Min)
 	}
 	if caller.Handover {
 		// The caller can ask for no more than is on its way.

@@ -1,6 +1,6 @@
 // Package faultmodel is one node group in a cloud that does all of the fault model in
 // docs/guarantees.md, and nothing worse. It answers the core's calls directly, has no clock or
-// goroutine of its own, and judges each loss of a machine.
+// goroutine of its own, and keeps the record that sim/judge needs.
 package faultmodel
 
 import (
@@ -11,20 +11,23 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 // The bounds of the fault model. They are not taken from the product, which they check.
 const (
 	Effect   = time.Minute
 	Omission = 5 * time.Minute
-	Crossing = 30 * time.Second
-	Pick     = 30 * time.Second
-	Boot     = 30 * time.Second
+	Crossing = judge.Crossing
+	Pick     = judge.Pick
+	Boot     = judge.Boot
 
-	awsLag   = 10 * time.Second
+	awsLag   = judge.Lag
 	azureLag = 4 * time.Minute
 	// leavingFor is how long a machine that has been ended stays listed.
 	leavingFor = 20 * time.Second
+	// protectBatch is far below AWS's, so that small groups need several calls too.
+	protectBatch = 3
 	// Instant stands for no time at all, and Never for longer than any run.
 	Instant = time.Millisecond
 	Never   = 1000 * time.Hour
@@ -55,9 +58,22 @@ type Config struct {
 	Slow bool
 	Skew time.Duration
 	Tags []cloud.Tag
-	// IgnoresFlags and IgnoresVersions take a defence away, to show that the checks can fail.
-	IgnoresFlags, IgnoresVersions bool
+	// Parks is for a Uniform set.
+	Parks bool
+	// Without takes a defence away, to show that the checks can fail.
+	Without Defence
 }
+
+// Defence is something that a cloud offers, and that scaleshim's safety rests on.
+type Defence uint8
+
+// The defences.
+const (
+	Flags Defence = iota + 1
+	Versions
+	LaunchRecords
+	HealthStatus
+)
 
 // Machine is one that exists or once did.
 type Machine struct {
@@ -66,21 +82,22 @@ type Machine struct {
 	Launched, InService, Joins time.Time
 	// Ended is zero while it lives.
 	Ended time.Time
-	// decrements are when the size fell for it.
-	decrements []time.Time
-	// retires is when AWS will end it, since its replacement has been launched.
-	retires time.Time
-	flag    history[bool]
+	// filledGap is what the record of its launch says, and replaces the unhealthy machine that it was for.
+	filledGap bool
+	replaces  *Machine
+	// replacedAt is when its place passed to a replacement, and retires when AWS will end it for that.
+	replacedAt, retires time.Time
+	unhealthy           bool
+	picked              bool
+	flag                history[bool]
 	// operatorsSince is when an operator set its flag.
 	operatorsSince time.Time
-	// claimedBy is the last process that has had cause to take its flag for its own, or zero.
-	claimedBy int
-	clearing  span
-	// placeFilled is its launch, or that of the machine which it replaces.
-	placeFilled time.Time
-	// Replies lack it until omittedUntil. shown says that one has had it since.
+	// Replies lack it until omittedUntil. shownTo are the processes that have had it in one.
 	omittedUntil time.Time
+	shownTo      []int
 	shown        bool
+
+	power
 }
 
 // Flagged reports whether it is protected from scale-in.
@@ -89,8 +106,12 @@ func (m *Machine) Flagged() bool { return m.flag.last() }
 // FlaggedByOperator reports whether that is an operator's doing.
 func (m *Machine) FlaggedByOperator() bool { return !m.operatorsSince.IsZero() }
 
-// HasJoined reports whether it has a Node at the given time.
-func (m *Machine) HasJoined(now time.Time) bool { return m.Ended.IsZero() && !now.Before(m.Joins) }
+// HasJoined reports whether it has a working Node at the given time.
+func (m *Machine) HasJoined(now time.Time) bool {
+	return m.Ended.IsZero() && m.state == cloud.Allocated && !now.Before(m.Joins)
+}
+
+func (m *Machine) hadEndedBy(t time.Time) bool { return !m.Ended.IsZero() && !m.Ended.After(t) }
 
 func (m *Machine) fillsPlace() bool { return m.Ended.IsZero() && m.retires.IsZero() }
 
@@ -140,15 +161,24 @@ type Cloud struct {
 	// lag, pick, launch, hook and boot are how long things take from now on.
 	lag, pick, launch, hook, boot time.Duration
 	// landings are the launches under way, soonest first.
-	landings []time.Time
+	landings []landing
 	// pickAt is zero unless AWS has a surplus and a machine to pick, and operationEnds unless Azure is operating.
-	pickAt, operationEnds            time.Time
-	failedAt, replacedAt, scaledInAt time.Time
+	pickAt, operationEnds time.Time
+	failedAt, scaledInAt  time.Time
+	// toReplace is the unhealthy machine that the next launch is for, if any.
+	toReplace *Machine
 	// downUntil is how long every call fails.
 	downUntil time.Time
 	flights   []*Flight
 
-	Judge
+	ledger
+}
+
+// landing is a launch that is under way.
+type landing struct {
+	at time.Time
+	// replaces is the unhealthy machine that it is for, if any.
+	replaces *Machine
 }
 
 // New returns a group as of the given time.
@@ -160,6 +190,7 @@ func New(config Config, now time.Time) *Cloud {
 	c.settings = settings{size: c.Units() + config.Gap, min: config.Min, max: config.Max}
 	c.past.set(c.Now, c.settings)
 	c.Now, c.Launches = now, 0
+	c.record = judge.Record{PicksAtOnce: c.Kind != AWS, Size: c.size, Max: c.max}
 	c.SetSlow(config.Slow)
 	c.reconcile()
 	return c
@@ -183,7 +214,7 @@ func (c *Cloud) longestLag() time.Duration {
 // Traits are those of the real backends.
 func (c *Cloud) Traits() cloud.Traits {
 	if c.Kind == AWS {
-		return cloud.Traits{ListEvery: time.Minute, PollEvery: 5 * time.Second, StaleFor: awsLag, DeleteBatch: 10}
+		return cloud.Traits{ListEvery: time.Minute, PollEvery: 5 * time.Second, StaleFor: awsLag, DeleteBatch: 10, ProtectBatch: protectBatch}
 	}
 	return cloud.Traits{ListEvery: time.Minute, PollEvery: 10 * time.Second, TriesOnce: true, ListingLag: azureLag}
 }
@@ -231,7 +262,6 @@ func (c *Cloud) weight(n int) int {
 func (c *Cloud) add() *Machine {
 	n := len(c.Machines)
 	m := &Machine{ID: "m" + strconv.Itoa(n), Units: c.weight(n), Launched: c.Now, InService: c.Now.Add(c.hook), Joins: c.Now.Add(c.boot)}
-	m.placeFilled = c.Now
 	c.Machines, c.Launches, c.failedAt = append(c.Machines, m), c.Launches+1, time.Time{}
 	c.Tell(func() string { return m.ID + " launches" })
 	return m
@@ -247,12 +277,13 @@ func (c *Cloud) NextEvent() time.Time {
 	alarm := clock.Alarm{Now: c.Now, At: c.Now.Add(Never)}
 	alarm.Due(c.pickAt)
 	alarm.Due(c.operationEnds)
-	for _, at := range c.landings {
-		alarm.Due(at)
+	for _, l := range c.landings {
+		alarm.Due(l.at)
 	}
 	for _, m := range c.Machines {
 		if m.Ended.IsZero() {
 			alarm.Due(m.retires)
+			alarm.Due(m.movesAt)
 		}
 	}
 	for _, f := range c.flights {
@@ -266,9 +297,11 @@ func (c *Cloud) NextEvent() time.Time {
 func (c *Cloud) Advance(to time.Time) {
 	for next := c.NextEvent(); !next.After(to); next = c.NextEvent() {
 		c.Now = next
-		for len(c.landings) > 0 && !c.landings[0].After(c.Now) {
+		for len(c.landings) > 0 && !c.landings[0].at.After(c.Now) {
+			m := c.add()
+			m.replaces = c.landings[0].replaces
+			m.filledGap = m.replaces == nil
 			c.landings = c.landings[1:]
-			c.add()
 		}
 		for _, f := range c.flights {
 			if f.effectAt.Equal(c.Now) {
@@ -284,7 +317,9 @@ func (c *Cloud) Advance(to time.Time) {
 func (c *Cloud) reconcile() {
 	if c.Kind == AWS {
 		c.reconcileAWS()
-	} else if c.operating && len(c.landings) == 0 && !c.Now.Before(c.operationEnds) {
+	}
+	c.movePower()
+	if c.operating && len(c.landings) == 0 && !c.Now.Before(c.operationEnds) {
 		c.operating, c.failed = false, c.Units() < c.size && c.SoldOut
 	}
 	if c.past.last() != c.settings {
@@ -295,8 +330,9 @@ func (c *Cloud) reconcile() {
 func (c *Cloud) unfilled() int { return c.size - c.Units() - len(c.landings)*c.weight(0) }
 
 func (c *Cloud) startLaunch(takes time.Duration) {
-	c.landings = append(c.landings, c.Now.Add(takes))
-	slices.SortFunc(c.landings, time.Time.Compare)
+	c.landings = append(c.landings, landing{at: c.Now.Add(takes), replaces: c.toReplace})
+	c.toReplace = nil
+	slices.SortStableFunc(c.landings, func(a, b landing) int { return a.at.Compare(b.at) })
 }
 
 func (c *Cloud) reconcileAWS() {
@@ -314,9 +350,9 @@ func (c *Cloud) reconcileAWS() {
 	}
 	for victim := c.victim(); victim != nil && c.pickAt.Equal(c.Now); victim = c.victim() {
 		c.scaledInAt = c.Now
-		c.judgePick(victim)
+		c.pickVictim(victim)
 	}
-	c.followSurplus()
+	c.toReplace = nil
 	switch {
 	case c.victim() == nil:
 		c.pickAt = time.Time{}
@@ -325,21 +361,25 @@ func (c *Cloud) reconcileAWS() {
 	}
 }
 
-func (c *Cloud) isSafe(m *Machine) bool { return c.suspended || m.Flagged() && !c.IgnoresFlags }
+// isSafe reports whether AWS may not end the machine. A flag does not save an unhealthy one.
+func (c *Cloud) isSafe(m *Machine) bool {
+	return c.suspended || (m.Flagged() && c.Without != Flags && !m.unhealthy)
+}
 
-// victim is the oldest machine that AWS may end for a surplus. It leaves an overshoot of less than one machine.
-func (c *Cloud) victim() (victim *Machine) {
+// victim is the oldest machine that AWS may end for a surplus: any that fits into it.
+func (c *Cloud) victim() *Machine {
 	surplus := c.Units() - c.size
 	for _, m := range c.Machines {
-		switch {
-		case !m.fillsPlace():
-		case m.Units > surplus:
-			return nil
-		case victim == nil && !c.isSafe(m):
-			victim = m
+		if m.fillsPlace() && m.Units <= surplus && !c.isSafe(m) {
+			return m
 		}
 	}
-	return victim
+	return nil
+}
+
+func (c *Cloud) pickVictim(m *Machine) {
+	m.picked = true
+	c.end(m, "picked")
 }
 
 // resize is a write of the size, by anyone. Azure acts on it at once, and ends its newest VMs first.

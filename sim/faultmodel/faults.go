@@ -1,9 +1,11 @@
 package faultmodel
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 // Fault is something that can happen to the cloud at any instant.
@@ -34,6 +36,7 @@ var Faults = []Fault{
 	{"a hook holds new machines", onAWS(change(func(c *Cloud) *time.Duration { return &c.hook }, 3*time.Minute))},
 	{"the oldest machine dies", toMachine(oldest, (*Cloud).kill)},
 	{"the newest machine dies", toMachine(newest, (*Cloud).kill)},
+	{"the oldest machine is unhealthy", onAWS(toMachine(oldest, (*Cloud).sicken))},
 	{"the oldest machine is replaced launch-first", onAWS(toMachine(oldest, (*Cloud).replace))},
 	{"the newest machine is replaced launch-first", onAWS(toMachine(newest, (*Cloud).replace))},
 	{"replies omit the oldest machine", toMachine(oldest, (*Cloud).Omit)},
@@ -78,6 +81,8 @@ func (c *Cloud) ClearFlags() {
 		m.flag.set(c.Now, false)
 		m.operatorsSince = time.Time{}
 	}
+	// They are no longer there for us to clear.
+	c.record.OperatorFlags = slices.DeleteFunc(c.record.OperatorFlags, func(f judge.OperatorFlag) bool { return !c.wasCleared(f) })
 	c.reconcile()
 }
 
@@ -116,7 +121,6 @@ func toMachine(choose func([]*Machine) *Machine, happen func(*Cloud, *Machine) b
 // kill is an eviction. Azure lowers the capacity for it, and leaves the version as it is.
 func (c *Cloud) kill(m *Machine) bool {
 	c.end(m, "evicted")
-	c.noteChange()
 	if c.Kind == AWS {
 		c.Due += m.Units
 	} else {
@@ -125,14 +129,32 @@ func (c *Cloud) kill(m *Machine) bool {
 	return true
 }
 
-func (c *Cloud) replace(m *Machine) bool {
-	if !m.retires.IsZero() {
+// sicken has AWS begin a launch for the machine's place, and end it a minute later.
+func (c *Cloud) sicken(m *Machine) bool {
+	if !c.vacate(m, time.Minute) {
 		return false
 	}
-	c.noteChange()
-	m.retires, c.replacedAt, c.Due = c.Now.Add(90*time.Second), c.Now, c.Due+m.Units
-	replacement := c.add()
-	replacement.Units, replacement.placeFilled = m.Units, m.placeFilled
+	m.unhealthy = true
+	c.toReplace = m
+	return true
+}
+
+func (c *Cloud) replace(m *Machine) bool {
+	if !c.vacate(m, 90*time.Second) {
+		return false
+	}
+	c.add().Units = m.Units
+	return true
+}
+
+// vacate gives the machine's place to a replacement, and reports whether it had one.
+func (c *Cloud) vacate(m *Machine, endsAfter time.Duration) bool {
+	if !m.fillsPlace() {
+		return false
+	}
+	m.replacedAt = c.Now
+	m.retires = c.Now.Add(endsAfter)
+	c.Due += m.Units
 	return true
 }
 
@@ -149,7 +171,6 @@ func (c *Cloud) Omit(m *Machine) bool {
 		m.omittedUntil = c.Now.Add(Omission - Instant)
 	default:
 		m.omittedUntil = m.Launched.Add(Boot - Instant)
-		c.NoteAbsence(m.omittedUntil.Sub(c.Now))
 	}
 	return m.omittedUntil.After(c.Now)
 }
@@ -170,12 +191,9 @@ func operatorAdds(units int) func(*Cloud) bool {
 		if size < c.min || size > c.max {
 			return false
 		}
-		c.noteChange()
-		before := c.over()
-		c.Due, c.resizes = c.Due+max(0, units), append(c.resizes, c.Now)
+		c.Due += max(0, units)
+		c.record.Changes = append(c.record.Changes, judge.Change{Kind: judge.ByOperator, At: c.Now, To: size})
 		c.resize(size, func(m *Machine) { c.end(m, "scaled in for an operator") })
-		c.excused += max(0, c.over()-before)
-		c.lowered = max(c.excused, -units)
 		return true
 	}
 }
@@ -186,5 +204,6 @@ func (c *Cloud) flagAsOperator(m *Machine) bool {
 	}
 	m.flag.set(c.Now, true)
 	m.operatorsSince = c.Now
+	c.record.OperatorFlags = append(c.record.OperatorFlags, judge.OperatorFlag{Machine: m.ID, At: c.Now})
 	return true
 }

@@ -7,38 +7,43 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
-// doubt covers the time in which replies may lack a machine that we have never been shown.
+// doubt covers the time in which listings may lack a machine that we have never been shown. A gap
+// may then be a working machine, so the size is not lowered.
 type doubt struct {
+	// until is when any such omission has ended. Only a reading from then on ends the doubt.
 	until time.Time
-	// mayHide says that something has looked like such a machine: a gap that we did not watch
-	// open, or a surplus that could cover one.
-	mayHide bool
-	// unplaced says that a Node could be such a machine's.
-	unplaced bool
+	// deletesDue is how far the size has yet to fall for our own deletes, on a cloud that does that
+	// in its own time. A change that they explain has created no machine.
+	deletesDue int
 }
 
-// inDoubt goes by the last reading, since only a reading can end an omission.
+func (d *doubt) begin(now time.Time) { d.until = now.Add(timers.Omission) }
+
 func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) }
 
-// followDoubt compares a new reading with the one before. afresh says that we had not been watching.
-func (c *Capacity) followDoubt(now time.Time, last cloud.Group, afresh bool) {
-	read, d := c.group, &c.doubt
-	d.mayHide = c.inDoubt() && d.mayHide
-
-	// A cloud that tries once hides new machines too, so each operation is cause for doubt.
-	operated := c.traits.TriesOnce && (read.Launching || last.Launching || read.Version != last.Version)
-	if !afresh && !operated {
-		return
+// foundGroupMayHide reports whether a group that we have not been watching has room for a machine
+// that its listing lacks: in a gap, or behind a surplus.
+func (c *Capacity) foundGroupMayHide() bool {
+	read := c.group
+	if c.habits.HidesNewMachines {
+		return true // An operation may have just ended.
 	}
 	// The reading's own size counts too, since it may be from before a predecessor's write.
-	listed := c.unitsRead()
-	mayHaveSurplus := read.Replacing || read.ScaledIn || read.ScaleInHeld
-	d.until = now.Add(timers.Omission)
-	d.mayHide = d.mayHide || mayHaveSurplus || c.gap() > 0 || read.Desired > listed || c.surplus(listed) > 0
+	hasGap := c.unfilled() > 0 || read.Desired > c.unitsRead()
+	hasSurplus := c.surplus(c.unitsRead()) > 0
+	mayHaveSurplus := read.Replacements.AtMost > 0 || read.ScaledIn || read.ScaleInHeld || read.LaunchesUnread
+	return hasGap || hasSurplus || mayHaveSurplus
 }
 
-// mayHideSurplus reports whether the machines may be more than the size although no gap or surplus
-// shows. An unlisted machine can hide behind a replacement, or behind a large one's overshoot.
-func (c *Capacity) mayHideSurplus() bool {
-	return c.inDoubt() && (c.doubt.mayHide && c.group.Replacing || c.doubt.unplaced && c.largest() > c.slotUnits())
+// mayHaveCreatedMachines reports whether an operation that can create machines has run since the
+// reading before. A delete cannot, so scale-downs do not put a Lower off.
+func (c *Capacity) mayHaveCreatedMachines(last cloud.Group, byOurDeletes bool) bool {
+	switch {
+	case c.group.Launching || last.Launching:
+		return true
+	case c.group.Version == last.Version || byOurDeletes:
+		return false
+	}
+	// Any write of the size has the cloud fill what is missing of it.
+	return c.unfilled() > 0
 }

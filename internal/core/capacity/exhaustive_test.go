@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/sim/faultmodel"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 var leastFaults = flag.Int("faults", 0, "try this many faults in one run, on every cloud")
@@ -65,17 +66,19 @@ type setting struct {
 	edit func(*story)
 	// faults is how many one run has at most.
 	faults int
+	// losses are what all stories lose with that many, within the guarantees. A change of them needs a reason.
+	losses judge.Losses
 }
 
 var settings = []setting{
-	{"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2},
-	{"aws", func(*story) {}, 1},
-	{"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1},
-	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1},
-	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1},
-	{"uniform, slow", func(s *story) { s.Kind, s.Slow = faultmodel.Uniform, true }, 1},
-	{"uniform", func(s *story) { s.Kind = faultmodel.Uniform }, 1},
-	{"flexible", func(s *story) { s.Kind, s.Slow = faultmodel.Flexible, true }, 1},
+	{"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2, judge.Losses{}},
+	{"aws", func(*story) {}, 1, judge.Losses{}},
+	{"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1, judge.Losses{}},
+	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{}},
+	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{}},
+	{"uniform, slow", func(s *story) { s.Kind, s.Slow = faultmodel.Uniform, true }, 1, judge.Losses{}},
+	{"uniform", func(s *story) { s.Kind = faultmodel.Uniform }, 1, judge.Losses{}},
+	{"flexible", func(s *story) { s.Kind, s.Slow = faultmodel.Flexible, true }, 1, judge.Losses{}},
 }
 
 func (s story) on(where setting) story {
@@ -89,8 +92,9 @@ type choice struct{ nth, way int }
 
 // walk is one story's tree of runs.
 type walk struct {
-	story                     story
-	runs, latecomers, crossed int
+	story  story
+	runs   int
+	losses judge.Losses
 	// breach has the trace of the first run that broke a promise.
 	breach string
 }
@@ -107,6 +111,7 @@ func (w *walk) replay(faults []choice, trace *strings.Builder) (r *run, ways []i
 	}, trace)
 	if !r.void {
 		r.audit(len(faults))
+		r.losses = r.Verdict()
 	}
 	return r, ways
 }
@@ -117,7 +122,8 @@ func (w *walk) visit(faults []choice, more int) {
 	if r.void {
 		return
 	}
-	w.runs, w.latecomers, w.crossed = w.runs+1, w.latecomers+r.Latecomers, w.crossed+r.Crossed
+	w.runs++
+	w.losses.Add(r.losses)
 	if len(r.Breaches) > 0 {
 		var trace strings.Builder
 		w.replay(faults, &trace)
@@ -134,29 +140,48 @@ func (w *walk) visit(faults []choice, more int) {
 	}
 }
 
-func TestEveryInterleaving(t *testing.T) {
+// TestStoriesWithAFewFaultsAtAnyStep tries every choice of up to two faults, or as many as -faults says.
+func TestStoriesWithAFewFaultsAtAnyStep(t *testing.T) {
 	for _, where := range settings {
 		faults := max(where.faults, *leastFaults)
 		if testing.Short() {
 			faults = 1
 		}
-		for _, s := range stories {
-			t.Run(where.name+"/"+s.name, func(t *testing.T) {
-				t.Parallel()
-				w := walk{story: s.on(where)}
-				if w.visit(nil, faults); w.breach != "" {
-					t.Error(w.breach)
+		t.Run(where.name, func(t *testing.T) {
+			t.Parallel()
+			walks := make([]walk, len(stories))
+			t.Cleanup(func() {
+				var total walk
+				for _, w := range walks {
+					total.runs += w.runs
+					total.losses.Add(w.losses)
 				}
-				t.Logf("%d runs with up to %d faults; lost beyond any client: %d latecomers, %d to unshielded writes", w.runs, faults, w.latecomers, w.crossed)
+				t.Logf("%d runs with up to %d faults lost %+v", total.runs, faults, total.losses)
+				ranAll := !slices.ContainsFunc(walks, func(w walk) bool { return w.runs == 0 || w.breach != "" })
+				if ranAll && faults == where.faults && total.losses != where.losses {
+					t.Errorf("the losses are %+v, and were %+v", total.losses, where.losses)
+				}
 			})
-		}
+			for i, s := range stories {
+				t.Run(s.name, func(t *testing.T) {
+					t.Parallel()
+					w := &walks[i]
+					w.story = s.on(where)
+					if w.visit(nil, faults); w.breach != "" {
+						t.Error(w.breach)
+					}
+				})
+			}
+		})
 	}
 }
 
 func TestTheProofFailsWithoutEachDefence(t *testing.T) {
 	for name, takeAway := range map[string]func(*story){
-		"the shield":                   func(s *story) { s.IgnoresFlags = true },
-		"If-Match":                     func(s *story) { s.Kind, s.IgnoresVersions = faultmodel.Uniform, true },
+		"the shield":                   func(s *story) { s.Without = faultmodel.Flags },
+		"If-Match":                     func(s *story) { s.Kind, s.Without = faultmodel.Uniform, faultmodel.Versions },
+		"the repair":                   func(s *story) { s.Slow, s.Without = true, faultmodel.LaunchRecords },
+		"the health of machines":       func(s *story) { s.Without = faultmodel.HealthStatus },
 		"the wait on a found gap":      func(s *story) { s.trustsGaps = true },
 		"that wait on Azure, likewise": func(s *story) { s.Kind, s.trustsGaps = faultmodel.Uniform, true },
 	} {

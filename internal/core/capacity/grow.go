@@ -8,138 +8,148 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // ErrPastLimit means that the cloud's size may not grow that far.
 var ErrPastLimit = errors.New("past the cloud's limit on the size")
 
-// stage is how far a purchase or a removal has come.
-type stage uint8
+// Purchase asks for more machines.
+type Purchase struct {
+	Slots int
+	// By is the last time at which it may be sent.
+	By time.Time
+	// Asked and Adopted are for the log: the caller's delta, and how much of that was on its way.
+	Asked, Adopted int
+}
+
+// Stage is how far a purchase has come.
+type Stage uint8
 
 const (
-	unwanted stage = iota
-	wanted
-	// sent is under way, or its reply was lost.
-	sent
-	// accepted is for a removal that the cloud has taken on, and could still drop.
-	accepted
+	// NoPurchase is being made.
+	NoPurchase Stage = iota
+	// Unsent is waiting for its turn, or for a read.
+	Unsent
+	// Sent is under way, or has lost its reply.
+	Sent
 )
 
 // purchase is the one increase that is being made.
 type purchase struct {
-	stage stage
-	slots int
-	// by is the last time at which it may be sent.
-	by time.Time
-	// spent is the written-off capacity that the write uses up or takes off.
+	Purchase
+	stage Stage
+	// spent is the written-off capacity that the write uses up, or takes off.
 	spent int
+	// keptPlaces are the units of machines that were deleted to make room for it, and that kept the size.
+	keptPlaces int
 	// promised says that the caller has been told that it is done. It may have released some of
 	// the slots since.
 	promised bool
 	released int
-	// write is what the caller wants told of it.
-	write news.Write
 }
 
-// Buy asks for more slots. One attempt is made, whose outcome follows unless it is called off.
-// The write names the request in the log.
-func (c *Capacity) Buy(slots int, by time.Time, write news.Write) {
-	c.purchase = purchase{stage: wanted, slots: slots, by: by, write: write}
-}
+// Buy makes one attempt at a purchase. Its outcome follows, unless it is cancelled.
+func (c *Capacity) Buy(wanted Purchase) { c.purchase = purchase{Purchase: wanted, stage: Unsent} }
 
-// Buying reports whether a purchase has yet to end, and whether it has been sent.
-func (c *Capacity) Buying() (buying, isSent bool) {
-	return c.purchase.stage != unwanted, c.purchase.stage == sent
-}
+// PromisePurchase makes the slots of the purchase count before the cloud has answered.
+func (c *Capacity) PromisePurchase() { c.purchase.promised = c.purchase.stage != NoPurchase }
 
-// PromisePurchase makes the slots of a purchase count before the cloud has answered.
-func (c *Capacity) PromisePurchase() { c.purchase.promised = c.purchase.stage != unwanted }
-
-// CancelPurchase calls a purchase off, unless it has been sent.
+// CancelPurchase calls the purchase off, unless it has been sent.
 func (c *Capacity) CancelPurchase() {
-	if c.purchase.stage == wanted {
-		c.purchase, c.shield.waitUntil = purchase{}, time.Time{}
+	if c.purchase.stage == Unsent {
+		c.purchase = purchase{}
 	}
 }
 
-// nextGrow writes a fresh reading plus the delta, under the shield if that can be had in time.
-func (c *Capacity) nextGrow(alarm *clock.Alarm, leading bool) supply.Call {
+// nextGrow writes a fresh reading plus the delta.
+func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 	now, p := alarm.Now, &c.purchase
-	switch {
-	case !now.Before(p.by) || !alarm.Due(c.urgent.next):
+	if !now.Before(p.By) {
 		return supply.Call{}
-	case !c.Fresh(now, cloud.Grow):
-		return c.Read(alarm, cloud.Grow)
 	}
-	units, write := p.slots*c.slotUnits(), p.write
+	if read, ready := c.readyToWrite(alarm); !ready {
+		return read
+	}
+	units := p.Slots * c.slotUnits()
 	p.spent = 0
-	if c.retries() {
-		p.spent = min(units, c.writtenOff)
-		write.Reused = p.spent / c.slotUnits()
+	if c.retriesWholeGap() {
+		// The cloud is still trying to fill what was written off, so that need not be asked for again.
+		p.spent = min(units, c.gap.writtenOff)
 	}
-	if p.spent == units {
-		c.events = append(c.events, news.Event{Kind: news.IncreaseMet, Write: write})
+	toAdd := units - max(p.spent, p.keptPlaces)
+	if toAdd <= 0 {
+		c.emit(news.Event{Kind: news.IncreaseMet, Write: c.describePurchase()})
 		c.endPurchase(nil)
 		return supply.Call{}
 	}
-	if c.traits.TriesOnce && leading && c.group.Shrinkable && !c.group.OnlyShrinksEmpty {
-		p.spent = c.size - c.lowest() // A lowering is due, and one write does both.
+	if c.habits.FillsOnlyWhenAsked && role.MayLower && c.group.Shrinkable && !c.group.OnlyShrinksEmpty {
+		// The write would have the cloud fill what was written off too. So it does the Lower that is due.
+		p.spent = c.belief.size - c.lowestSize()
+		toAdd -= p.spent
 	}
-	write.To = c.size + c.kept() + units - p.spent
-	if err := c.checkGrowth(write.To); err != nil {
+	size := c.belief.size + c.lastingExcess() + toAdd
+	if c.needsRoomOfWaitingDeletes(size) {
+		if c.belief.isDisputed() {
+			return c.turns.Read(alarm, cloud.Grow)
+		}
+		return c.remove(now, c.dueOrders(now))
+	}
+	if err := c.checkGrowth(size); err != nil {
+		if cloud.MayPass(err) {
+			// Only a new reading can change that.
+			c.turns.Spend(cloud.Grow)
+			c.turns.Urgent.Wait(now, err, timers.UrgentRetry)
+		}
 		c.endPurchase(err)
 		return supply.Call{}
 	}
-	if call, waits := c.raise(alarm, p.by); waits {
-		return call
-	}
-	c.hold(now)
-	p.stage = sent
-	return c.resize(now, write)
+	p.stage = Sent
+	return c.resize(now, supply.Grow, size)
 }
 
-func (c *Capacity) slotUnits() int { return max(c.group.SlotUnits, 1) }
-
-// retries reports whether the cloud is still trying to fill the whole gap.
-func (c *Capacity) retries() bool {
-	return !c.traits.TriesOnce && c.group.Filling >= c.group.Desired-c.unitsRead()
+// retriesWholeGap reports whether the cloud is still trying to fill all that is missing.
+func (c *Capacity) retriesWholeGap() bool {
+	return !c.habits.FillsOnlyWhenAsked && c.group.Filling >= c.group.Desired-c.unitsRead()
 }
 
-func (c *Capacity) unitsRead() (sum int) {
-	for _, m := range c.group.Machines {
-		if m.State != cloud.Leaving {
-			sum += max(m.Units, 1)
-		}
+// needsRoomOfWaitingDeletes reports whether the size would pass the maximum, while it holds
+// machines that the caller has been told are gone.
+func (c *Capacity) needsRoomOfWaitingDeletes(size int) bool {
+	passesCloudMax := c.group.CloudMax > 0 && size > c.group.CloudMax
+	if !passesCloudMax && size <= c.group.Max*c.largest() {
+		return false
 	}
-	return sum
-}
-
-// kept is the listed units above the size that the cloud will not remove. A size that did not
-// count them would buy nothing.
-func (c *Capacity) kept() int {
-	listed := c.units((*member).isListed)
-	if c.group.Surging && c.surplus(listed) > 0 && c.units(c.isProtectedByOthers) <= c.size {
-		return 0
-	}
-	return max(0, listed-c.size)
+	return c.orders.Has(func(o *removal.Order) bool { return o.IsWaiting() && c.isDue(c.readAt, o) })
 }
 
 func (c *Capacity) checkGrowth(size int) error {
-	switch limit := c.group.CloudMax; {
-	case limit > 0 && size > limit:
+	if limit := c.group.CloudMax; limit > 0 && size > limit {
 		return fmt.Errorf("%w: it would be %d, and the limit is %d", ErrPastLimit, size, limit)
-	case c.traits.TriesOnce && c.kept() > 0 && c.has((*member).isUnlisted):
-		// The machines count instead of the size, and the cloud ends any that we miss.
+	}
+	// The write then counts from the machines and not from the size, so the cloud would end any that we miss.
+	if c.habits.PicksAtOnce && c.lastingExcess() > 0 && c.roster.has((*member).isUnlisted) {
 		return fmt.Errorf("%w: the size is below the machines, and the listing lacks some of them", cloud.ErrConflict)
 	}
 	return nil
 }
 
+func (c *Capacity) describePurchase() news.Write {
+	p := &c.purchase
+	write := news.Write{Kind: news.WriteIncrease, Delta: p.Asked, Adopted: p.Adopted}
+	if !c.habits.FillsOnlyWhenAsked {
+		write.Reused = p.spent / c.slotUnits()
+	}
+	return write
+}
+
 func (c *Capacity) endPurchase(err error) {
-	if err == nil {
-		c.writtenOff += c.purchase.released*c.slotUnits() - c.purchase.spent
-		c.bought += c.purchase.slots * c.slotUnits()
+	if p := &c.purchase; err == nil {
+		c.gap.writtenOff += p.released*c.slotUnits() - p.spent
+		c.gap.bought += p.Slots * c.slotUnits()
+		c.gap.fitInto(c.unfilled())
 	}
 	c.purchase = purchase{}
 	c.outcomes = append(c.outcomes, supply.Outcome{Err: err})

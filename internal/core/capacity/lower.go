@@ -5,82 +5,159 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // Release writes off up to that many missing slots, and returns how many there were.
 func (c *Capacity) Release(now time.Time, slots int) int {
-	inGap, promised := min(slots, c.slots(c.missing())), 0
+	inGap := min(slots, c.slots(c.missing()))
+	c.gap.writtenOff += inGap * c.slotUnits()
+	c.gap.fitInto(c.unfilled())
+
+	// The slots of a purchase that is promised are not in the gap yet.
+	inPurchase := 0
 	if p := &c.purchase; p.promised {
-		promised = min(slots-inGap, p.slots-p.released)
-		p.released += promised
+		inPurchase = min(slots-inGap, p.Slots-p.released)
+		p.released += inPurchase
 	}
-	c.writtenOff += inGap * c.slotUnits()
-	c.lowering = pace{next: now.Add(timers.Retry)}
-	c.balance()
-	return inGap + promised
+	// One short pause lets a burst of releases end in one write.
+	c.lowering.Reset()
+	c.lowering.Wait(now, nil, timers.Retry)
+	return inGap + inPurchase
 }
 
-func (c *Capacity) slots(units int) int { return (units + c.slotUnits() - 1) / c.slotUnits() }
-
-// lowest is how far the size may follow the target down: by what is written off, and never
-// below the members. One that listings lack cannot be flagged, so it holds back any lowering.
-func (c *Capacity) lowest() int {
-	if c.has((*member).isUnlisted) || c.inDoubt() && (c.doubt.mayHide || c.traits.TriesOnce) {
-		return c.size
+// lowestSize is how far the size may follow the target down: by what is written off, and never
+// below the members.
+func (c *Capacity) lowestSize() int {
+	size := c.belief.size
+	// The gap may be a working machine that listings lack, and that cannot be flagged.
+	if c.inDoubt() || c.roster.has((*member).isUnlisted) {
+		return size
 	}
-	return min(c.size, max(c.size-c.writtenOff, c.units((*member).mayExist), c.group.CloudMin))
+	return min(size, max(size-c.gap.writtenOff, c.roster.units((*member).mayExist), c.group.CloudMin))
 }
 
-// nextLower makes the size follow the target down, once a reading shows that the cloud could
-// pick no member.
-func (c *Capacity) nextLower(alarm *clock.Alarm) supply.Call {
-	now := alarm.Now
-	if c.writtenOff == 0 {
-		return supply.Call{}
-	}
-	// The size should have followed by the time that the autoscaler's first backoff ends.
-	doubtEnds := c.inDoubt() && alarm.Due(c.doubt.until)
-	if c.lowest() == c.size && !doubtEnds || !c.mayLower(alarm) {
-		return supply.Call{}
-	}
-	fresh := c.Fresh(now, cloud.Shrink) && !doubtEnds
-	switch {
-	case c.flagging || !fresh && !alarm.Due(c.lowering.next):
-		return supply.Call{}
-	case !fresh:
-		return c.Read(alarm, cloud.Shrink)
-	}
-	c.fresh[cloud.Shrink] = time.Time{}
-	c.lowering.wait(now, nil, timers.Loop)
-	alarm.Due(c.lowering.next)
-	shielded := c.group.Protection != cloud.Unprotected
-	switch {
-	case !c.group.Shrinkable || c.group.Launching || c.group.Desired != c.size:
-		return supply.Call{}
-	case shielded && c.has(c.lacksFlag):
-		return c.flag(now)
-	case shielded && c.has(func(m *member) bool { return m.mayExist() && !m.Protected }):
-		return supply.Call{}
-	}
-	size := c.lowest()
-	c.hold(now)
-	c.watch(now, c.size-size, 0)
-	return c.resize(now, news.Write{Kind: news.WriteLower, To: size, Reason: "capacity was written off"})
+// needsShield reports whether a Lower needs flags. In an empty group there is nothing to flag.
+func (c *Capacity) needsShield() bool {
+	return c.group.Protection != cloud.Unprotected && c.roster.has((*member).mayExist)
 }
 
-// mayLower rules out what no new reading or flag would change at once.
-func (c *Capacity) mayLower(alarm *clock.Alarm) bool {
+// wantsLower reports whether a Lower is due, as far as the last reading tells.
+func (c *Capacity) wantsLower(role Role) bool {
 	switch {
-	case !c.has((*member).mayExist):
-		return true
-	case c.group.OnlyShrinksEmpty:
+	case c.gap.writtenOff == 0 || !role.MayLower || role.Superseded || c.lowestSize() == c.belief.size:
 		return false
-	case c.group.Protection == cloud.Unprotected:
+	case c.group.OnlyShrinksEmpty && c.roster.has((*member).mayExist):
+		return false
+	case !c.needsShield():
 		return true
 	}
-	unflaggable := func(m *member) bool { return c.lacksFlag(m) && m.State == cloud.Creating }
-	return c.shield.usable(alarm) && !c.has(unflaggable)
+	// Flags would hold up the cloud's replacements, and make a refresh skip machines.
+	cloudIsAtWork := c.isReplacing() || c.group.Refreshing
+	return !cloudIsAtWork && !c.roster.has(c.shield.cannotCover)
+}
+
+// nextLower makes the size follow the target down (rule "the shield").
+func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
+	now := alarm.Now
+	if c.gap.writtenOff > 0 && role.MayLower && c.needsReadToSeeIfLowerIsDue(alarm) {
+		return c.readForLower(alarm)
+	}
+	if !c.wantsLower(role) {
+		return supply.Call{}
+	}
+	if c.needsShield() {
+		if !c.shield.mayRaise(alarm) {
+			return supply.Call{}
+		}
+		if c.shield.hasFlagsToSet() {
+			return c.nextFlag(alarm)
+		}
+	}
+	if !c.turns.IsFresh(now, cloud.Shrink) {
+		return c.readForLower(alarm)
+	}
+
+	// Each reading decides once. If it does not allow the write, the next one follows a pause.
+	c.turns.Spend(cloud.Shrink)
+	c.lowering.Wait(now, nil, c.longestLoweringPause())
+	c.lowering.Due(alarm)
+	cloudIsAtRest := c.group.Shrinkable && !c.group.Launching && c.group.Desired == c.belief.size
+	if !cloudIsAtRest {
+		return supply.Call{}
+	}
+	if c.needsShield() {
+		if c.roster.has(c.shield.lacksFlag) {
+			c.shield.note(now, c.roster.members)
+			return c.nextFlag(alarm)
+		}
+		// Only a reading shows that the flags bind.
+		if c.roster.has(func(m *member) bool { return m.mayExist() && !m.Protected }) {
+			return supply.Call{}
+		}
+		c.shield.holdForLower(now)
+	}
+	return c.resize(now, supply.Lower, c.lowestSize())
+}
+
+// needsReadToSeeIfLowerIsDue is true once a doubt has had its time. The size should have followed
+// by the end of the autoscaler's first backoff, which the next listing might miss.
+func (c *Capacity) needsReadToSeeIfLowerIsDue(alarm *clock.Alarm) bool {
+	return c.inDoubt() && alarm.Due(c.doubt.until)
+}
+
+func (c *Capacity) readForLower(alarm *clock.Alarm) supply.Call {
+	if !c.lowering.Due(alarm) {
+		return supply.Call{}
+	}
+	return c.turns.Read(alarm, cloud.Shrink)
+}
+
+// longestLoweringPause is short while flags are up, so that they come down soon.
+func (c *Capacity) longestLoweringPause() time.Duration {
+	if c.shield.isUp() {
+		return timers.UrgentRetry
+	}
+	return timers.Loop
+}
+
+func (c *Capacity) nextFlag(alarm *clock.Alarm) supply.Call {
+	if !c.shield.pace.Due(alarm) {
+		return supply.Call{}
+	}
+	machines := c.shield.sendFlags(alarm.Now, c.habits.ProtectBatch)
+	return supply.Call{Kind: supply.Flag, At: alarm.Now, Group: c.believedGroup(), Machines: machines}
+}
+
+// nextClear ends the hold, once nothing can come of its Lower any more.
+func (c *Capacity) nextClear(alarm *clock.Alarm, role Role) supply.Call {
+	s := &c.shield
+	if !s.isUp() || s.calling || role.Superseded {
+		return supply.Call{}
+	}
+	isSelected := !c.turns.IsDeselected()
+	if s.phase == raised {
+		stillRaising := isSelected && c.wantsLower(role) && s.mayRaise(alarm)
+		if stillRaising || !alarm.Due(s.clearAt()) {
+			return supply.Call{}
+		}
+		// The cloud may not have picked yet, if it is kept from ending machines. Without the flags
+		// it would then pick any, so a reading from after the hold must call for no repair.
+		if isSelected && c.watch.isOpen() && c.readAt.Before(s.clearAt()) {
+			if !s.pace.Due(alarm) {
+				return supply.Call{}
+			}
+			return c.turns.Read(alarm, cloud.Poll)
+		}
+		if isSelected && c.mayNeedRepair() {
+			return supply.Call{}
+		}
+		s.beginClearing()
+	}
+	if !s.isUp() || !s.pace.Due(alarm) {
+		return supply.Call{}
+	}
+	machines := s.sendClear(alarm.Now, c.habits.ProtectBatch)
+	return supply.Call{Kind: supply.Unflag, At: alarm.Now, Group: c.believedGroup(), Machines: machines}
 }

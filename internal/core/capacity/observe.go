@@ -1,10 +1,11 @@
 package capacity
 
 import (
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
@@ -12,70 +13,203 @@ import (
 // Observe takes in a reading that began at the given time, and reports whether it was new
 // enough to be believed. One from a listing counts as a cloud.Poll.
 func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud.Purpose) bool {
-	// A slow read for a write may be overtaken by polls, and still counts if they agree with it.
-	agrees := purpose != cloud.Poll && read.Desired == c.group.Desired && read.Version == c.group.Version
-	if c.writing || began.Before(c.wroteAt) || began.Before(c.readAt) && !agrees {
+	if c.isOutdated(began, read, purpose) {
 		return false
 	}
-	last, missing, size := c.group, c.missing(), c.size
+	last := c.group
 	if read.Now.IsZero() {
 		read.Now = now
 	}
 	if purpose == cloud.Check {
-		read.Failure, read.Launching = last.Failure, last.Launching
+		// Such a read leaves out what only launches and operations tell.
+		read.Failure = last.Failure
+		read.Launching = last.Launching
 	}
-	if c.readAt.IsZero() {
-		c.TakeOver(now)
-	}
-	recreated := !c.readAt.IsZero() && read.UID != last.UID
-	if recreated {
-		c.forget(func(*member) bool { return true })
-		c.replaced, c.writtenOff = nil, 0
+	isFirst := c.readAt.IsZero()
+	isRecreated := !isFirst && read.UID != last.UID
+	if isRecreated {
+		c.startAfresh(began)
 	}
 	// After a long time without a reading we know no more than a new process.
-	blind := began.Sub(c.readAt) > timers.Aftermath
-	c.group, c.readAt, c.deselected, c.fresh[purpose] = read, began, false, now.Add(timers.Fresh)
+	wasBlind := began.Sub(c.readAt) > timers.Aftermath
+	wanted, sizeBefore := c.missing(), c.belief.size
+	writtenOffBefore := max(c.gap.writtenOff, c.gap.noted)
+	c.gap.noted = 0
+
+	c.group = read
+	c.readAt = began
+	c.turns.Believe(now, purpose)
 
 	c.shield.followReading(began)
-	c.followMembers(began, blind)
-	c.followSize(began)
-	c.makeRoom(began)
-	c.followDoubt(now, last, blind || recreated)
-	c.followRemovals(began)
-	c.followUnsure(began)
-	c.followFlags(now)
-	c.followDoubles(began)
-	c.followRepair(began)
-	c.replacing = !c.traits.TriesOnce && c.surplus(c.units((*member).isListed)) > 0 && c.kept() == 0
-	c.balance()
-	if c.traits.TriesOnce {
-		c.followFilling(began, missing, c.risen(size, blind))
+	c.followMembers(wasBlind)
+	byOurDeletes := c.followSize(isFirst || isRecreated)
+	c.presumeGone()
+	c.followOrders()
+	c.followUnsure()
+	c.followWatch()
+	c.gap.fitInto(c.unfilled())
+
+	switch {
+	case wasBlind || isRecreated:
+		if c.foundGroupMayHide() {
+			c.doubt.begin(now)
+		}
+	case c.habits.HidesNewMachines && c.mayHaveCreatedMachines(last, byOurDeletes):
+		c.doubt.begin(now)
+	}
+	switch {
+	case !c.habits.FillsOnlyWhenAsked:
+	case !wasBlind:
+		c.followFilling(wanted, max(0, c.belief.size-sizeBefore))
+	case c.belief.size == sizeBefore:
+		c.judgeFoundGap(writtenOffBefore)
+	default:
+		// The size has been written since, which had the cloud try the whole gap again.
+		c.judgeFoundGap(0)
 	}
 	return true
 }
 
-// followSize believes the size that was read, unless a write of ours lies over it.
-func (c *Capacity) followSize(began time.Time) {
-	read := c.group.Desired
-	c.replaced = slices.DeleteFunc(c.replaced, func(r supply.Replaced) bool { return r.Until.Before(began) })
-	stale := slices.ContainsFunc(c.replaced, func(r supply.Replaced) bool { return r.Size == read && r.Version == c.group.Version })
-	u := c.unsure
-	switch {
-	case stale:
-		return
-	case !u.Until.IsZero() && (read == u.Size || u.Stepwise && u.Size < read && read < c.size):
-		c.landed(began, read)
-		return
-	case read == c.size:
-		return
-	case c.traits.TriesOnce:
-		c.writtenOff -= max(0, c.size-read)
-	default:
-		// Whatever is missing from their size, they want. And it is theirs to say who goes.
-		c.writtenOff, c.repair = 0, supply.Repair{}
-		if len(c.replaced) > 0 && read > c.size {
-			c.shield.suspectSurplus(began) // This may be a size that we have just overwritten.
+// isOutdated reports whether a reading may be older than what we know.
+func (c *Capacity) isOutdated(began time.Time, read cloud.Group, purpose cloud.Purpose) bool {
+	if c.turns.OverlapsWrite(began) {
+		return true
+	}
+	// A slow read for a write may be overtaken by polls. It still counts if they agree with it, or
+	// the write would never be made.
+	agrees := purpose != cloud.Poll && read.Desired == c.group.Desired && read.Version == c.group.Version
+	return began.Before(c.readAt) && !agrees
+}
+
+// startAfresh is for a new group under the old name.
+func (c *Capacity) startAfresh(now time.Time) {
+	c.forget(now, func(*member) bool { return true })
+	c.belief.replaced = nil
+	c.belief.endDispute()
+	c.gap.writtenOff = 0
+}
+
+// followMembers brings the roster in line with the last reading.
+func (c *Capacity) followMembers(wasBlind bool) {
+	began := c.readAt
+	listed := make(map[*member]bool, len(c.group.Machines))
+	for _, machine := range c.group.Machines {
+		key := supply.Key(machine.ProviderID)
+		m := c.roster.byKey[key]
+		isNew := m == nil || c.isNewLife(began, m, machine)
+		switch {
+		case m == nil:
+			m = c.roster.add(key, machine)
+		case isNew:
+			c.closeOrder(key)
+			c.roster.renew(m)
+		}
+		listed[m] = true
+		m.list(machine, c.group.Now)
+		if machine.State != cloud.Leaving {
+			continue
+		}
+		if !isNew {
+			c.reportIfUnasked(m)
+		}
+		c.leave(began, m)
+		m.staleUntil = began.Add(c.habits.Lag())
+	}
+
+	departed := make(map[string]bool, len(c.group.Departed))
+	for _, departure := range c.group.Departed {
+		departed[departure.UID] = true
+	}
+	for _, m := range c.roster.members {
+		if listed[m] {
+			continue
+		}
+		// While we were not looking, one omission may have ended and another begun.
+		if !m.isOmitted() || wasBlind {
+			m.forgetAt = began.Add(timers.Omission)
+		}
+		if departed[m.UID] {
+			c.reportIfUnasked(m)
+			c.leave(began, m)
 		}
 	}
-	c.size = read
+	c.forget(began, func(m *member) bool { return m.isOmitted() && !began.Before(m.forgetAt) })
+}
+
+// leave is for a member that is known to be on its way out, or gone.
+func (c *Capacity) leave(now time.Time, m *member) {
+	if m.left {
+		return
+	}
+	m.left = true
+	m.staleUntil = now.Add(c.habits.Lag())
+	c.shield.drop(m.ProviderID)
+}
+
+// reportIfUnasked tells of a member that is going without our delete, once.
+func (c *Capacity) reportIfUnasked(m *member) {
+	order := c.orders.Find(m.key)
+	if isOurDoing := order != nil && order.Stage != removal.Wanted; !m.left && !isOurDoing {
+		c.emit(news.Event{Kind: news.MachineWent, Machine: m.ProviderID})
+	}
+}
+
+// forget drops members that have gone, and their orders.
+func (c *Capacity) forget(now time.Time, match func(*member) bool) {
+	for _, m := range c.roster.forget(now, match) {
+		c.reportIfUnasked(m)
+		c.closeOrder(m.key)
+	}
+}
+
+// presumeGone takes unlisted members out of the target if the size has no room for them, as when
+// someone else has lowered it.
+func (c *Capacity) presumeGone() {
+	excess := c.roster.units((*member).fillsPlace) - c.belief.size
+	for _, m := range c.roster.members {
+		if !m.isUnlisted() || m.presumedGone || excess < m.units() {
+			continue
+		}
+		m.presumedGone = true
+		excess -= m.units()
+		if c.habits.DeletesInOwnTime && c.orders.IsSent(m.key) {
+			// Such a cloud may show no more of our delete than this.
+			c.leave(c.readAt, m)
+		}
+	}
+}
+
+// followSize believes the size that was read, unless a write of ours lies over it. It reports
+// whether our own deletes explain all that has happened to the size.
+func (c *Capacity) followSize(isNewToUs bool) (byOurDeletes bool) {
+	size, b := c.group.Desired, &c.belief
+	b.expire(c.readAt)
+	meaning := b.interpret(size, c.group.Version, c.habits.SizeLag > 0)
+	if meaning == nothingNew {
+		return c.doubt.deletesDue > 0
+	}
+	if meaning == ourWriteLanded {
+		c.landed(size)
+		return false
+	}
+
+	fall := b.size - size
+	byOurDeletes = fall > 0 && fall <= c.doubt.deletesDue
+	c.doubt.deletesDue = max(0, c.doubt.deletesDue-max(0, fall))
+	if c.habits.FillsOnlyWhenAsked {
+		c.gap.writtenOff -= max(0, fall)
+	} else {
+		// Whoever sets a size wants whatever is missing from it.
+		c.gap.writtenOff = 0
+	}
+	from := b.size
+	if meaning == mayBeOlderThanOurWrite {
+		b.dispute(size)
+	} else {
+		b.size = size
+	}
+	if b.size != from && !isNewToUs && !byOurDeletes {
+		c.emit(news.Event{Kind: news.ResizedByOthers, Write: news.Write{From: from, To: size}})
+	}
+	return byOurDeletes
 }

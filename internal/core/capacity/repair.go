@@ -1,139 +1,120 @@
 package capacity
 
 import (
-	"slices"
+	"errors"
 	"time"
 
-	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
-// watch is for a write that is about to take units off the size. A cloud that tries once picks
-// at once, so nothing could be saved there.
-func (c *Capacity) watch(now time.Time, lowered, decremented int) {
-	if c.traits.TriesOnce {
+// watch is the time after our writes in which machines may appear that the size has no room for
+// (rule "the repair").
+//
+// Invariant: a watch that is closed remembers nothing.
+type watch struct {
+	aftermath
+	// since is on the cloud's clock. A machine launched before then did not cross any of the writes.
+	since time.Time
+	// repaired says that it has led to a repair already.
+	repaired bool
+}
+
+func (w *watch) check() error {
+	if !w.isOpen() && !w.since.IsZero() {
+		return errors.New("a watch has closed, and still has its start")
+	}
+	return nil
+}
+
+func (w *watch) isOpen() bool { return !w.until().IsZero() }
+
+func (w *watch) settle(now time.Time, tookEffect bool) {
+	w.aftermath.settle(now, tookEffect)
+	if !w.isOpen() {
+		*w = watch{}
+	}
+}
+
+// openWatch is for a write that is about to be sent.
+func (c *Capacity) openWatch(now time.Time) {
+	if c.habits.PicksAtOnce {
 		return
 	}
-	r := &c.repair
-	r.Lowered, r.Decremented = r.Lowered+lowered, r.Decremented+decremented
-	r.HadGap = r.HadGap || c.gap() > 0
-	r.Until, r.Effect = now.Add(timers.Aftermath), c.cloudTime(now).Add(timers.Effect)
-}
-
-// cloudTime is no earlier than the cloud's clock, which readings give in whole seconds.
-func (c *Capacity) cloudTime(now time.Time) time.Time {
-	return c.group.Now.Add(now.Sub(c.readAt) + time.Second)
-}
-
-func (c *Capacity) shortenWatch(now, effect time.Time) {
-	r := &c.repair
-	if effect.IsZero() {
-		effect = c.cloudTime(now)
+	if !c.watch.isOpen() {
+		// The reading that decided the write may lack a machine that is this young.
+		c.watch.since = c.group.Now.Add(-c.habits.SizeLag - timers.Boot)
 	}
-	r.Until, r.Effect = clock.Earlier(r.Until, now.Add(timers.Hold)), clock.Earlier(r.Effect, effect)
+	c.watch.send(now)
 }
 
-// followDoubles is for another pod's delete of a machine that we have removed too. The second
-// fall of the size is no operator's wish, so it is repaired like our own.
-func (c *Capacity) followDoubles(began time.Time) {
-	if c.surplus(c.units((*member).mayExist)) == 0 {
-		return
-	}
-	for i := range c.members {
-		m := &c.members[i]
-		if m.removal.stage == accepted && !m.removal.doubled && slices.Contains(c.group.DecrementedTwice, m.UID) {
-			m.removal.doubled = true
-			c.watch(began, 0, m.units())
+// followWatch closes the watch with the first reading that would have shown any harm. After a
+// restart or an outage, that may be long after the minute.
+func (c *Capacity) followWatch() {
+	hasRoomForAll := c.roster.units((*member).mayExist) <= min(c.belief.size, c.group.Desired)
+	// While readings can be older than our write, the room that they show may be gone.
+	if hasRoomForAll && len(c.belief.replaced) == 0 && !c.belief.isUnsure() {
+		for _, m := range c.roster.members {
+			m.hadRoom = true
 		}
 	}
-}
-
-// followRepair ends the watch with the first reading that would have shown any harm.
-func (c *Capacity) followRepair(began time.Time) {
-	if !began.Before(c.repair.Until) && c.roomNeeded() == 0 {
-		c.repair = supply.Repair{}
+	if !c.readAt.Before(c.watch.until()) && !c.mayNeedRepair() {
+		c.watch = watch{}
 	}
 }
 
-// roomNeeded is how much of what our writes took must be given back, so that the cloud ends no
-// machine that may be working.
-func (c *Capacity) roomNeeded() int {
-	took := c.repair.Lowered + c.repair.Decremented
-	if took == 0 {
+// mayNeedRepair reports whether a repair is needed, or the cloud's record is too patchy to tell.
+func (c *Capacity) mayNeedRepair() bool {
+	return c.repairNeeded() > 0 || (c.group.LaunchesUnread && c.excessOverOurWrite() > 0)
+}
+
+// excessOverOurWrite is by how much the members exceed the size that we wrote, if the cloud could
+// end one for that.
+func (c *Capacity) excessOverOurWrite() int {
+	// Once someone else has set the size, it is theirs to say how many machines go.
+	if isStillOurs := c.group.Desired == c.belief.written; !c.watch.isOpen() || !isStillOurs {
 		return 0
 	}
-	// A promised machine that is still listed may be a predecessor's, which has gone already.
-	units := c.units(func(m *member) bool { return m.mayExist() && (!m.removal.promised || m.removal.stage != sent) })
-	// The cloud picks among the machines without a flag. It is left to, if they are too young to work.
-	if !c.group.ScaleInHeld && !c.has(c.isExposed) {
-		units -= c.units(c.lacksFlag)
+	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the
+	// next repair. So it gets the benefit of the doubt only once.
+	counts := (*member).mayExist
+	if c.watch.repaired {
+		counts = (*member).isListed
 	}
-	if !c.has(func(m *member) bool { return m.mayExist() && !c.isProtectedByOthers(m) }) {
+	// The cloud ends the machines that it is replacing, whatever the size.
+	unhealthy := c.roster.units(func(m *member) bool { return counts(m) && m.Unhealthy })
+	excess := c.roster.units(counts) - c.belief.written - max(c.group.Replacements.AtMost, unhealthy)
+	// With weights, it could end any member that fits into the excess.
+	if smallest, _ := c.roster.extremes((*member).mayExist); excess < smallest {
 		return 0
 	}
-	needed := min(c.surplus(units), took)
-	if c.group.CloudMax > 0 {
-		needed = min(needed, c.group.CloudMax-c.size)
+	return max(0, excess)
+}
+
+// repairNeeded is by how much the size must rise to keep the machines that crossed our writes.
+func (c *Capacity) repairNeeded() int {
+	excess := c.excessOverOurWrite()
+	if excess == 0 {
+		return 0
+	}
+	// A launch ahead of the machine that it replaces, or with no record, never counts. Room for it
+	// would have the cloud launch yet another, and so on.
+	crossed := c.roster.units(func(m *member) bool {
+		return m.isListed() && m.FilledGap && !m.hadRoom && !m.Launched.Before(c.watch.since)
+	})
+	needed := min(excess, crossed)
+	if limit := c.group.CloudMax; limit > 0 {
+		needed = min(needed, max(0, limit-c.belief.written))
 	}
 	return needed
 }
 
-// isExposed reports whether the cloud could pick the member once it has joined. One that was launched
-// after the write is picked before it can have booted, unless a second launch crosses the write too.
-func (c *Capacity) isExposed(m *member) bool {
-	launched := m.Launched
-	if launched.IsZero() && !c.group.LaunchesUnread {
-		launched = m.appeared
+// nextRepair raises the size for machines that exist already, so it buys nothing.
+func (c *Capacity) nextRepair(alarm *clock.Alarm) supply.Call {
+	if read, ready := c.readyToWrite(alarm); !ready {
+		return read
 	}
-	mayBoot := launched.Before(c.repair.Effect) || c.repair.HadGap
-	return c.lacksFlag(m) && !m.Protected && mayBoot && c.group.Now.Sub(launched) >= timers.Boot-c.traits.StaleFor
-}
-
-// nextCover flags a machine that has come during the watch, and that the size has room for. The cloud
-// could otherwise pick it for a launch that lands later.
-func (c *Capacity) nextCover(alarm *clock.Alarm) supply.Call {
-	bare := func(m *member) bool { return c.needsCover(m) && m.isListed() && m.State != cloud.Creating }
-	switch {
-	case c.repair.Until.IsZero() || c.group.Protection == cloud.Unprotected || c.flagging || c.shield.denied != nil:
-	case c.has(bare) && c.surplus(c.units((*member).mayExist)) == 0 && c.shield.usable(alarm) && alarm.Due(c.raising.next):
-		return c.flag(alarm.Now)
-	}
-	return supply.Call{}
-}
-
-func (c *Capacity) nextRepair(alarm *clock.Alarm, needed int) supply.Call {
-	now := alarm.Now
-	switch {
-	case !alarm.Due(c.urgent.next):
-		return supply.Call{}
-	case c.readAt.Before(c.wroteAt) || now.Sub(c.readAt) > timers.Call+timers.Fresh:
-		return c.Read(alarm, cloud.Check)
-	}
-	size := c.size + needed
-	if !c.unsure.Until.IsZero() {
-		size = max(size, c.unsure.Size) // It must not lower the size, whether or not that has landed.
-	}
-	return c.resize(now, news.Write{Kind: news.WriteRepair, To: size, Reason: "a write left too little room for the machines"})
-}
-
-func (c *Capacity) repaired(now time.Time, call supply.Call, err error) {
-	raised := call.Write.To - call.Write.From
-	switch {
-	case cloud.IsRefusal(err):
-		c.repair = supply.Repair{}
-	case err != nil:
-		c.urgent.wait(now, err, timers.UrgentRetry)
-	default:
-		if c.unsure.Stepwise {
-			c.unsure.Size += raised
-		}
-		c.wrote(now, call.Write.To, call.Group.Version)
-		// Decrements are given back once. If the surplus was a replacement, the cloud has
-		// just launched another, and so it would go on.
-		c.repair.Lowered, c.repair.Decremented = max(0, c.repair.Lowered-raised), 0
-		c.events = append(c.events, news.Event{Kind: news.Repaired, Count: raised})
-	}
+	// A higher size that is in dispute may be an operator's latest, which must not be lowered.
+	return c.resize(alarm.Now, supply.Repair, max(c.belief.written+c.repairNeeded(), c.belief.size))
 }

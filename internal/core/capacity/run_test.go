@@ -10,9 +10,11 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/capacity"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
-	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/turns"
 	"github.com/scaleshim/scaleshim/sim/faultmodel"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 const (
@@ -31,6 +33,7 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // process is one life of the shim.
 type process struct {
 	*capacity.Capacity
+	orders           *removal.Book
 	id               int
 	note             supply.Note
 	polledAt         time.Time
@@ -43,7 +46,8 @@ type run struct {
 	story  story
 	choose func(n int) int
 	// void says that a chosen fault could not happen, so that the run repeats another.
-	void bool
+	void   bool
+	losses judge.Losses
 
 	// current is nil while the shim is dead, until returnsAt. old is a pod that is stopping.
 	current, old *process
@@ -69,7 +73,7 @@ func play(s story, choose func(int) int, trace *strings.Builder) *run {
 	}
 	r.launch(supply.Note{})
 	for ; !s.waitsForGap && r.Now.Before(start); r.Advance(r.Now.Add(warmUp / 3)) {
-		r.current.Observe(r.Now, r.Now, r.Read(), cloud.Poll)
+		r.current.Observe(r.Now, r.Now, r.Read(r.current.id), cloud.Poll)
 	}
 	if r.Advance(start); s.omitsFirst {
 		r.Omit(r.Machines[0])
@@ -102,7 +106,9 @@ func (r *run) disturbAt(t time.Duration) {
 
 func (r *run) launch(note supply.Note) {
 	r.lives++
-	r.current = &process{Capacity: capacity.New(r.Traits(), note), id: r.lives, note: note}
+	orders := removal.NewBook()
+	r.current = &process{Capacity: capacity.New(supply.HabitsOf(r.Traits()), &turns.Turns{}, orders), orders: orders, id: r.lives, note: note}
+	r.current.Inherit(note)
 }
 
 // deaths are the faults of the shim itself.
@@ -136,14 +142,14 @@ func (r *run) disturb() {
 func (r *run) die(n int) {
 	d := deaths[n]
 	r.Tell(func() string { return "FAULT: " + d.name })
-	r.NoteAbsence(d.absent)
+	r.NoteDeath(d.absent)
 	r.files, r.returnsAt = supply.Note{}, r.Now.Add(d.absent)
 	switch {
 	case d.orderly:
 		r.old = r.current
 		r.old.CancelPurchase()
-		if r.asked != nil && r.asked.kind != buy {
-			r.old.CancelRemovals([]string{r.victims[len(r.victims)-1].ID})
+		if r.asked != nil && r.asked.kind != buy && !r.old.orders.IsPromised(r.lastVictim().ID) {
+			r.old.orders.Cancel(r.lastVictim().ID)
 		}
 	case d.files:
 		r.files = r.current.note
@@ -154,7 +160,7 @@ func (r *run) die(n int) {
 		// The autoscaler asks again. It would adopt what a purchase has bought.
 		again := *r.asked
 		if again.kind != buy {
-			again.victim = r.victims[len(r.victims)-1]
+			again.victim = r.lastVictim()
 			r.asks = append([]ask{again}, r.asks...)
 		}
 		r.asked = nil
@@ -172,7 +178,7 @@ func (r *run) step(alarm *clock.Alarm) {
 			}
 		}
 	}
-	if r.old != nil && !r.old.Busy() {
+	if r.old != nil && !r.old.Progress().Busy {
 		r.old = nil
 	}
 	if p := r.current; p != nil && p.wasRead {
@@ -202,8 +208,11 @@ func (r *run) deliver(p *process, f *faultmodel.Flight) {
 // drive makes the calls that a process wants, and polls as its driver would.
 func (r *run) drive(alarm *clock.Alarm, p *process) {
 	for {
-		call := p.Next(alarm, p == r.current)
+		call := p.Next(alarm, capacity.Role{MayLower: p == r.current})
 		p.note = p.Note()
+		if err := p.Check(); err != nil {
+			r.Breach("%v", err)
+		}
 		if call.Kind == supply.None {
 			break
 		}
@@ -219,7 +228,10 @@ func (r *run) drive(alarm *clock.Alarm, p *process) {
 		}
 	}
 	pause := r.Traits().ListEvery
-	if !p.wasRead || p.Watching() || r.Now.Sub(start) < r.story.window {
+	switch {
+	case p.Progress().Watching:
+		pause = r.Traits().PollEvery
+	case !p.wasRead || r.Now.Sub(start) < r.story.window:
 		pause = tick
 	}
 	if !p.polling && alarm.Due(p.polledAt.Add(pause)) {
@@ -239,62 +251,68 @@ func (r *run) request(alarm *clock.Alarm, p *process) {
 		r.make(p, r.asks[0])
 		r.asks = r.asks[1:]
 	}
-	if buying, _ := p.Buying(); r.givesUp && !buying && p.Supply().Missing > 0 {
+	if r.givesUp && !p.isBuying() && p.Supply().Missing > 0 {
 		p.Release(r.Now, p.Supply().Missing)
 	}
 }
 
+func (p *process) isBuying() bool { return p.Progress().Purchase != capacity.NoPurchase }
+
+func (r *run) lastVictim() *faultmodel.Machine { return r.victims[len(r.victims)-1] }
+
 func (r *run) make(p *process, a ask) {
 	r.deadline = r.Now.Add(patience)
 	live := r.Live()
-	switch buying, _ := p.Buying(); {
+	switch {
 	case a.kind == giveUp:
 		r.givesUp = true
-	case a.kind == buy && !buying:
+	case a.kind == buy && !p.isBuying():
 		r.asked, r.bought = &a, r.bought+1
-		p.Buy(1, r.deadline, news.Write{Kind: news.WriteIncrease})
+		p.Buy(capacity.Purchase{Slots: 1, By: r.deadline})
 	case a.kind != buy && len(live) > 0:
 		victim := live[0]
 		if a.kind == removeNewest {
 			victim = live[len(live)-1]
 		}
-		victim = cmp.Or(a.victim, victim)
-		r.victims = append(r.victims, victim)
-		if gone := p.Remove([]string{victim.ID}, r.deadline, ""); len(gone) == 0 {
+		r.victims = append(r.victims, cmp.Or(a.victim, victim))
+		isInTarget := func(m supply.Member) bool { return m.Key == r.lastVictim().ID && m.Place == supply.Live }
+		if slices.ContainsFunc(p.Supply().Members, isInTarget) {
 			r.asked = &a
+			p.orders.Place(removal.Order{Machine: supply.Identity{Key: r.lastVictim().ID}, By: r.deadline})
 		}
 	}
 }
 
 // follow ends the request under way, as the group would.
 func (r *run) follow(alarm *clock.Alarm, p *process, outcomes []supply.Outcome) {
-	var keys []string
+	key := ""
 	if r.asked.kind != buy {
-		keys = []string{r.victims[len(r.victims)-1].ID}
+		key = r.lastVictim().ID
 	}
-	ended := slices.ContainsFunc(outcomes, func(o supply.Outcome) bool {
-		return keys == nil && o.Machine == "" || slices.Contains(keys, o.Machine) && !cloud.MayPass(o.Err)
-	})
-	if !ended && !alarm.Due(r.deadline) {
+	i := slices.IndexFunc(outcomes, func(o supply.Outcome) bool { return o.Machine == key && (key == "" || !cloud.MayPass(o.Err)) })
+	if i < 0 && !alarm.Due(r.deadline) {
 		return
 	}
-	if r.asked = nil; ended {
-		return
-	}
-	p.CancelPurchase()
-	p.PromisePurchase()
-	if keys != nil && slices.Contains(p.SentRemovals(), keys[0]) {
-		p.PromiseRemovals(keys)
-		r.promised = append(r.promised, r.Find(keys[0]))
-	} else {
-		p.CancelRemovals(keys)
+	r.asked = nil
+	switch {
+	case key == "":
+		p.CancelPurchase()
+		p.PromisePurchase()
+	case i >= 0 && outcomes[i].Err == nil, p.orders.IsSent(key):
+		p.orders.Promise(key)
+		r.promised = append(r.promised, r.Find(key))
+	default:
+		p.orders.Cancel(key)
 	}
 }
 
 func (r *run) isAtRest() bool {
 	p := r.current
-	return p != nil && p.wasRead && r.old == nil && r.asked == nil && len(r.asks) == 0 && r.IsSettled() && !p.Busy() && !p.Waiting() &&
-		!p.Watching() && p.Size() == r.Size() && (!p.Status(r.Now).Lowerable || !r.mayBeLowered())
+	if p == nil || !p.wasRead || r.old != nil || r.asked != nil || len(r.asks) > 0 || !r.IsSettled() {
+		return false
+	}
+	status := p.Status()
+	return p.Progress() == capacity.Progress{} && status.Size == r.Size() && (!status.Lowerable || !r.mayBeLowered())
 }
 
 // mayBeLowered reports whether written-off capacity must leave the size in the end.

@@ -11,313 +11,287 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/core/turns"
 )
 
-// shield is the cloud's protection from scale-in, held around each write. While it holds, the
-// cloud can pick only a machine that was not in service at the flagging, even if we die.
+// shield is the cloud's protection from scale-in, held around a Lower. While it holds, the cloud
+// can pick only a machine that was not in service at the flagging, even if we die.
+//
+// Invariant: there are flags of ours exactly while it is not down. Each is in the note before its
+// call is handed out, and stays there until the cloud has said that it is cleared.
 type shield struct {
-	// flags are the ones that we have touched, by provider ID. Any other is someone else's.
+	phase phase
+	// flags are ours, by provider ID. Any other is someone else's, and is never cleared.
 	flags map[string]flag
-	// until is when the hold may end, or zero between holds. replied is the same for the writes
-	// that have been answered.
-	until, replied time.Time
-	// since is when the hold began, for the status.
-	since time.Time
-	// A break is due from breakAt, and lasts until the flags have been off until restedAt.
-	breakAt, restedAt time.Time
-	// clearSent is set while a call that clears flags is under way. If its reply is lost, it can
-	// take effect until clearLands.
-	clearSent, clearLands time.Time
-	// clearShows is when readings stop showing the flags that we have cleared.
-	clearShows time.Time
-	// waitUntil is when the write at hand stops waiting for its flags, or zero.
-	waitUntil time.Time
-	// denied is why flags cannot be set, and deniedUntil when to try again.
-	denied      error
-	deniedUntil time.Time
-	// strangers says that flags of others cover the group. A predecessor that is still running
-	// would have cleared them by strangersUntil.
-	strangers      bool
-	strangersUntil time.Time
+	// calling says that a call which sets or clears flags is under way, and pace spaces those calls.
+	calling bool
+	pace    turns.Pace
+
+	// raiseUntil is how long this hold may flag and lower.
+	raiseUntil time.Time
+	// hold is how long the flags must stay for its Lower, and flagLandsUntil how long a call that
+	// sets flags can still take effect. A clear before then could be undone.
+	hold           aftermath
+	flagLandsUntil time.Time
+	// flaggedSince is since when a flag may have been set, for the status.
+	flaggedSince time.Time
+
+	// nextHoldAt is the earliest start of another hold.
+	nextHoldAt time.Time
+	// clearLandsUntil is how long a clear can still take effect. It would undo the flags of a new hold.
+	clearLandsUntil time.Time
+	// cleared has the flags that readings may still show, and until when.
+	cleared map[string]time.Time
+
+	// denied is why flags could not be set last time, and clearErr why they could not be cleared.
+	denied, clearErr error
 }
+
+type phase uint8
+
+const (
+	down phase = iota
+	// raised is setting its flags, or holding them.
+	raised
+	clearing
+)
 
 type flag uint8
 
 const (
-	// flagMaybe has been noted and perhaps set, and flagSet acknowledged.
-	flagMaybe flag = iota + 1
-	flagSet
-	// flagCleared may still show in readings.
-	flagCleared
+	// noted has not been sent, maybeSet has, and set has been acknowledged.
+	noted flag = iota + 1
+	maybeSet
+	set
 )
 
-func inheritShield(note supply.Note) shield {
-	s := shield{flags: make(map[string]flag), until: note.HoldUntil, replied: note.HoldUntil, clearLands: note.ClearLandsUntil}
-	for _, id := range note.Flags {
-		s.flags[id] = flagMaybe
+func (s *shield) check() error {
+	if s.isUp() != (len(s.flags) > 0) {
+		return errors.New("the shield's phase does not agree with its flags")
 	}
-	return s
+	if s.phase == clearing && s.hasFlagsToSet() {
+		return errors.New("the shield would clear a flag that it never sent")
+	}
+	return nil
 }
 
-// ours returns the machines whose flags we have to clear.
-func (s *shield) ours() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.flags)), func(id string) bool { return s.flags[id] == flagCleared })
+func (s *shield) isUp() bool { return s.phase != down }
+
+// clearAt is the earliest time at which the flags may be cleared.
+func (s *shield) clearAt() time.Time { return clock.Later(s.hold.until(), s.flagLandsUntil) }
+
+// ours returns the machines that match, in order.
+func (s *shield) ours(match func(flag) bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.flags)), func(id string) bool { return !match(s.flags[id]) })
 }
 
-func (s *shield) onBreak(now time.Time) bool {
-	return !s.breakAt.IsZero() && !now.Before(s.breakAt) && (!s.until.IsZero() || now.Before(s.restedAt))
+func anyFlag(flag) bool { return true }
+
+func (s *shield) isFlaggedByOthers(m *member) bool {
+	_, wasOurs := s.cleared[m.ProviderID]
+	return m.mayExist() && m.Protected && s.flags[m.ProviderID] == 0 && !wasOurs
 }
 
-// usable reports whether flags would protect a write that is made now.
-func (s *shield) usable(alarm *clock.Alarm) bool {
+// lacksFlag reports whether the cloud could pick the member, for all that we know.
+func (s *shield) lacksFlag(m *member) bool {
+	return m.mayExist() && s.flags[m.ProviderID] != set && !s.isFlaggedByOthers(m)
+}
+
+// cannotCover reports whether the member lacks a flag, and the cloud would refuse one.
+func (s *shield) cannotCover(m *member) bool {
+	return s.lacksFlag(m) && (m.State == cloud.Creating || m.RefusesFlag)
+}
+
+// mayRaise reports whether flags may be set, or a Lower made under them, now.
+func (s *shield) mayRaise(alarm *clock.Alarm) bool {
 	switch {
-	case s.onBreak(alarm.Now):
-		alarm.Due(s.restedAt)
+	case s.calling || s.phase == clearing:
 		return false
-	case s.strangers && !alarm.Due(s.strangersUntil):
-		return false
+	case s.phase == raised:
+		return !alarm.Due(s.raiseUntil)
 	}
-	return s.clearSent.IsZero() && alarm.Due(s.clearLands) && alarm.Due(s.deniedUntil)
+	return alarm.Due(s.nextHoldAt) && alarm.Due(s.clearLandsUntil) && len(s.cleared) == 0
 }
 
-// TakeOver is for when another process may have been writing until now.
-func (c *Capacity) TakeOver(now time.Time) { c.shield.strangersUntil = now.Add(timers.Aftermath) }
-
-func (s *shield) followReading(began time.Time) {
-	if began.After(s.clearShows) {
-		maps.DeleteFunc(s.flags, func(_ string, f flag) bool { return f == flagCleared })
+// note takes on a flag for each member that lacks one. It begins a hold if there is none.
+func (s *shield) note(now time.Time, members []*member) {
+	if s.phase == down {
+		s.phase = raised
+		s.flags = make(map[string]flag)
+		s.raiseUntil = now.Add(timers.RaiseWithin)
+		s.nextHoldAt = now.Add(timers.HoldEvery)
+		s.pace.Reset()
 	}
-}
-
-func (c *Capacity) isProtectedByOthers(m *member) bool {
-	return m.mayExist() && m.Protected && c.shield.flags[m.ProviderID] == 0
-}
-
-func (c *Capacity) lacksFlag(m *member) bool {
-	return m.mayExist() && c.shield.flags[m.ProviderID] != flagSet && !c.isProtectedByOthers(m)
-}
-
-// needsCover reports whether the member is to stay, may have a Node, and could be picked.
-func (c *Capacity) needsCover(m *member) bool {
-	return c.lacksFlag(m) && m.removal.stage != wanted && (m.State != cloud.Creating || m.joined)
-}
-
-// shieldAllows reports whether the removal of a member may take the decrement. Where the shield
-// is denied it always may, or the group could never shrink.
-func (c *Capacity) shieldAllows(alarm *clock.Alarm, victim *member) bool {
-	if c.shield.denied != nil {
-		return true
-	}
-	probed := victim.removal.probe == inService || victim.State == cloud.Creating
-	return c.shield.usable(alarm) && probed && !c.has(c.needsCover)
-}
-
-// isToBeFlagged also holds for a victim that is flagged already. The cloud's answer tells whether
-// it has begun to leave, in which case the size has been lowered for it or a replacement launched.
-func (c *Capacity) isToBeFlagged(m *member) bool {
-	if m.removal.stage == wanted {
-		return m.mayExist() && m.State != cloud.Creating && m.removal.probe == unprobed
-	}
-	return c.lacksFlag(m) && m.State != cloud.Creating
-}
-
-// raise sets the flags for a write that must be sent by the given time, and reports whether the
-// write has to wait. It waits for half of its time at most.
-func (c *Capacity) raise(alarm *clock.Alarm, by time.Time) (call supply.Call, waits bool) {
-	s, now := &c.shield, alarm.Now
-	if c.group.Protection == cloud.Unprotected || !c.has(c.isToBeFlagged) {
-		return call, false
-	}
-	// A clear that is under way ends in a moment, as a rule.
-	if !c.flagging && !s.usable(alarm) {
-		return call, false
-	}
-	if s.waitUntil.IsZero() {
-		s.waitUntil = now.Add(by.Sub(now) / 2)
-	}
-	switch {
-	case alarm.Due(s.waitUntil):
-		return call, false
-	case c.flagging || !alarm.Due(c.raising.next):
-		return call, true
-	}
-	return c.flag(now), true
-}
-
-// flag notes the flags that are missing, and hands out the call that sets them.
-func (c *Capacity) flag(now time.Time) supply.Call {
-	s, call := &c.shield, supply.Call{Kind: supply.Flag, At: now, Group: c.current()}
-	for i := range c.members {
-		m := &c.members[i]
-		if !c.isToBeFlagged(m) && (!c.lacksFlag(m) || m.State == cloud.Creating) {
-			continue
-		}
-		call.Machines = append(call.Machines, m.Machine)
-		if c.lacksFlag(m) {
-			s.flags[m.ProviderID] = flagMaybe
+	for _, m := range members {
+		if s.lacksFlag(m) && s.flags[m.ProviderID] == 0 {
+			s.flags[m.ProviderID] = noted
 		}
 	}
-	if s.until.IsZero() {
-		s.since = now
-	}
-	if s.until.IsZero() && !now.Before(s.restedAt) {
-		s.breakAt = now.Add(timers.LongestHold)
-	}
-	s.replied = clock.Later(s.replied, now.Add(timers.Effect))
-	s.until, c.flagging = clock.Later(s.until, s.replied), true
-	return call
 }
 
-func (c *Capacity) flagged(now time.Time, call supply.Call, err error) {
+func (s *shield) hasFlagsToSet() bool {
+	for _, f := range s.flags {
+		if f == noted || (f == maybeSet && s.phase == raised) {
+			return true
+		}
+	}
+	return false
+}
+
+// sendFlags returns the next batch to flag. What has been set stays set if a later batch is throttled.
+func (s *shield) sendFlags(now time.Time, batch int) []cloud.Machine {
+	s.calling = true
+	s.flagLandsUntil = now.Add(timers.Effect)
+	return firstBatch(s.ours(func(f flag) bool { return f != set }), batch)
+}
+
+func firstBatch(providerIDs []string, batch int) (machines []cloud.Machine) {
+	if batch > 0 && len(providerIDs) > batch {
+		providerIDs = providerIDs[:batch]
+	}
+	for _, id := range providerIDs {
+		machines = append(machines, cloud.Machine{ProviderID: id})
+	}
+	return machines
+}
+
+// holdForLower makes our flags outlast a Lower that is about to be sent. If all flags are others', there is no hold.
+func (s *shield) holdForLower(now time.Time) {
+	if s.isUp() {
+		s.hold.send(now)
+	}
+}
+
+// refusedIn splits the error of a call into the machines that are not in service, and any other failure.
+func refusedIn(err error) (providerIDs []string, other error) {
+	if refusal, ok := errors.AsType[cloud.NotInServiceError](err); ok {
+		return refusal.ProviderIDs, nil
+	}
+	return nil, err
+}
+
+func (c *Capacity) flagEnded(now time.Time, call supply.Call, err error) {
 	s := &c.shield
-	c.flagging = false
-	refused, partly := errors.AsType[cloud.NotInServiceError](err)
-	if partly {
-		err = nil
+	s.calling = false
+	refused, err := refusedIn(err)
+	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteProtect}, Count: len(call.Machines), Err: err})
+	if errors.Is(err, cloud.ErrAmbiguous) {
+		s.hold.extend(s.flagLandsUntil)
 	}
-	c.events = append(c.events, news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteProtect}, Count: len(call.Machines), Err: err})
+	s.flagLandsUntil = time.Time{}
+
 	switch {
 	case cloud.IsRefusal(err):
-		s.denied, s.deniedUntil = err, now.Add(timers.Call)
-		for _, machine := range call.Machines {
-			if s.flags[machine.ProviderID] == flagMaybe && !machine.Protected {
-				delete(s.flags, machine.ProviderID)
-			}
-		}
-		if len(s.ours()) == 0 {
-			s.until, s.breakAt = time.Time{}, time.Time{}
-		}
-		return
-	case err != nil:
-		c.raising.wait(now, err, timers.UrgentRetry)
-		return
-	}
-	s.denied, c.raising, c.clearing = nil, pace{}, pace{}
-	keys := make([]string, len(call.Machines))
-	for i, machine := range call.Machines {
-		keys[i] = supply.Key(machine.ProviderID)
-	}
-	c.each(keys, func(m *member) { c.takeProbe(now, m, !slices.Contains(refused.ProviderIDs, m.ProviderID)) })
-}
-
-// takeProbe follows the cloud's answer to a flag on a member that was in service.
-func (c *Capacity) takeProbe(now time.Time, m *member, isInService bool) {
-	if m.removal.stage == wanted {
-		m.removal.probe = notInService
-	}
-	switch {
-	case !isInService && m.removal.stage != wanted:
-		c.leave(now, m)
-	case !isInService:
-	case m.removal.stage == wanted:
-		m.removal.probe = inService
-		fallthrough
-	default:
-		if c.shield.flags[m.ProviderID] == flagMaybe {
-			c.shield.flags[m.ProviderID] = flagSet
-		}
-	}
-}
-
-// hold makes our flags outlast a write that is about to be sent, unless a break is due.
-func (c *Capacity) hold(now time.Time) {
-	if s := &c.shield; !s.until.IsZero() && !s.onBreak(now) {
-		s.until = now.Add(timers.Aftermath)
-	}
-}
-
-// replied shortens the hold and the watch on a write, since it can no longer land later. effect
-// is on the cloud's clock, and is zero unless the cloud has said.
-func (c *Capacity) replied(now, effect time.Time) {
-	if s := &c.shield; s.until.After(s.replied) {
-		s.replied = clock.Later(s.replied, clock.Earlier(s.until, now.Add(timers.Hold)))
-		s.until = s.replied
-	}
-	c.shortenWatch(now, effect)
-}
-
-// suspectSurplus makes a break due. The flags may be holding up a replacement, and more of them would
-// keep the cloud from picking a new machine.
-func (s *shield) suspectSurplus(now time.Time) {
-	if len(s.ours()) > 0 {
-		s.breakAt = clock.Earlier(s.breakAt, now)
-	}
-}
-
-// followFlags looks at the last reading for what calls for a break, and for the flags of others.
-func (c *Capacity) followFlags(now time.Time) {
-	s := &c.shield
-	if !s.until.IsZero() && s.since.IsZero() {
-		s.since, s.breakAt = now, now.Add(timers.LongestHold)
-	}
-	if c.surplus(c.units((*member).isListed)) > 0 {
-		s.suspectSurplus(now)
-	}
-	var youngest time.Time
-	for i := range c.members {
-		if m := &c.members[i]; c.isProtectedByOthers(m) {
-			youngest = clock.Later(youngest, m.Launched)
-		}
-	}
-	// A predecessor would have flagged every machine that was in service.
-	leftOut := func(m *member) bool {
-		late := m.State == cloud.Creating || m.Launched.After(youngest) && c.group.Now.Sub(m.Launched) < timers.Aftermath
-		return m.isListed() && !c.isProtectedByOthers(m) && !late
-	}
-	s.strangers = c.group.Protection == cloud.ProtectAroundWrites && c.has(c.isProtectedByOthers) && !c.has(leftOut)
-}
-
-// nextClear ends the hold, once a reading has had the chance to show that a repair is needed.
-func (c *Capacity) nextClear(alarm *clock.Alarm) supply.Call {
-	s, now := &c.shield, alarm.Now
-	if s.until.IsZero() || c.flagging || !alarm.Due(s.until) || !alarm.Due(c.clearing.next) {
-		return supply.Call{}
-	}
-	ours := s.ours()
-	switch watching := !c.repair.Until.IsZero() && !c.deselected; {
-	case len(ours) == 0:
-		c.endHold(now)
-		return supply.Call{}
-	case watching && (c.roomNeeded() > 0 || !alarm.Due(c.repair.Until)):
-		return supply.Call{}
-	case watching:
-		return c.Read(alarm, cloud.Poll)
-	}
-	call := supply.Call{Kind: supply.Unflag, At: now, Group: c.current()}
-	for _, id := range ours {
-		s.flags[id] = flagMaybe
-		call.Machines = append(call.Machines, cloud.Machine{ProviderID: id})
-	}
-	s.clearSent, c.flagging = now, true
-	return call
-}
-
-func (c *Capacity) cleared(now time.Time, err error) {
-	s := &c.shield
-	c.flagging = false
-	if _, partly := errors.AsType[cloud.NotInServiceError](err); partly {
-		err = nil
-	}
-	c.events = append(c.events, news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteUnprotect}, Count: len(s.ours()), Err: err})
-	if errors.Is(err, cloud.ErrAmbiguous) {
-		s.clearLands = s.clearSent.Add(timers.Effect)
-	}
-	s.clearSent = time.Time{}
-	// A hold that could never end would stop scale-down. Flags that we may not clear become strays.
-	if cloud.IsRefusal(err) {
 		s.denied = err
-	} else if err != nil {
-		c.clearing.wait(now, err, timers.Loop)
+		s.raiseUntil = now // Asking again soon would not help.
 		return
+	case cloud.MayPass(err):
+		s.pace.Wait(now, err, timers.UrgentRetry)
+		return
+	case err != nil || len(refused) > 0:
+		// A machine that is not in service may be leaving, or only busy. A reading will tell.
+		s.pace.Wait(now, err, timers.Call)
+	default:
+		s.pace.Reset()
 	}
-	for id := range s.flags {
-		s.flags[id] = flagCleared
+	for _, m := range call.Machines {
+		switch id := m.ProviderID; {
+		case s.flags[id] == 0 || slices.Contains(refused, id):
+			continue
+		case err == nil:
+			s.flags[id] = set
+			s.denied = nil
+		default:
+			s.flags[id] = maybeSet
+		}
+		if s.flaggedSince.IsZero() {
+			s.flaggedSince = call.At
+		}
 	}
-	s.clearShows, c.clearing = now.Add(c.traits.StaleFor), pace{}
-	c.endHold(now)
 }
 
-func (c *Capacity) endHold(now time.Time) {
+// beginClearing gives up the flags that were never sent.
+func (s *shield) beginClearing() {
+	s.phase = clearing
+	s.pace.Reset()
+	for _, id := range s.ours(func(f flag) bool { return f == noted }) {
+		s.drop(id)
+	}
+}
+
+// sendClear returns the next batch to clear.
+func (s *shield) sendClear(now time.Time, batch int) []cloud.Machine {
+	s.calling = true
+	s.clearLandsUntil = now.Add(timers.Effect)
+	return firstBatch(s.ours(anyFlag), batch)
+}
+
+// clearEnded never gives up on a flag. One that stayed would steer the cloud's picks to new machines for good.
+func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
 	s := &c.shield
-	s.until, s.replied, s.since, s.restedAt = time.Time{}, time.Time{}, time.Time{}, now.Add(timers.Break)
+	s.calling = false
+	refused, failure := refusedIn(err)
+	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteUnprotect}, Count: len(call.Machines), Err: failure})
+	if failure != nil {
+		s.clearErr = failure
+		s.pace.Wait(now, failure, timers.Loop)
+		return
+	}
+	s.clearErr = nil
+	for _, machine := range call.Machines {
+		id := machine.ProviderID
+		if m := c.roster.byKey[supply.Key(id)]; m != nil && m.mayExist() && slices.Contains(refused, id) {
+			// It is only busy, as while its root volume is replaced.
+			s.clearErr = err
+			continue
+		}
+		if s.cleared == nil {
+			s.cleared = make(map[string]time.Time)
+		}
+		s.cleared[id] = now.Add(c.habits.SizeLag)
+		s.drop(id)
+	}
+	if s.clearErr != nil {
+		s.pace.Wait(now, err, timers.Loop)
+	}
+}
+
+// drop forgets a flag that needs no clearing. With the last one, the shield is down.
+func (s *shield) drop(providerID string) {
+	delete(s.flags, providerID)
+	if len(s.flags) > 0 {
+		return
+	}
+	s.phase = down
+	s.hold = aftermath{}
+	s.flaggedSince = time.Time{}
+	s.clearErr = nil
+}
+
+func (s *shield) followReading(began time.Time) {
+	maps.DeleteFunc(s.cleared, func(_ string, showsUntil time.Time) bool { return began.After(showsUntil) })
+	if inherited := s.isUp() && s.raiseUntil.IsZero(); inherited && s.flaggedSince.IsZero() {
+		s.flaggedSince = began // A note does not say.
+	}
+	if began.After(s.clearLandsUntil) {
+		s.clearLandsUntil = time.Time{}
+	}
+}
+
+// inherit takes on a predecessor's flags, to hold and to clear. Nothing is lowered under them,
+// since they may not all be set.
+func (s *shield) inherit(note supply.Note) {
+	s.clearLandsUntil = clock.Later(s.clearLandsUntil, note.ClearLandsUntil)
+	if len(note.Flags) == 0 {
+		return
+	}
+	if s.phase == down {
+		s.flags = make(map[string]flag)
+	}
+	for _, id := range note.Flags {
+		s.flags[id] = maybeSet
+	}
+	s.phase = raised
+	s.raiseUntil = time.Time{}
+	s.hold.extend(note.HoldUntil)
 }

@@ -56,7 +56,7 @@ func (c *caller) do(args words) error {
 		w.Forget(c.ID)
 	case "finds-foreign":
 		w.Bounds(w.now, c.Caller)
-		foreign := slices.ContainsFunc(w.Findings(w.now, nil), func(f cloud.Finding) bool { return strings.Contains(f.Problem, "another cluster") })
+		foreign := slices.ContainsFunc(w.Findings(nil), func(f cloud.Finding) bool { return strings.Contains(f.Problem, "another cluster") })
 		w.want("foreign", strconv.FormatBool(foreign), args[0])
 	case "increases":
 		defer w.poll()

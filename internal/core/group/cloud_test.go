@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
@@ -39,10 +38,10 @@ func (w *world) answer(call supply.Call) (result supply.Result) {
 		}
 		result.Group, result.Err = w.reading(), w.readErr()
 	case supply.Resize:
-		if w.manner == "refused-late" && call.Write.Kind == news.WriteIncrease {
+		if w.manner == "refused-late" && call.Intent == supply.Grow {
 			return supply.Result{Err: w.failure("Quota")}
 		}
-		w.cloud.Desired, w.cloud.Version = call.Write.To, w.newVersion()
+		w.cloud.Desired, w.cloud.Version = call.Size, w.newVersion()
 	case supply.Delete, supply.Park:
 		for _, removal := range call.Removals {
 			result.Removals = append(result.Removals, w.remove(removal, call.Kind == supply.Park))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/news"
-	"github.com/scaleshim/scaleshim/internal/core/parking"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
@@ -74,46 +74,27 @@ func (g *Group) planDelete(env Env, r *request) {
 		g.answer(r, err)
 		return
 	}
-	g.capacity.NoteNodes(g.view.JoinedEarly(), r.Unplaced)
-	r.pending, r.total = make(map[string]placeholder.Victim), len(victims)
-	byReason := make(map[string][]string)
+	r.pending = make(map[string]placeholder.Victim, len(victims))
+	r.total = len(victims)
 	for _, victim := range victims {
 		r.pending[victim.Key] = victim
-		delete(g.unregistered, victim.Key)
-		parks, whyNot := false, ""
-		switch {
-		case victim.Invented:
-			g.unregistered[victim.Key] = true
-		case env.NodesDenied && g.Parks():
-			whyNot = "Nodes may not be deleted"
-		default:
-			parks, whyNot = g.lot.Park(env.Now, victim.Key, r.by, r.Caller.IsClient())
-		}
-		if whyNot != "" {
-			victim.Reason += ", not parked: " + whyNot
-		}
-		if !parks {
-			byReason[victim.Reason] = append(byReason[victim.Reason], victim.Key)
-		}
-	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		g.remove(env, byReason[reason], r.by, reason)
+		g.order(env, r, victim)
 	}
 	g.endDelete(r)
 }
 
-// remove has the machines ended. Deleting what has gone is a success.
-func (g *Group) remove(env Env, keys []string, by time.Time, reason string) {
-	for _, key := range g.capacity.Remove(keys, by, reason) {
-		g.removed(env, supply.Outcome{Machine: key})
-	}
-}
-
-// deleteInstead is for a machine that is not to be parked, or not to stay so.
-func (g *Group) deleteInstead(env Env, d parking.Delete) {
-	g.remove(env, []string{d.Key}, d.By, d.Reason)
-	if d.Promised {
-		g.capacity.PromiseRemovals([]string{d.Key})
+// order has a machine ended, or parked if it is worth keeping.
+func (g *Group) order(env Env, r *request, victim placeholder.Victim) {
+	isRepeat := g.orders.Find(victim.Key) != nil
+	order := g.orders.Place(removal.Order{
+		Machine: supply.Identity{Key: victim.Key}, By: r.by, Reason: victim.Reason, Unregistered: victim.Invented,
+	})
+	switch {
+	case isRepeat || victim.Invented || !g.Parks():
+	case env.NodesDenied:
+		order.Reason += ", not parked: Nodes may not be deleted"
+	default:
+		g.lot.Offer(env.Now, order, r.Caller.IsClient())
 	}
 }
 
@@ -125,14 +106,18 @@ func (g *Group) removed(env Env, outcome supply.Outcome) {
 	}
 	for _, r := range slices.Clone(g.requests) {
 		victim, waits := r.pending[key]
-		if !waits || err != nil && r.fail(env.Now, err) {
+		if !waits {
+			continue
+		}
+		if triesAgain := err != nil && r.fail(env.Now, err); triesAgain {
 			continue
 		}
 		delete(r.pending, key)
 		if err == nil {
 			g.view.Deleted(env.Now, r.Caller, victim)
 		} else {
-			r.failed, r.firstErr = r.failed+1, cmp.Or(r.firstErr, fmt.Errorf("%s: %w", key, err))
+			r.failed++
+			r.firstErr = cmp.Or(r.firstErr, fmt.Errorf("%s: %w", key, err))
 			g.cancelRemovals([]string{key})
 		}
 		g.endDelete(r)
@@ -152,27 +137,24 @@ func (g *Group) endDelete(r *request) {
 
 // promiseDelete answers a request whose machines have all been sent. They are tried until they are gone.
 func (g *Group) promiseDelete(now time.Time, r *request) {
-	keys := r.pendingKeys()
-	for _, key := range keys {
+	for _, key := range r.pendingKeys() {
 		g.view.Deleted(now, r.Caller, r.pending[key])
+		g.orders.Promise(key)
 	}
-	g.capacity.PromiseRemovals(keys)
-	g.lot.Promise(keys)
 	g.answer(r, nil)
 }
 
 // cancelRemovals spares those of the machines that no request wants ended, and none was promised for.
 func (g *Group) cancelRemovals(keys []string) {
 	going := g.going()
-	keys = slices.DeleteFunc(keys, func(key string) bool { return going[key] || g.capacity.IsPromised(key) })
-	if len(keys) > 0 {
-		g.spare(keys)
-	}
+	g.spare(slices.DeleteFunc(keys, func(key string) bool { return going[key] || g.orders.IsPromised(key) })...)
 }
 
-func (g *Group) spare(keys []string) {
-	g.capacity.CancelRemovals(keys)
-	g.lot.Cancel(keys)
+// spare sees to it that no further attempt is made to delete the machines, by us or by a backend.
+func (g *Group) spare(keys ...string) {
+	for _, key := range keys {
+		g.orders.Cancel(key)
+	}
 	g.effects.Spared = append(g.effects.Spared, keys...)
 }
 
@@ -181,12 +163,38 @@ func (g *Group) spare(keys []string) {
 type Joined struct{ Key string }
 
 func (j Joined) apply(g *Group, _ Env) {
-	delete(g.unregistered, j.Key)
 	for _, r := range slices.Clone(g.requests) {
 		if r.pending[j.Key].Invented {
 			delete(r.pending, j.Key)
 			g.endDelete(r)
 		}
 	}
-	g.spare([]string{j.Key})
+	g.spare(j.Key)
+}
+
+// isOwedDelete reports whether the order is a scale-down that was answered OK, and that the cloud
+// is not known to have taken on.
+func isOwedDelete(o *removal.Order) bool {
+	return o.Way == removal.End && o.Promised && !o.Unregistered && o.Stage != removal.Accepted
+}
+
+// WaitingDeletes returns the keys of the machines whose deletes Untainted would call off.
+func (g *Group) WaitingDeletes() (keys []string) {
+	for _, o := range g.orders.All() {
+		if isOwedDelete(o) {
+			keys = append(keys, o.Machine.Key)
+		}
+	}
+	return keys
+}
+
+// Untainted says that a machine's Node has lost the autoscaler's taint, so pods may be moving back
+// in. A delete that is still owed is called off, and the machine is in the target again.
+type Untainted struct{ Key string }
+
+func (u Untainted) apply(g *Group, _ Env) {
+	if o := g.orders.Find(u.Key); o != nil && isOwedDelete(o) {
+		g.spare(u.Key)
+		g.emit(news.Event{Kind: news.DeleteCalledOff, Machine: u.Key})
+	}
 }

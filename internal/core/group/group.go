@@ -1,8 +1,3 @@
-// Package group is one node group as a state machine. Step takes an event and returns what to
-// do about it. It passes values between the view, the capacity and the parking lot, which do not
-// know each other.
-//
-// It does no I/O, starts no goroutines and reads no clock, so a run can be replayed exactly.
 package group
 
 import (
@@ -17,7 +12,9 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/core/parking"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/turns"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
@@ -38,6 +35,9 @@ type Group struct {
 	view     *placeholder.View
 	capacity *capacity.Capacity
 	lot      *parking.Lot
+	// turns and orders are shared with the capacity and the lot.
+	turns  *turns.Turns
+	orders *removal.Book
 
 	// last is the latest reading that was believed, and readAt its time.
 	last   cloud.Group
@@ -50,12 +50,9 @@ type Group struct {
 	requests []*request
 	// growing is the increase whose writes are being made. It may have been answered.
 	growing *request
-	// unregistered has the machines that are being deleted for having no Node.
-	unregistered map[string]bool
-	lead         lead
-	// inCharge says that an autoscaler was using this process at the last step.
-	inCharge bool
+	lead    lead
 
+	// note is the last that was given out.
 	note    supply.Note
 	effects Effects
 }
@@ -66,10 +63,11 @@ func New(config Config) *Group {
 	if config.Parking != nil {
 		limits = *config.Parking
 	}
-	return &Group{
-		config: config, view: placeholder.New(config.View), capacity: capacity.New(config.Traits, config.Note),
-		lot: parking.New(limits, config.Note), unregistered: make(map[string]bool), note: config.Note,
-	}
+	g := &Group{config: config, view: placeholder.New(config.View), turns: &turns.Turns{}, orders: removal.NewBook(), note: config.Note}
+	g.capacity = capacity.New(supply.HabitsOf(config.Traits), g.turns, g.orders)
+	g.lot = parking.New(limits, g.turns, g.orders)
+	g.capacity.Inherit(config.Note)
+	return g
 }
 
 // Env is the world around the group, as of one step.
@@ -82,9 +80,13 @@ type Env struct {
 	Stopping bool
 	// NodesDenied says that it may not delete Nodes.
 	NodesDenied bool
+	// Superseded says that another process has the notes. This one then sets and clears no flag,
+	// and lowers no size.
+	Superseded bool
 }
 
-// Event is a Reading, a Finished call, a Request or its being Abandoned. Nil is time passing.
+// Event is something for the group to take in, such as a Reading, a Finished call or a Request.
+// Nil is time passing.
 type Event interface{ apply(*Group, Env) }
 
 // Reading is from a listing or a poll that began at the given time.
@@ -131,11 +133,14 @@ func (g *Group) Step(env Env, event Event) Effects {
 			g.settle(env)
 		}
 	}
-	if note := g.currentNote(); !reflect.DeepEqual(note, g.note) {
-		g.note, g.effects.Note = note, &note
+	if note := g.capacity.Note(); !reflect.DeepEqual(note, g.note) {
+		g.note = note
+		g.effects.Note = &note
 	}
+	g.emit(g.view.Take()...)
 	effects := g.effects
-	effects.Events, effects.Wake, g.effects = append(effects.Events, g.view.Take()...), alarm.At, Effects{}
+	effects.Wake = alarm.At
+	g.effects = Effects{}
 	return effects
 }
 
@@ -150,7 +155,6 @@ func (f Finished) apply(g *Group, env Env) {
 			g.requestsRead(env, believed, f.Result.Err)
 		}
 	case supply.Park, supply.Start:
-		g.capacity.EndWrite(env.Now)
 		g.lot.Done(env.Now, call, f.Result)
 		g.effects.Poll = true
 		if r := g.growing; call.Kind == supply.Start && r != nil && r.starting {
@@ -164,45 +168,57 @@ func (f Finished) apply(g *Group, env Env) {
 	}
 }
 
+// observe takes in a reading, and reports whether it was believed.
 func (g *Group) observe(env Env, began time.Time, reading cloud.Reading, purpose cloud.Purpose) (believed bool) {
-	if err := reading.Err; err != nil {
-		if g.readErr == nil {
-			g.emit(news.Event{Kind: news.ReadFailed, Err: err})
-		}
-		g.readErr = err
-		if errors.Is(err, cloud.ErrDeselected) || errors.Is(err, cloud.ErrUnsupported) {
-			g.capacity.Deselect()
-		}
+	if reading.Err != nil {
+		g.readFailed(reading.Err)
 		return false
 	}
 	read := reading.Group
-	switch {
-	case read.Outline != "" && (g.readAt.IsZero() || g.IsOutline()):
+	hasBeenReadWhole := !g.readAt.IsZero() && !g.IsOutline()
+	switch isOutline := read.Outline != ""; {
+	case isOutline && hasBeenReadWhole:
+		return false
+	case isOutline:
 		g.view.Outline(read.Desired, read.Min, read.Max)
-		g.effects.Added, g.effects.Poll = append(g.effects.Added, supply.Key(read.Outline)), !g.config.Note.IsEmpty()
-	case read.Outline != "" || !g.capacity.Observe(began, env.Now, read, purpose):
+		g.effects.Added = append(g.effects.Added, supply.Key(read.Outline))
+		// Unfinished work cannot wait for the group's turn to be read.
+		g.effects.Poll = !g.note.IsEmpty()
+	case !g.capacity.Observe(began, env.Now, read, purpose):
 		return false
 	case g.IsOutline():
+		// From here on its Nodes resolve by their machines.
 		g.effects.Forgotten = append(g.effects.Forgotten, supply.Key(g.last.Outline))
 	}
 	if !slices.Equal(g.last.Tags, read.Tags) {
 		g.readOptions(read.Tags)
 	}
-	g.last, g.readAt, g.readErr, g.effects.Read = read, env.Now, nil, &reading.Group
+	g.last = read
+	g.readAt = env.Now
+	g.readErr = nil
+	g.effects.Read = &reading.Group
+
 	read.Parks = g.Parks()
-	if read.Parks || g.lot.InUse() {
+	if !g.IsOutline() && (read.Parks || g.lot.InUse()) {
 		g.lot.Observe(env.Now, read, g.capacity.Supply())
 	}
 	return true
 }
 
+func (g *Group) readFailed(err error) {
+	if g.readErr == nil {
+		g.emit(news.Event{Kind: news.ReadFailed, Err: err})
+	}
+	g.readErr = err
+	if errors.Is(err, cloud.ErrDeselected) || errors.Is(err, cloud.ErrUnsupported) {
+		g.turns.Deselect()
+	}
+}
+
 // settle passes what the capacity and the lot have to tell on to the requests, and then to the view.
 func (g *Group) settle(env Env) {
 	parked := g.lot.Take()
-	g.capacity.CancelRemovals(parked.Spared)
-	for _, d := range parked.Deletes {
-		g.deleteInstead(env, d)
-	}
+	g.spare(parked.Spared...)
 	outcomes, events := g.capacity.Take()
 	g.emit(slices.Concat(parked.Events, events)...)
 	for _, outcome := range slices.Concat(parked.Outcomes, outcomes) {
@@ -212,17 +228,19 @@ func (g *Group) settle(env Env) {
 			g.removed(env, outcome)
 		}
 	}
+
+	g.lot.FollowOrders(env.Now)
 	s := g.lot.Overlay(g.capacity.Supply())
 	s.FailedStarts = parked.FailedStarts
 	changes := g.view.Sync(env.Now, s)
 	if changes.GivenUp > 0 {
 		g.release(env.Now, changes.GivenUp)
 	}
-	for _, key := range changes.Forgotten {
-		delete(g.unregistered, key)
+	g.effects.Added = append(g.effects.Added, changes.Added...)
+	g.effects.Forgotten = append(g.effects.Forgotten, changes.Forgotten...)
+	if parked.Reread {
+		g.effects.Poll = true
 	}
-	e := &g.effects
-	e.Added, e.Forgotten, e.Poll = append(e.Added, changes.Added...), append(e.Forgotten, changes.Forgotten...), e.Poll || parked.Reread
 }
 
 // advance does the next thing that can be done, and reports whether it has changed what settle passes on.
@@ -230,21 +248,9 @@ func (g *Group) advance(alarm *clock.Alarm, env Env) (changed bool) {
 	if g.advanceRequests(alarm, env) || g.refusePaused(env) {
 		return true
 	}
-	leading := g.isLeading(env)
-	g.call(g.capacity.Next(alarm, leading && !g.last.Pause.ScaleDown))
-	conditions := parking.Conditions{
-		Writable: !g.capacity.Writing(), Fresh: g.capacity.Fresh(env.Now, cloud.Grow), PollEvery: g.config.Traits.PollEvery,
-		InCharge: env.Leading && !env.Stopping && g.lot.InUse() && !g.view.Suspect(env.Now) && !errors.Is(g.readErr, cloud.ErrDeselected),
-	}
-	switch call := g.lot.Next(alarm, conditions); call.Kind {
-	case supply.Read:
-		g.call(g.capacity.Read(alarm, cloud.Grow))
-	case supply.Park, supply.Start:
-		g.capacity.BeginWrite()
-		g.call(call)
-	default:
-		g.call(call)
-	}
+	g.reportDeferredLowering(env)
+	g.call(g.capacity.Next(alarm, capacity.Role{MayLower: g.mayLower(env), Superseded: env.Superseded}))
+	g.call(g.lot.Next(alarm, parking.Conditions{InCharge: g.mayCleanUp(env), PollEvery: g.config.Traits.PollEvery}))
 	return g.capacity.HasNews() || g.lot.HasNews()
 }
 
@@ -257,18 +263,6 @@ func (g *Group) call(call supply.Call) bool {
 }
 
 func (g *Group) emit(events ...news.Event) { g.effects.Events = append(g.effects.Events, events...) }
-
-// currentNote leaves out the machines that are being deleted for having no Node. A successor could
-// not know whether they have joined since, and an autoscaler would name them again.
-func (g *Group) currentNote() supply.Note {
-	note := g.capacity.Note()
-	note.Removing = slices.DeleteFunc(note.Removing, func(id supply.Identity) bool { return g.unregistered[id.Key] })
-	note.Parking = g.lot.Promised()
-	if note.IsEmpty() {
-		return supply.Note{}
-	}
-	return note
-}
 
 func (g *Group) readOptions(tags []cloud.Tag) {
 	options, findings := nodetemplate.ParseOptions(tags)

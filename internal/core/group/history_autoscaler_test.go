@@ -3,6 +3,7 @@ package group_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,14 +31,16 @@ type autoscaler struct {
 	// request is the one that it waits for.
 	request                         *group.Request
 	loopAt, backedOffUntil, emptyAt time.Time
-	// unplaced says that the shim knew no machine for a Node in the last loop.
-	unplaced bool
+	// isNew says that it has yet to lift the taints of its predecessor.
+	isNew bool
+	// parksAtAsking counts the parks that a machine had behind it when its delete was asked for.
+	parksAtAsking map[*faultmodel.Machine]int
 	// listedAt is when it first saw each instance that has no Node.
 	listedAt map[string]time.Time
 }
 
 func (h *history) newAutoscaler(after time.Duration) *autoscaler {
-	return &autoscaler{h: h, loopAt: h.Now.Add(after), listedAt: map[string]time.Time{}}
+	return &autoscaler{h: h, isNew: true, loopAt: h.Now.Add(after), listedAt: map[string]time.Time{}, parksAtAsking: map[*faultmodel.Machine]int{}}
 }
 
 func (a *autoscaler) isLooping() bool { return a.Loop > 1 && a.h.Now.Sub(a.Refreshed) < time.Minute }
@@ -105,8 +108,10 @@ func (a *autoscaler) loop(p *pod) {
 	}
 	bounds := p.Bounds(now, a.Caller)
 	var mapped []placeholder.Node
-	a.unplaced = false
-	for _, m := range a.nodes() {
+	for _, m := range h.Live() {
+		if !m.HasNode(h.Now) {
+			continue
+		}
 		node := placeholder.Node{ProviderID: m.ID, Name: m.ID}
 		found, next := p.Resolve(now, a.Caller, node)
 		if next != nil {
@@ -117,10 +122,15 @@ func (a *autoscaler) loop(p *pod) {
 		}
 		if found {
 			mapped = append(mapped, node)
-		} else if known, _ := p.Resolve(now, tool, placeholder.Node{ProviderID: m.ID, Kind: placeholder.Invented}); !known {
-			a.unplaced = true
+			if a.isNew {
+				h.untaint(m)
+			}
+			if p.Group == nil {
+				return
+			}
 		}
 	}
+	a.isNew = false
 	failed, lost := a.list(p, now)
 	target := p.Target(now, a.Caller)
 	options, told := p.Options(now, a.Caller)
@@ -149,7 +159,11 @@ func (a *autoscaler) loop(p *pod) {
 // list returns the instances that have an error, and those that have been without a Node for too long.
 func (a *autoscaler) list(p *pod, now time.Time) (failed, lost []placeholder.Node) {
 	h := a.h
-	for _, instance := range p.Instances(now, a.Caller) {
+	instances := p.Instances(now, a.Caller)
+	maps.DeleteFunc(a.listedAt, func(id string, _ time.Time) bool {
+		return !slices.ContainsFunc(instances, func(instance placeholder.Instance) bool { return instance.ID == id })
+	})
+	for _, instance := range instances {
 		node := placeholder.Node{ProviderID: instance.ID, Kind: placeholder.Invented}
 		m := h.Find(instance.ID)
 		if a.listedAt[instance.ID].IsZero() {
@@ -173,11 +187,13 @@ func (a *autoscaler) ask(p *pod, request group.Request) {
 	h := a.h
 	h.lives++
 	request.ID, request.Caller, request.Deadline = uint64(h.lives), a.Caller, h.Now.Add(pick(h.dice, callTimeout, callTimeout, 5*time.Second))
-	request.Unplaced = a.unplaced
 	a.request, h.asked = &request, h.asked+request.Delta
 	for _, node := range request.Nodes {
-		if h.named[node.ProviderID] = true; h.Find(node.ProviderID) != nil {
+		h.named[node.ProviderID] = true
+		if m := h.Find(node.ProviderID); m != nil {
 			h.deleted++
+			a.parksAtAsking[m] = m.Parks
+			m.Tainted = node.Kind == placeholder.Real
 		}
 	}
 	h.Tell(func() string { return fmt.Sprintf("the autoscaler asks for %+d %v", request.Delta, request.Nodes) })
@@ -195,11 +211,17 @@ func (a *autoscaler) answered(answer group.Answer) {
 		if request.Delta > 0 {
 			a.backedOffUntil = h.Now.Add(backoffTime)
 		}
+		for _, node := range request.Nodes {
+			if m := h.Find(node.ProviderID); m != nil {
+				m.Tainted = false
+			}
+		}
 		return
 	}
 	for _, node := range request.Nodes {
 		if node.Kind == placeholder.Real {
-			h.promised = append(h.promised, h.Find(node.ProviderID))
+			m := h.Find(node.ProviderID)
+			h.promised[m] = a.parksAtAsking[m]
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/group"
+	"github.com/scaleshim/scaleshim/internal/core/parking"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 	"github.com/scaleshim/scaleshim/sim/faultmodel"
@@ -44,7 +45,8 @@ func (p *pod) run(alarm *clock.Alarm) {
 		}
 		h.lives++
 		view := placeholder.Config{Group: "g", Epoch: strconv.Itoa(h.lives), PartialFillWait: 2 * time.Minute, StaleFor: h.Traits().StaleFor}
-		*p = pod{Group: group.New(group.Config{View: view, Traits: h.Traits(), Note: p.note}), h: h, note: p.note, life: h.lives}
+		config := group.Config{View: view, Traits: h.Traits(), Note: p.note, Parking: &parking.Limits{Max: maxParked, MaxAge: 24 * time.Hour}}
+		*p = pod{Group: group.New(config), h: h, note: p.note, life: h.lives}
 	}
 	if !p.wake.IsZero() && !p.wake.After(h.Now) {
 		p.step(nil)
@@ -126,7 +128,7 @@ func (p *pod) step(event group.Event) {
 }
 
 func (h *history) kill(p *pod, keepsFiles bool, absent time.Duration) {
-	h.NoteAbsence(absent)
+	h.NoteDeath(absent)
 	h.faults++
 	if !keepsFiles {
 		p.note, h.lostFiles = supply.Note{}, true
@@ -142,8 +144,6 @@ func (h *history) failOver(orderly bool) {
 	old, lease := h.leader, pick(h.dice, 0, 15*time.Second)
 	h.restartAutoscaler(lease)
 	if orderly && old.Group != nil {
-		// One that has never read the cloud has no group to finish, and exits at once.
-		h.lostFiles = h.lostFiles || !old.isReady() && !old.note.IsEmpty()
 		old.stopping, old.doomed, h.stopping = true, false, append(h.stopping, old)
 	} else {
 		h.kill(old, false, 0)
@@ -156,4 +156,21 @@ func (h *history) restartAutoscaler(after time.Duration) {
 	h.faults++
 	h.ca.disconnect()
 	h.ca = h.newAutoscaler(after)
+}
+
+// untaint is a new autoscaler that puts a Node back to work. A pod that sees the cluster calls its delete off.
+func (h *history) untaint(m *faultmodel.Machine) {
+	if !m.Tainted {
+		return
+	}
+	m.Tainted = false
+	h.Tell(func() string { return m.ID + " loses its taint" })
+	if h.seesNodes || h.Parks {
+		delete(h.promised, m)
+	}
+	for _, p := range h.allPods() {
+		if h.seesNodes && p.Group != nil {
+			p.step(group.Untainted{Key: m.ID})
+		}
+	}
 }

@@ -12,20 +12,27 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/sim/faultmodel"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 var (
-	histories = flag.Int("histories", 1000, "how many histories to run")
+	histories = flag.Int("histories", defaultHistories, "how many histories to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 )
 
 const (
 	// shards run side by side.
 	shards = 4
-	// convergesWithin covers an outage, an omission, a break and two provision times.
+	// convergesWithin covers an outage, an omission, a hold and two provision times.
 	convergesWithin = time.Hour
 	maxPods         = 8
+	maxParked       = 2
+	// defaultHistories lose pinnedLosses.
+	defaultHistories = 1000
 )
+
+// pinnedLosses are within the guarantees. A change of them needs a reason.
+var pinnedLosses = judge.Losses{}
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -44,12 +51,16 @@ type history struct {
 	lives    int
 	// lostFiles says that a note has been lost.
 	lostFiles bool
+	// seesNodes says that the pods watch the cluster.
+	seesNodes bool
 	ca        *autoscaler
+	losses    judge.Losses
 
 	// pods each need a machine. The rest is what the checks go by.
-	pods           int
-	named          map[string]bool
-	promised       []*faultmodel.Machine
+	pods  int
+	named map[string]bool
+	// promised has the machines whose deletes were answered OK, each with its parks until then.
+	promised       map[*faultmodel.Machine]int
 	asked, deleted int
 }
 
@@ -64,9 +75,10 @@ func newHistory(seed uint64, trace *strings.Builder) *history {
 		config.Denied, config.Off = dice.IntN(8) == 0, dice.IntN(8) == 0
 		config.Weights = pick(dice, nil, nil, nil, nil, []int{2}, []int{1, 2}, []int{2, 3})
 	}
+	config.Parks = config.Kind == faultmodel.Uniform && dice.IntN(2) == 0
 	h := &history{
 		Cloud: faultmodel.New(config, epoch), dice: dice, pods: config.Machines,
-		named: map[string]bool{},
+		named: map[string]bool{}, promised: map[*faultmodel.Machine]int{}, seesNodes: dice.IntN(2) == 0,
 	}
 	if trace != nil {
 		h.Trace = func(line string) { fmt.Fprintf(trace, "%11v  %s\n", h.Now.Sub(epoch).Round(time.Millisecond), line) }
@@ -148,14 +160,17 @@ func (h *history) play() {
 		h.audit()
 		h.wantExactPurchase()
 	}
+	h.losses = h.Verdict()
 }
 
 func (h *history) converge() bool {
+	hasCleared := false
 	for deadline := h.Now.Add(convergesWithin); len(h.Breaches) == 0; h.pass(30 * time.Second) {
 		switch problem := h.unsettled(); {
 		case problem == "":
 			return true
-		case deadline.Sub(h.Now) == convergesWithin/2 && !h.leader.Busy():
+		case deadline.Sub(h.Now) <= convergesWithin*3/4 && !hasCleared && h.leader.Status(h.Now, tool).ProtectedSince.IsZero():
+			hasCleared = true
 			h.ClearFlags() // An operator's flags, or a lost pod's, can hold up a replacement for good.
 		case h.Now.After(deadline):
 			h.Breach("an hour after the faults stopped, %s", problem)
@@ -165,7 +180,7 @@ func (h *history) converge() bool {
 }
 
 func (h *history) unsettled() string {
-	p, live := h.leader, h.Live()
+	p, live := h.leader, h.running()
 	switch {
 	case !p.isReady() || len(h.stopping) > 0 || !h.IsSettled() || p.Busy() || h.ca.isWaiting():
 		return "work is under way"
@@ -181,6 +196,11 @@ func (h *history) unsettled() string {
 	return ""
 }
 
+// running returns the machines that are not parked.
+func (h *history) running() []*faultmodel.Machine {
+	return slices.DeleteFunc(h.Live(), func(m *faultmodel.Machine) bool { return m.IsOff() })
+}
+
 func (h *history) mayBeLowered() bool {
 	return len(h.Live()) == 0 || h.Kind == faultmodel.Uniform || h.Kind == faultmodel.AWS && !h.Denied && !h.Off
 }
@@ -190,7 +210,7 @@ func (h *history) audit() {
 		if m.Flagged() && !m.FlaggedByOperator() && !h.lostFiles {
 			h.Breach("%s is left with a flag", m.ID)
 		}
-		if slices.Contains(h.promised, m) && !h.lostFiles {
+		if parks, promised := h.promised[m]; promised && m.Parks == parks && !h.lostFiles {
 			h.Breach("%s lives, although its delete was answered OK", m.ID)
 		}
 	}
@@ -202,7 +222,7 @@ func (h *history) audit() {
 
 // wantExactPurchase adds pods to a group that has healed, and interrupts their machines' boot.
 func (h *history) wantExactPurchase() {
-	if len(h.Weights) > 1 || h.Size() != len(h.Live())*slices.Max(append(h.Weights, 1)) || h.Size() != h.Units() || h.ca.joined() != len(h.Live()) {
+	if len(h.Weights) > 1 || h.Size() != len(h.Live())*slices.Max(append(h.Weights, 1)) || h.Size() != h.Units() || h.ca.joined() != len(h.running()) {
 		return // Written-off capacity is filled too, a replacement may be held up, and a large machine fills several slots.
 	}
 	h.pass(faultmodel.Omission) // A listing that is still catching up would hide what is bought.
@@ -211,9 +231,9 @@ func (h *history) wantExactPurchase() {
 	}
 	h.Tell(func() string { return "LAST PODS" })
 	before, needed := h.Launches, 1+h.dice.IntN(4)
-	h.pods = len(h.Live()) + needed
+	h.pods = len(h.running()) + needed
 	h.pass(15 * time.Second)
-	pick(h.dice, func() {}, func() { h.restartAutoscaler(0) }, func() { h.kill(h.leader, true, 0) }, func() { h.failOver(false) })()
+	pick(h.dice, func() {}, func() { h.restartAutoscaler(0) }, func() { h.kill(h.leader, true, 0) }, func() { h.failOver(false) }, func() { h.kill(h.leader, false, 0) })()
 	if h.converge() && h.Launches-before != needed {
 		h.Breach("%d machines were launched for %d pods", h.Launches-before, needed)
 	}
@@ -223,19 +243,28 @@ func TestHistories(t *testing.T) {
 	if testing.Short() {
 		*histories = min(*histories, 100)
 	}
+	losses := make([]judge.Losses, shards)
+	t.Cleanup(func() {
+		var total judge.Losses
+		for _, l := range losses {
+			total.Add(l)
+		}
+		t.Logf("%d histories lost %+v", *histories, total)
+		if *histories == defaultHistories && *firstSeed == 1 && !t.Failed() && total != pinnedLosses {
+			t.Errorf("the losses are %+v, and were %+v", total, pinnedLosses)
+		}
+	})
 	for shard := range shards {
 		t.Run(fmt.Sprint(shard), func(t *testing.T) {
 			t.Parallel()
-			var ran, launches, latecomers, crossed int
 			for n := shard; n < *histories; n += shards {
 				seed := *firstSeed + uint64(n)
 				h := newHistory(seed, nil)
 				if h.play(); len(h.Breaches) > 0 {
 					t.Errorf("%s, with -seed=%d -histories=1:\n%s", h.Breaches[0], seed, traceOf(seed))
 				}
-				ran, launches, latecomers, crossed = ran+1, launches+h.Launches, latecomers+h.Latecomers, crossed+h.Crossed
+				losses[shard].Add(h.losses)
 			}
-			t.Logf("%d histories launched %d machines; lost beyond any client: %d latecomers, %d to crossed writes", ran, launches, latecomers, crossed)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/capacity"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
@@ -57,31 +58,39 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 		g.answer(r, err)
 	case added == 0:
 		g.view.Increased(now, r.plan)
-		g.emit(news.Event{Kind: news.IncreaseMet, Write: r.write()})
+		g.emit(news.Event{Kind: news.IncreaseMet, Write: news.Write{Kind: news.WriteIncrease, Delta: r.Delta, Adopted: r.plan.Adopted}})
 		g.answer(r, nil)
 	default:
-		g.growing, r.start = r, g.lot.Start(now, added)
+		g.growing = r
+		r.start = g.lot.Start(now, added)
 		r.starting = g.call(r.start)
-		if r.starting {
-			g.capacity.BeginWrite()
-		} else {
-			g.capacity.Buy(added, r.by, r.write())
+		if !r.starting {
+			g.buy(r)
 		}
 	}
 	return true
 }
 
-func (r *request) write() news.Write {
-	return news.Write{Kind: news.WriteIncrease, Delta: r.Delta, Adopted: r.plan.Adopted}
+// buy makes one attempt at what the increase cannot get by starting parked machines.
+func (g *Group) buy(r *request) {
+	g.capacity.Buy(capacity.Purchase{Slots: r.toBuy(), By: r.by, Asked: r.Delta, Adopted: r.plan.Adopted})
 }
+
+// extendPurchase is for an increase whose caller will not wait for the purchase.
+func (g *Group) extendPurchase(env Env, r *request) {
+	r.by = clock.Later(r.by, env.Now.Add(timers.Write))
+	g.buy(r)
+}
+
+func (g *Group) purchaseStage() capacity.Stage { return g.capacity.Progress().Purchase }
 
 // isReadyToGrow hands out the read or the look at Nodes that the increase has to wait for.
 func (g *Group) isReadyToGrow(alarm *clock.Alarm, r *request, added int) bool {
 	if g.growing != nil {
 		return false
 	}
-	if !r.read || !g.capacity.Fresh(alarm.Now, cloud.Grow) {
-		g.call(g.capacity.Read(alarm, cloud.Grow))
+	if !r.read || !g.turns.IsFresh(alarm.Now, cloud.Grow) {
+		g.call(g.turns.Read(alarm, cloud.Grow))
 		return false
 	}
 	look, waits := g.lot.LookBeforeStart(alarm.Now, r.arrived, added)
@@ -98,8 +107,7 @@ func (g *Group) commit(env Env, r *request) {
 	g.view.Increased(env.Now, r.plan)
 	g.lot.WantStarts(r.start)
 	if len(r.start.Machines) > 0 && r.toBuy() > 0 {
-		r.by = clock.Later(r.by, env.Now.Add(timers.Write))
-		g.capacity.Buy(r.toBuy(), r.by, r.write())
+		g.extendPurchase(env, r)
 	}
 	g.capacity.PromisePurchase()
 }
@@ -113,6 +121,7 @@ func (g *Group) started(env Env, r *request, err error) {
 	refusal, hasReason := errors.AsType[*cloud.Failure](err)
 	switch {
 	case r.committed && r.toBuy() > 0:
+		// The purchase of the rest ends it.
 	case r.committed:
 		g.growing = nil
 		g.answer(r, nil)
@@ -137,7 +146,7 @@ func (g *Group) bought(env Env, err error) {
 	case !r.committed:
 		g.attemptFailed(env, r, err)
 	case r.fail(env.Now, err):
-		g.capacity.Buy(r.toBuy(), r.by, r.write())
+		g.buy(r)
 		g.capacity.PromisePurchase()
 	default:
 		g.growing = nil
@@ -150,7 +159,9 @@ func (g *Group) bought(env Env, err error) {
 // attemptFailed is for an attempt that has had no effect.
 func (g *Group) attemptFailed(env Env, r *request, err error) {
 	plan := r.plan
-	g.growing, r.increase, r.read = nil, increase{}, false
+	g.growing = nil
+	r.increase = increase{}
+	r.read = false
 	if r.fail(env.Now, err) {
 		return
 	}
@@ -158,7 +169,9 @@ func (g *Group) attemptFailed(env Env, r *request, err error) {
 	if hasReason {
 		g.view.Refused(refusal, plan.Added)
 	}
-	if hasReason && refusal.Class == cloud.OutOfResources && r.FailsInSlots && slices.Contains(g.requests, r) {
+	isStockOut := hasReason && refusal.Class == cloud.OutOfResources
+	if isStockOut && r.FailsInSlots && slices.Contains(g.requests, r) {
+		// The autoscaler then tries the next group at once (rule "the verdict").
 		g.view.Increased(env.Now, plan)
 		g.view.IncreaseFailed(env.Now, plan.Added, refusal)
 		err = nil
@@ -169,7 +182,7 @@ func (g *Group) attemptFailed(env Env, r *request, err error) {
 // expirePurchase gives up on a purchase that has been promised, and could not be sent in time.
 func (g *Group) expirePurchase(alarm *clock.Alarm, env Env) bool {
 	r := g.growing
-	if buying, sent := g.capacity.Buying(); !buying || sent || !r.committed || !alarm.Due(r.by) {
+	if r == nil || !r.committed || g.purchaseStage() != capacity.Unsent || !alarm.Due(r.by) {
 		return false
 	}
 	g.capacity.CancelPurchase()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/capacity"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/placeholder"
 )
@@ -16,17 +17,19 @@ var ErrPaused = fmt.Errorf("%w: the group is paused by its tag %s", cloud.ErrRef
 // The target may lie outside the bounds.
 func (g *Group) pauseBounds(b placeholder.Bounds, target int) placeholder.Bounds {
 	if g.last.Pause.ScaleDown {
-		b.Min, b.Max = max(b.Min, target), max(b.Max, target)
+		b.Min = max(b.Min, target)
+		b.Max = max(b.Max, target)
 	}
 	if g.last.Pause.ScaleUp {
-		b.Min, b.Max = min(b.Min, target), min(b.Max, target)
+		b.Min = min(b.Min, target)
+		b.Max = min(b.Max, target)
 	}
 	return b
 }
 
 // refusePaused ends what requests have yet to send, and reports whether there was any.
 func (g *Group) refusePaused(env Env) (changed bool) {
-	if buying, sent := g.capacity.Buying(); g.last.Pause.ScaleUp && buying && !sent {
+	if g.last.Pause.ScaleUp && g.purchaseStage() == capacity.Unsent {
 		g.capacity.CancelPurchase()
 		g.bought(env, ErrPaused)
 		return true
@@ -34,10 +37,9 @@ func (g *Group) refusePaused(env Env) (changed bool) {
 	if !g.last.Pause.ScaleDown {
 		return false
 	}
-	sent := slices.Concat(g.capacity.SentRemovals(), g.lot.Sent())
 	for _, r := range slices.Clone(g.requests) {
 		for _, key := range r.pendingKeys() {
-			if !slices.Contains(sent, key) {
+			if !g.orders.IsSent(key) {
 				g.removed(env, supply.Outcome{Machine: key, Err: ErrPaused})
 				changed = true
 			}

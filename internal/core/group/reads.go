@@ -1,6 +1,7 @@
 package group
 
 import (
+	"errors"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/news"
@@ -16,7 +17,7 @@ import (
 // Bounds are what the caller may do just now.
 func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
 	g.view.NoteBoundsAsked(now, caller)
-	bounds := g.view.Bounds(now, caller, caller.IsClient() && g.capacity.HoldsScaleDown(now))
+	bounds := g.view.Bounds(now, caller)
 	return g.pauseBounds(bounds, g.view.Target(now, placeholder.Caller{}))
 }
 
@@ -46,8 +47,12 @@ func (g *Group) Resolve(now time.Time, caller placeholder.Caller, node placehold
 		return found, nil
 	}
 	g.lot.NoteNode(now, node.ProviderID, node.Name)
-	if len(g.unregistered) > 0 && g.unregistered[supply.Key(node.ProviderID)] {
-		return found, Joined{supply.Key(node.ProviderID)}
+	if g.orders.IsEmpty() {
+		return found, nil
+	}
+	key := supply.Key(node.ProviderID)
+	if order := g.orders.Find(key); order != nil && order.Unregistered {
+		return found, Joined{key}
 	}
 	return found, nil
 }
@@ -65,7 +70,8 @@ func (g *Group) Cluster() string {
 
 // Vouch takes the Cluster of every group (rule "the foreign group").
 func (g *Group) Vouch(ours map[string]bool) {
-	g.view.NoteTags(g.last.Owned || g.last.Cluster != "" && ours[g.last.Cluster])
+	namesOurCluster := g.last.Cluster != "" && ours[g.last.Cluster]
+	g.view.NoteTags(g.last.Owned || namesOurCluster)
 }
 
 // Adoptable is how much capacity is in flight that is not the caller's own.
@@ -107,13 +113,15 @@ func (g *Group) Take() []news.Event { return g.view.Take() }
 func (g *Group) PollPause(now time.Time) (pause time.Duration, wanted bool) {
 	traits := g.config.Traits
 	moved, inFlight := g.view.InFlight(now)
-	switch stuck := now.Sub(moved) - briskFor; {
-	case g.capacity.Watching() || g.lot.Moving() || inFlight && stuck <= 0:
+	stuckFor := now.Sub(moved) - briskFor
+	progress := g.capacity.Progress()
+	if progress.Watching || g.lot.Moving() || (inFlight && stuckFor <= 0) {
 		return traits.PollEvery, true
-	case inFlight && traits.PollEvery*(2+stuck/slowEvery) < traits.ListEvery:
-		return traits.PollEvery * (2 + stuck/slowEvery), true
 	}
-	return traits.ListEvery, g.capacity.Waiting()
+	if slowed := traits.PollEvery * (2 + stuckFor/slowEvery); inFlight && slowed < traits.ListEvery {
+		return slowed, true
+	}
+	return traits.ListEvery, progress.Waiting
 }
 
 // A group is polled at the backend's full rate for briskFor after it last moved, which is longer
@@ -124,10 +132,10 @@ const (
 )
 
 // Busy reports whether a stop would leave work undone.
-func (g *Group) Busy() bool { return g.capacity.Busy() || g.growing != nil }
+func (g *Group) Busy() bool { return g.capacity.Progress().Busy || g.growing != nil }
 
 // Parks reports whether scale-down parks the group's machines.
 func (g *Group) Parks() bool { return g.last.Parks && g.config.Parking != nil }
 
 // Check returns an error if the group contradicts itself, which is a bug.
-func (g *Group) Check() error { return g.view.Check() }
+func (g *Group) Check() error { return errors.Join(g.view.Check(), g.capacity.Check()) }

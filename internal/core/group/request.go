@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/capacity"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
@@ -25,8 +26,6 @@ type Request struct {
 	// Delta grows the target, or if negative releases placeholders.
 	Delta int
 	Nodes []placeholder.Node
-	// Unplaced says that the cluster has Nodes of this cloud that belong to no known machine.
-	Unplaced bool
 	// Deadline is zero if there is none.
 	Deadline time.Time
 	// FailsInSlots says to report a refusal for lack of resources on placeholders. An error
@@ -62,8 +61,9 @@ type request struct {
 func (asked Request) apply(g *Group, env Env) {
 	now := env.Now
 	deadline := cmp.Or(asked.Deadline, now.Add(timers.Call))
-	lead := min(deadline.Sub(now)/10, timers.Moment)
-	r := &request{Request: asked, arrived: now, by: deadline.Add(-lead), answerAt: deadline.Add(-lead / 2)}
+	// The answer needs time for its way back.
+	margin := min(deadline.Sub(now)/10, timers.Moment)
+	r := &request{Request: asked, arrived: now, by: deadline.Add(-margin), answerAt: deadline.Add(-margin / 2)}
 	g.requests = append(g.requests, r)
 	switch {
 	case r.Delta < 0:
@@ -93,7 +93,7 @@ func (g *Group) answer(r *request, err error) {
 		return
 	}
 	g.cancelRemovals(r.pendingKeys())
-	if _, sent := g.capacity.Buying(); g.growing == r && !sent && !r.starting && !r.committed {
+	if g.growing == r && !g.isSent(r) {
 		g.capacity.CancelPurchase()
 		g.growing = nil
 	}
@@ -129,20 +129,24 @@ func (g *Group) advanceRequests(alarm *clock.Alarm, env Env) (changed bool) {
 		return true
 	}
 	for _, r := range slices.Clone(g.requests) {
+		awaitsRead := !r.read && g.growing != r
+		isUnplannedDelete := r.Delta == 0 && r.pending == nil
 		switch {
 		case alarm.Due(r.answerAt):
 			g.answerInTime(env, r)
 			return true
 		case !env.Now.Before(r.by):
+			// It is too late to send anything more.
 		case r.Delta > 0 && g.advanceIncrease(alarm, env, r):
 			return true
-		case !r.read && g.growing != r && g.capacity.HeldUp(r.by) != nil:
-			g.answer(r, g.capacity.HeldUp(r.by))
+		case awaitsRead && g.turns.Urgent.HeldUp(r.by) != nil:
+			// The cloud has asked for a pause that outlasts the request.
+			g.answer(r, g.turns.Urgent.HeldUp(r.by))
 			return true
-		case r.Delta == 0 && r.pending == nil && r.read:
+		case isUnplannedDelete && r.read:
 			g.planDelete(env, r)
-		case r.Delta == 0 && r.pending == nil:
-			g.call(g.capacity.Read(alarm, cloud.Grow))
+		case isUnplannedDelete:
+			g.call(g.turns.Read(alarm, cloud.Grow))
 		}
 	}
 	return false
@@ -153,9 +157,15 @@ func (g *Group) advanceRequests(alarm *clock.Alarm, env Env) (changed bool) {
 // now counts as done, and one that has not never will be.
 func (g *Group) answerInTime(env Env, r *request) {
 	switch {
+	case g.growing == r && g.capacity.Progress().AwaitsSize:
+		// The cloud is well, and the write follows within seconds. An error would cost a backoff.
+		g.extendPurchase(env, r)
+		g.commit(env, r)
+		g.answer(r, nil)
 	case !g.isSent(r):
 		g.answer(r, r.explain(cmp.Or(r.lastErr, errNotSent)))
-	case !r.Caller.IsClient() && !g.capacity.Writing() && !r.committed:
+	case !r.Caller.IsClient() && !g.turns.IsWriting() && !r.committed:
+		// A person is better served by the truth.
 		g.answer(r, fmt.Errorf("%w: the cloud gave no answer, and does not show the write yet", cloud.ErrAmbiguous))
 	case r.Delta > 0:
 		g.commit(env, r)
@@ -168,42 +178,18 @@ func (g *Group) answerInTime(env Env, r *request) {
 // isSent reports whether all that the request still waits for has been sent.
 func (g *Group) isSent(r *request) bool {
 	if r.Delta > 0 {
-		_, sent := g.capacity.Buying()
-		return g.growing == r && (sent || r.starting || r.committed)
+		return g.growing == r && (g.purchaseStage() == capacity.Sent || r.starting || r.committed)
 	}
-	sent := slices.Concat(g.capacity.SentRemovals(), g.lot.Sent())
-	unsent := slices.ContainsFunc(r.pendingKeys(), func(key string) bool { return !slices.Contains(sent, key) })
-	return r.pending != nil && !unsent && r.failed == 0
-}
-
-// lead is the right to lower the size that a request gives, for as long as a loop may take. Once an
-// autoscaler has gone, another may be counting on the capacity, through another shim.
-type lead struct {
-	caller placeholder.Caller
-	until  time.Time
-	// waits says that a request has written capacity off, and nobody has been told that it has to wait.
-	waits bool
-}
-
-func (g *Group) isLeading(env Env) bool {
-	leading := env.Leading || env.Now.Before(g.lead.until)
-	inCharge := env.Leading || leading && g.lead.caller.IsClient()
-	if inCharge && !g.inCharge {
-		g.capacity.TakeOver(env.Now)
-	}
-	g.inCharge = inCharge
-	if !leading && g.lead.waits && g.capacity.Status(env.Now).Lowerable {
-		g.lead.waits = false
-		g.emit(news.Event{Kind: news.LoweringDeferred})
-	}
-	return leading && !env.Stopping
+	anyUnsent := slices.ContainsFunc(r.pendingKeys(), func(key string) bool { return !g.orders.IsSent(key) })
+	return r.pending != nil && !anyUnsent && r.failed == 0
 }
 
 // released writes off the slots that a request has closed.
 func (g *Group) released(now time.Time, r *request, released placeholder.Released, event news.Event) {
 	g.lead = lead{caller: r.Caller, until: now.Add(timers.Loop), waits: true}
 	if released.Slots > 0 {
-		event.Kind, event.Count = news.Released, released.Slots
+		event.Kind = news.Released
+		event.Count = released.Slots
 		g.emit(event)
 		g.release(now, released.Open)
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/scaleshim/scaleshim/placeholder"
 )
 
-// flagsPerCommand is the most instances that AWS takes in one call.
-const flagsPerCommand = 50
-
 // Status is the state of a group, for an operator.
 type Status struct {
 	placeholder.Summary
@@ -28,26 +25,28 @@ type Status struct {
 	Frozen string
 	// ProtectedSince is since when there have been flags for us to clear, or zero.
 	ProtectedSince time.Time
-	// ShieldDenied says that the flags cannot be set, and StrayFlags that nobody clears those that are.
+	// ShieldDenied says that flags cannot be set, and StrayFlags that ours cannot be cleared.
 	ShieldDenied, StrayFlags bool
 }
 
 // Status counts as the given client would see things, and changes nothing. Its bounds leave out
 // the holds that pass by themselves.
 func (g *Group) Status(now time.Time, client placeholder.Caller) Status {
-	c, desired := g.capacity.Status(now), g.capacity.Size()
+	c := g.capacity.Status()
+	desired := c.Size
 	if g.IsOutline() {
 		desired = g.last.Desired
 	}
 	summary := g.view.Summarize(now, client)
 	if summary.Foreign {
-		summary.Min, summary.Max = summary.Target, summary.Target
+		summary.Min = summary.Target
+		summary.Max = summary.Target
 	}
 	summary.Bounds = g.pauseBounds(summary.Bounds, summary.Target)
 	return Status{
 		Summary: summary, Pause: g.last.Pause, Frozen: g.last.Frozen,
 		Desired: desired, ReadAt: g.readAt, ReadErr: g.readErr, Parks: g.Parks(),
-		ProtectedSince: c.HeldSince, ShieldDenied: c.Denied != nil, StrayFlags: g.inCharge && len(c.Strays) > 0,
+		ProtectedSince: c.FlaggedSince, ShieldDenied: c.Denied != nil, StrayFlags: len(c.Uncleared) > 0,
 	}
 }
 
@@ -57,7 +56,7 @@ func (g *Group) Entries(now time.Time, client placeholder.Caller) []placeholder.
 }
 
 // Findings are what an operator should know. nodesDenied is why Nodes may not be deleted, or nil.
-func (g *Group) Findings(now time.Time, nodesDenied error) []cloud.Finding {
+func (g *Group) Findings(nodesDenied error) []cloud.Finding {
 	findings := slices.Concat(g.last.Findings, g.optionFindings)
 	add := func(severity cloud.Severity, problem, remedy string) {
 		findings = append(findings, cloud.Finding{Severity: severity, Problem: problem, Remedy: remedy})
@@ -71,7 +70,7 @@ func (g *Group) Findings(now time.Time, nodesDenied error) []cloud.Finding {
 	if pause := g.last.Pause.String(); pause != "" {
 		add(cloud.Info, "the group is paused by its tag "+cloud.PauseTag+"="+pause, "to resume, remove the tag")
 	}
-	c := g.capacity.Status(now)
+	c := g.capacity.Status()
 	if c.Unlisted {
 		add(cloud.Info, "the cloud's listing lacks machines that may still be working, so the size is not lowered for now", "")
 	}
@@ -79,12 +78,16 @@ func (g *Group) Findings(now time.Time, nodesDenied error) []cloud.Finding {
 		add(cloud.Warning, "machines cannot be protected from scale-in, so capacity that did not arrive stays in the size "+
 			"unless the group is empty: "+text.Brief(c.Denied), "allow autoscaling:SetInstanceProtection in the IAM policy")
 	}
-	// A standby sees the leader's flags.
-	if g.inCharge && len(c.Strays) > 0 {
-		add(cloud.Warning, fmt.Sprintf("%d machines are protected from scale-in by flags that this scaleshim did not set and will not clear; "+
-			"they hold up instance refreshes and upgrades", len(c.Strays)),
-			fmt.Sprintf("unless you set them, run: aws autoscaling set-instance-protection --auto-scaling-group-name '%s' --no-protected-from-scale-in --instance-ids %s",
-				strings.ReplaceAll(g.last.ID, "'", `'\''`), strings.Join(c.Strays[:min(len(c.Strays), flagsPerCommand)], " ")))
+	if n := len(c.Uncleared); n > 0 {
+		// It gives no command. Clearing a flag by hand while the size is below the machines lets AWS pick a victim.
+		add(cloud.Warning, fmt.Sprintf("the protection from scale-in that scaleshim set on %s cannot be cleared, "+
+			"and holds up instance refreshes and upgrades: %s: %s",
+			text.Count(n, "machine"), text.Brief(c.ClearErr), strings.Join(c.Uncleared, ", ")),
+			"allow autoscaling:SetInstanceProtection in the IAM policy; scaleshim tries again every minute")
+	}
+	if n := len(g.WaitingDeletes()); n > 0 {
+		add(cloud.Info, fmt.Sprintf("deletes that were answered OK have yet to be made, for %s; they wait while the cloud "+
+			"is replacing machines, for five minutes at most", text.Count(n, "machine")), "")
 	}
 	return append(findings, g.parkingFindings(nodesDenied)...)
 }

@@ -128,6 +128,7 @@ func (w *world) cloudSettings() settings {
 		"max":         w.setNumber(&g.Max),
 		"min":         func(n string) { g.Min, g.CloudMin = w.number(n), w.number(n) },
 		"omits":       func(ids string) { w.omitted = strings.Split(ids, ",") },
+		"gave-up":     setFlag(&g.GaveUp),
 		"filling":     w.setNumber(&g.Filling),
 		"parks":       setFlag(&g.Parks),
 		"cloud-max":   w.setNumber(&g.CloudMax),

@@ -78,6 +78,14 @@ const (
 	Recorded
 	// NodesUnread is the first of a run of failed looks at Nodes: Err.
 	NodesUnread
+	// DeleteDeferred is a delete that was answered OK, and waits for a replacement to end: Machine.
+	DeleteDeferred
+	// DeleteCalledOff is such a delete whose Node has lost the autoscaler's taint: Machine.
+	DeleteCalledOff
+	// ResizedByOthers is a change of the size that was not ours: Write.From and Write.To.
+	ResizedByOthers
+	// MachineWent is a machine that left without our delete: Machine.
+	MachineWent
 )
 
 // Write describes a write to the cloud.

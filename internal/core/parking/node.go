@@ -3,7 +3,6 @@ package parking
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -45,8 +44,17 @@ func (n *node) isFresh(now time.Time) bool { return now.Sub(n.checkedAt) < timer
 
 func (n *node) wasJustTried(now time.Time) bool { return now.Sub(n.triedAt) < timers.Call }
 
+func (n *node) isKnownGone(now time.Time) bool {
+	return n.state == absent && n.err == nil && n.isFresh(now)
+}
+
+// exists reports whether the last word on the Node, from a look or from a caller, is that it is there.
 func (n *node) exists() bool {
-	return n.state == untainted || !n.askedAt.IsZero() && (n.state != absent || n.askedAt.After(n.checkedAt))
+	if n.state == untainted {
+		return true
+	}
+	seenGoneSince := n.state == absent && !n.askedAt.After(n.checkedAt)
+	return !n.askedAt.IsZero() && !seenGoneSince
 }
 
 // NoteNode says that a caller has named a machine's real Node.
@@ -55,7 +63,8 @@ func (l *Lot) NoteNode(now time.Time, providerID, name string) {
 		return
 	}
 	if v := l.find(providerID); v != nil {
-		v.node.name, v.node.askedAt = cmp.Or(name, v.node.name), now
+		v.node.name = cmp.Or(name, v.node.name)
+		v.node.askedAt = now
 	}
 }
 
@@ -79,10 +88,11 @@ func (l *Lot) nextLook(alarm *clock.Alarm, c Conditions) supply.Call {
 		n := &v.node
 		switch {
 		case v.Parking.Power == cloud.Allocated && !v.park.dropped:
-			return false
-		case n.state == absent && !n.askedAt.After(n.checkedAt) && !v.park.dropped:
-			return false
+			return false // It is working, or the cloud is about to park it.
+		case n.state == absent && !n.exists() && !v.park.dropped:
+			return false // Without power it cannot register again.
 		case n.state == untainted || n.state == ofAnother:
+			// Only a person or the autoscaler changes that, so there is no hurry.
 			return alarm.Due(n.triedAt.Add(timers.Loop))
 		}
 		return alarm.Due(n.triedAt.Add(c.PollEvery))
@@ -98,12 +108,14 @@ func (l *Lot) looked(call supply.Call, results []supply.NodeResult) {
 			continue
 		}
 		n, before := &v.node, v.node.state
-		n.triedAt, n.err = call.At, nil
+		n.triedAt = call.At
+		n.err = nil
 		switch {
 		case errors.Is(result.Err, cloud.ErrNotFound):
 			n.state = absent
 		case result.Err != nil:
-			n.err, failed = result.Err, result.Err
+			n.err = result.Err
+			failed = result.Err
 			continue
 		case supply.Key(result.Node.ProviderID) != v.key:
 			n.state = ofAnother
@@ -112,12 +124,16 @@ func (l *Lot) looked(call supply.Call, results []supply.NodeResult) {
 		default:
 			n.state = untainted
 		}
-		n.found, n.checkedAt = result.Node, call.At
-		stays := v.state == parked && n.state != untainted || v.state == on && v.Parking.Power == cloud.Allocated
-		l.out.Reread = l.out.Reread || n.state != before && !stays
+		n.found = result.Node
+		n.checkedAt = call.At
+		staysParked := v.state == parked && n.state != untainted
+		staysOn := v.state == on && v.Parking.Power == cloud.Allocated
+		if n.state != before && !staysParked && !staysOn {
+			l.out.Reread = true
+		}
 	}
 	if failed != nil && l.getErr == nil {
-		l.out.Events = append(l.out.Events, news.Event{Kind: news.NodesUnread, Err: failed})
+		l.emit(news.Event{Kind: news.NodesUnread, Err: failed})
 	}
 	l.getErr = failed
 }
@@ -127,20 +143,22 @@ func (l *Lot) looked(call supply.Call, results []supply.NodeResult) {
 func (l *Lot) nextNodeDelete(alarm *clock.Alarm, c Conditions) supply.Call {
 	now := alarm.Now
 	vms := l.where(func(v *vm) bool {
-		return v.isAtRest() && v.node.state == tainted && !v.node.found.Ready && v.node.isFresh(now) &&
-			slices.ContainsFunc(l.group.Machines, func(m cloud.Machine) bool { return m.ProviderID == v.ProviderID })
+		isGivenUpAndDown := v.node.state == tainted && !v.node.found.Ready
+		return v.isAtRest() && l.isListed(v) && isGivenUpAndDown && v.node.isFresh(now)
 	})
 	switch {
 	case len(vms) == 0 || !c.InCharge || l.askingCluster || !alarm.Due(l.deleteNodesAt):
 		return supply.Call{}
-	case !c.Fresh:
-		return supply.Call{Kind: supply.Read}
+	case !l.turns.IsFresh(now, cloud.Grow):
+		return l.turns.Read(alarm, cloud.Grow)
 	}
 	call := supply.Call{Kind: supply.DeleteNodes, At: now}
 	for _, v := range vms {
-		call.Machines, call.Nodes = append(call.Machines, v.Machine), append(call.Nodes, v.node.found)
+		call.Machines = append(call.Machines, v.Machine)
+		call.Nodes = append(call.Nodes, v.node.found)
 	}
-	l.askingCluster, l.deleteNodesAt = true, now.Add(c.PollEvery)
+	l.askingCluster = true
+	l.deleteNodesAt = now.Add(c.PollEvery)
 	return call
 }
 
@@ -152,13 +170,14 @@ func (l *Lot) nodesDeleted(now time.Time, call supply.Call, results []supply.Nod
 		}
 		id := call.Machines[i].ProviderID
 		write := news.Write{Kind: news.WriteDeleteNode, Reason: call.Nodes[i].Name}
-		l.out.Events = append(l.out.Events, news.Event{Kind: news.Wrote, Write: write, Machine: id, Err: result.Err})
+		l.emit(news.Event{Kind: news.Wrote, Write: write, Machine: id, Err: result.Err})
 		l.deleteErr = result.Err
 		switch v := l.find(id); {
 		case result.Err != nil:
 			l.deleteNodesAt = now.Add(timers.Loop)
 		case v != nil:
-			v.node.state, v.node.checkedAt = absent, now
+			v.node.state = absent
+			v.node.checkedAt = now
 		}
 	}
 }

@@ -1,7 +1,3 @@
-// Package parking follows a group's machines from deallocation to their next start. To the
-// other parts, a machine on that way is just supply.Idle.
-//
-// It does no I/O and reads no clock. The rules are in docs/architecture.md.
 package parking
 
 import (
@@ -11,8 +7,9 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
-	"github.com/scaleshim/scaleshim/internal/core/timers"
+	"github.com/scaleshim/scaleshim/internal/core/turns"
 )
 
 // Limits bound the parked machines of one group.
@@ -24,6 +21,10 @@ type Limits struct {
 // Lot is the machines of one group that parks. It is not safe for concurrent use.
 type Lot struct {
 	limits Limits
+	// turns and orders are shared with the group's other parts.
+	turns  *turns.Turns
+	orders *removal.Book
+
 	// group is the last reading, which began at readAt.
 	group  cloud.Group
 	readAt time.Time
@@ -31,8 +32,6 @@ type Lot struct {
 	watchedFrom time.Time
 	// vms are the members that are not leaving. There are none unless the group parks.
 	vms []*vm
-	// inherited are the parks that an earlier process promised. The first reading takes them.
-	inherited []supply.Identity
 
 	// askingCluster says that a call to Kubernetes is under way.
 	askingCluster bool
@@ -49,22 +48,14 @@ type Lot struct {
 // Output is what a Lot has for the other parts.
 type Output struct {
 	Outcomes []supply.Outcome
-	// Deletes are the machines that are to be deleted instead.
-	Deletes []Delete
 	// Spared are retired machines that someone has started meanwhile.
 	Spared       []string
 	FailedStarts []*cloud.Failure
 	Events       []news.Event
 	// Reread says that the next reading may change what a machine counts as.
 	Reread bool
-}
-
-// Delete hands a machine over to be ended.
-type Delete struct {
-	Key, Reason string
-	By          time.Time
-	// Promised says that its caller has been answered already.
-	Promised bool
+	// HandedOver says that it has placed or changed an order, so that a machine is ended.
+	HandedOver bool
 }
 
 // state is where a machine is on its way. All but on are idle.
@@ -82,6 +73,7 @@ const (
 type vm struct {
 	cloud.Machine
 	key   string
+	life  uint64
 	state state
 	// since is when it was parked.
 	since time.Time
@@ -94,102 +86,9 @@ type vm struct {
 	retired bool
 }
 
-// New returns a Lot that has seen no reading. The note is an earlier process's, or zero.
-func New(limits Limits, note supply.Note) *Lot { return &Lot{limits: limits, inherited: note.Parking} }
-
-// Observe takes in a reading, along with the members that it has left.
-func (l *Lot) Observe(now time.Time, group cloud.Group, s supply.Supply) {
-	known := l.vms
-	first := l.readAt.IsZero()
-	if first {
-		l.watchedFrom = s.CloudNow
-	}
-	l.group, l.readAt, l.vms = group, s.ReadAt, nil
-	if !group.Parks {
-		return
-	}
-	index := make(map[string]*vm, len(known))
-	for _, v := range known {
-		index[v.key+v.UID] = v
-	}
-	for _, m := range s.Members {
-		id := m.Key + m.UID
-		v := index[id]
-		if m.Place != supply.Live {
-			continue
-		}
-		if v == nil {
-			// A launch that failed can look like a start that failed.
-			v = &vm{key: m.Key, ranBefore: first || m.Launched.Before(l.watchedFrom.Add(-timers.Omission))}
-		}
-		if slices.ContainsFunc(l.inherited, func(id supply.Identity) bool { return id.Names(m.Machine) }) {
-			v.state, v.park = parking, parkAttempt{sends: 1, checkAt: now.Add(timers.Effect)}
-		}
-		delete(index, id)
-		l.vms = append(l.vms, v)
-		if !m.Unlisted {
-			l.follow(now, v, m.Machine, s.CloudNow)
-		}
-	}
-	l.inherited = nil
-	for _, v := range known {
-		if index[v.key+v.UID] != nil && v.park.asked() {
-			l.out.Outcomes = append(l.out.Outcomes, supply.Outcome{Machine: v.key}) // It has left.
-		}
-	}
-}
-
-// follow decides what a machine that has just been listed counts as.
-func (l *Lot) follow(now time.Time, v *vm, read cloud.Machine, cloudNow time.Time) {
-	was, before, power := v.state, v.Parking.Power, read.Parking.Power
-	v.Machine = read
-	if was == on && before == cloud.Allocated && power != cloud.Allocated {
-		v.node.state = unchecked // The last look is from when it had power.
-	}
-	givenUp := was != on && v.node.state == tainted
-	switch {
-	case was == parking && (power == cloud.Allocated || power == cloud.Deallocating):
-		l.followPark(now, v)
-	case power == cloud.Allocated && before == cloud.Deallocating && givenUp:
-		// The cloud has dropped another process's deallocation.
-		v.state, v.park = parking, parkAttempt{sends: 1, dropped: true}
-	case power == cloud.Allocated, read.State == cloud.Creating && !v.ranBefore && was == on:
-		v.turnOn()
-	case v.node.state == untainted, v.node.state == unchecked && was == on && !v.node.askedAt.IsZero() && !v.park.sent:
-		v.turnOn() // The autoscaler did not give it up. Someone else has stopped it.
-	case power == cloud.Starting && v.node.state != tainted:
-		v.state, v.start.wanted = starting, v.start.wanted || was != starting
-	case was == starting && power == cloud.Deallocated:
-		l.endStart(now, v)
-	default:
-		v.state, v.start.wanted = parked, false
-	}
-	if v.retired && !v.isAtRest() {
-		v.retired, l.out.Spared = false, append(l.out.Spared, v.key)
-	}
-	if (was == on || was == parking) && (v.state == parked || v.state == starting) {
-		l.arrive(now, v, cloudNow)
-	}
-}
-
-func (v *vm) turnOn() {
-	if v.state != on {
-		v.state, v.park, v.start = on, parkAttempt{refused: v.park.refused}, startAttempt{}
-	}
-}
-
-// arrive is for a machine that has come to be parked.
-func (l *Lot) arrive(now time.Time, v *vm, cloudNow time.Time) {
-	if v.park.asked() {
-		l.out.Outcomes = append(l.out.Outcomes, supply.Outcome{Machine: v.key})
-	}
-	v.since, v.ranBefore, v.park = now, true, parkAttempt{}
-	if changed := v.Parking.Changed; !changed.IsZero() {
-		v.since = now.Add(-max(0, cloudNow.Sub(changed)))
-	}
-	if v.Failure != nil {
-		v.start.restUntil = v.since.Add(firstRest)
-	}
+// New returns a Lot that has seen no reading.
+func New(limits Limits, turns *turns.Turns, orders *removal.Book) *Lot {
+	return &Lot{limits: limits, turns: turns, orders: orders}
 }
 
 // Overlay returns the supply with its idle machines marked, and a slot for each that is starting.
@@ -197,21 +96,27 @@ func (l *Lot) Overlay(s supply.Supply) supply.Supply {
 	if len(l.vms) == 0 {
 		return s
 	}
-	index := make(map[string]*vm, len(l.vms))
+	byKey := make(map[string]*vm, len(l.vms))
 	for _, v := range l.vms {
-		index[v.key] = v
+		byKey[v.key] = v
 	}
 	for i := range s.Members {
 		m := &s.Members[i]
-		switch v := index[m.Key]; {
-		case v == nil || m.Place != supply.Live:
-		case v.state == on:
+		v := byKey[m.Key]
+		if v == nil || m.Place != supply.Live {
+			continue
+		}
+		if v.state == on {
 			m.HasNode = v.ranBefore && v.node.exists()
-		case v.state == starting && v.start.wanted:
-			s.Missing, s.Filling, s.Starting, s.Launching = s.Missing+1, s.Filling+1, s.Starting+1, true
-			fallthrough
-		default:
-			m.Place, m.IsStarting = supply.Idle, v.state == starting
+			continue
+		}
+		m.Place = supply.Idle
+		m.IsStarting = v.state == starting
+		if v.hasSlot() {
+			s.Missing++
+			s.Filling++
+			s.Starting++
+			s.Launching = true
 		}
 	}
 	return s
@@ -219,14 +124,12 @@ func (l *Lot) Overlay(s supply.Supply) supply.Supply {
 
 // Conditions are what a Lot has to know of the rest to choose its next call.
 type Conditions struct {
-	// Writable says that no write is under way, and Fresh that the last reading may decide one.
-	Writable, Fresh bool
 	// InCharge says that this process may clean up unasked.
 	InCharge  bool
 	PollEvery time.Duration
 }
 
-// Next returns the next call, if there is one. A Read stands for any read that makes the group Fresh.
+// Next hands out the next call, if there is one.
 func (l *Lot) Next(alarm *clock.Alarm, c Conditions) supply.Call {
 	if len(l.vms) == 0 {
 		return supply.Call{}
@@ -246,8 +149,10 @@ func (l *Lot) Next(alarm *clock.Alarm, c Conditions) supply.Call {
 func (l *Lot) Done(now time.Time, call supply.Call, result supply.Result) {
 	switch call.Kind {
 	case supply.Park:
+		l.turns.EndWrite(now)
 		l.parkEnded(now, call, result.Removals)
 	case supply.Start:
+		l.turns.EndWrite(now)
 		l.startEnded(now, call, result.Err)
 	case supply.GetNodes:
 		l.looked(call, result.Nodes)
@@ -256,17 +161,22 @@ func (l *Lot) Done(now time.Time, call supply.Call, result supply.Result) {
 	}
 }
 
-// InUse reports whether the Lot has any machine, or a promise about one.
-func (l *Lot) InUse() bool { return len(l.vms)+len(l.inherited) > 0 }
+// InUse reports whether the Lot has any machine, or an order for one.
+func (l *Lot) InUse() bool {
+	return len(l.vms) > 0 || l.orders.Has(func(o *removal.Order) bool { return o.Way == removal.Park })
+}
 
-// HasNews reports whether it has machines to hand over. All else comes of a reading or a call.
-func (l *Lot) HasNews() bool { return len(l.out.Deletes) > 0 }
+// HasNews reports whether it has handed machines over. All else comes of a reading or a call.
+func (l *Lot) HasNews() bool { return l.out.HandedOver }
 
 // Take returns what has happened since it was last called.
-func (l *Lot) Take() (out Output) {
-	out, l.out = l.out, Output{}
+func (l *Lot) Take() Output {
+	out := l.out
+	l.out = Output{}
 	return out
 }
+
+func (l *Lot) emit(event news.Event) { l.out.Events = append(l.out.Events, event) }
 
 func (l *Lot) where(match func(*vm) bool) (found []*vm) {
 	for _, v := range l.vms {
@@ -289,18 +199,20 @@ func (l *Lot) find(providerID string) *vm {
 // isAtRest reports whether it is parked, and the cloud has finished with it.
 func (v *vm) isAtRest() bool { return v.state == parked && v.Parking.Power == cloud.Deallocated }
 
-func (v *vm) isMoving() bool { return v.state != on && !v.isAtRest() || v.park.sent }
+// hasSlot reports whether it is starting, and somebody is waiting for that.
+func (v *vm) hasSlot() bool { return v.state == starting && v.start.wanted }
+
+// isListed reports whether the last reading has the machine.
+func (l *Lot) isListed(v *vm) bool {
+	return slices.ContainsFunc(l.group.Machines, func(m cloud.Machine) bool { return m.ProviderID == v.ProviderID })
+}
 
 // Moving reports whether the cloud may soon have news of a machine's power.
-func (l *Lot) Moving() bool { return slices.ContainsFunc(l.vms, (*vm).isMoving) }
-
-// Promised returns the machines whose parking has been answered as done, and is not.
-func (l *Lot) Promised() []supply.Identity {
-	promised := slices.Clone(l.inherited)
-	for _, v := range l.where(func(v *vm) bool { return v.state == parking }) {
-		promised = append(promised, supply.Identity{Key: v.key, UID: v.UID, Launched: v.Launched})
-	}
-	return promised
+func (l *Lot) Moving() bool {
+	return slices.ContainsFunc(l.vms, func(v *vm) bool {
+		isOnItsWay := v.state != on && !v.isAtRest()
+		return isOnItsWay || l.isBeingSent(v)
+	})
 }
 
 // Status is what an operator may need to know.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/core/removal"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
@@ -35,10 +37,16 @@ func (l *Lot) retire(now time.Time) {
 			kept++
 			continue
 		}
-		if v.node.state == tainted || v.node.state == absent && !v.node.exists() {
-			l.out.Deletes = append(l.out.Deletes, Delete{Key: v.key, By: now.Add(timers.Call), Reason: cmp.Or(reason, "too many are parked")})
+		// A Node that the autoscaler has not given up could still be given pods.
+		nodeIsGivenUp := v.node.state == tainted || (v.node.state == absent && !v.node.exists())
+		if nodeIsGivenUp {
+			l.orders.Place(removal.Order{
+				Machine: supply.Identity{Key: v.key}, By: now.Add(timers.Call), Reason: cmp.Or(reason, "too many are parked"),
+			})
+			l.out.HandedOver = true
 			l.retireAt = now.Add(timers.Loop)
-			v.start.restUntil, v.retired = l.retireAt, true
+			v.start.restUntil = l.retireAt
+			v.retired = true
 		}
 	}
 }

@@ -44,9 +44,9 @@ type startAttempt struct {
 // the same in every process, so that one which cannot see a start yet repeats it.
 func (l *Lot) startable(now time.Time, n int) []*vm {
 	vms := l.where(func(v *vm) bool {
-		listed := slices.ContainsFunc(l.group.Machines, func(m cloud.Machine) bool { return m.ProviderID == v.ProviderID })
-		free := v.node.state == absent || v.node.state == unchecked
-		return v.isAtRest() && listed && free && !now.Before(v.start.restUntil) && l.whyRetire(now, v) == ""
+		nodeMayBeGone := v.node.state == absent || v.node.state == unchecked
+		isResting := now.Before(v.start.restUntil)
+		return v.isAtRest() && l.isListed(v) && nodeMayBeGone && !isResting && l.whyRetire(now, v) == ""
 	})
 	slices.SortFunc(vms, func(a, b *vm) int { return cmp.Or(b.Launched.Compare(a.Launched), cmp.Compare(b.key, a.key)) })
 	return vms[:min(n, len(vms))]
@@ -61,9 +61,10 @@ func (l *Lot) LookBeforeStart(now, asked time.Time, n int) (call supply.Call, wa
 
 // Start hands out the start of up to n machines whose Nodes have just been seen to be gone.
 func (l *Lot) Start(now time.Time, n int) supply.Call {
-	vms := slices.DeleteFunc(l.startable(now, n), func(v *vm) bool { return v.node.state != absent || v.node.err != nil || !v.node.isFresh(now) })
+	vms := slices.DeleteFunc(l.startable(now, n), func(v *vm) bool { return !v.node.isKnownGone(now) })
 	for _, v := range vms {
-		v.state, v.start.sends = starting, 0
+		v.state = starting
+		v.start.sends = 0
 	}
 	return l.sendStart(now, vms)
 }
@@ -76,6 +77,7 @@ func (l *Lot) sendStart(now time.Time, vms []*vm) supply.Call {
 	for _, v := range vms {
 		call.Machines = append(call.Machines, v.Machine)
 	}
+	l.turns.BeginWrite()
 	return call
 }
 
@@ -92,23 +94,28 @@ func (l *Lot) WantStarts(call supply.Call) {
 func (l *Lot) Release(n int) {
 	for _, v := range l.vms {
 		if n > 0 && v.start.wanted {
-			v.start.wanted, n = false, n-1
+			v.start.wanted = false
+			n--
 		}
 	}
 }
 
 func (l *Lot) startEnded(now time.Time, call supply.Call, err error) {
 	for _, m := range call.Machines {
-		v, write := l.find(m.ProviderID), news.Write{Kind: news.WriteStart, Reason: "scale-up"}
+		v := l.find(m.ProviderID)
+		write := news.Write{Kind: news.WriteStart, Reason: "scale-up"}
 		if v.start.dropped {
 			write.Reason = "the cloud dropped an earlier start"
 		}
-		l.out.Events = append(l.out.Events, news.Event{Kind: news.Wrote, Write: write, Machine: m.ProviderID, Err: err})
+		l.emit(news.Event{Kind: news.Wrote, Write: write, Machine: m.ProviderID, Err: err})
 		switch {
 		case cloud.WasSent(err):
-			v.start.sends, v.start.dropped = v.start.sends+1, false
+			v.start.sends++
+			v.start.dropped = false
 		case v.start.wanted && !cloud.IsRefusal(err):
-			v.start.dropped, l.writeAt = true, now.Add(timers.Moment)
+			// Its caller has been answered, so a passing error is tried again.
+			v.start.dropped = true
+			l.writeAt = now.Add(timers.Moment)
 		case cloud.IsRefusal(err):
 			v.start.restUntil = now.Add(firstRest)
 			l.failStart(v, supply.AsFailure(err))
@@ -121,7 +128,9 @@ func (l *Lot) startEnded(now time.Time, call supply.Call, err error) {
 // endStart is for a machine that was starting, and that a reading shows deallocated.
 func (l *Lot) endStart(now time.Time, v *vm) {
 	s := &v.start
-	s.dropped = v.Failure == nil && s.wanted && s.sends < maxStartSends && v.node.state == absent
+	// With no reason given, the cloud has probably dropped the start for a later operation.
+	isWorthSendingAgain := s.wanted && s.sends < maxStartSends && v.node.state == absent
+	s.dropped = v.Failure == nil && isWorthSendingAgain
 	if s.dropped {
 		return
 	}
@@ -134,7 +143,7 @@ func (l *Lot) endStart(now time.Time, v *vm) {
 	}
 	failure := cmp.Or(v.Failure, startCancelled)
 	if v.Failure != nil || s.wanted {
-		l.out.Events = append(l.out.Events, news.Event{Kind: news.CapacityFailed, Count: 1, Machine: v.ProviderID, Failure: failure})
+		l.emit(news.Event{Kind: news.CapacityFailed, Count: 1, Machine: v.ProviderID, Failure: failure})
 	}
 	l.failStart(v, failure)
 }
@@ -144,17 +153,20 @@ func (l *Lot) failStart(v *vm, failure *cloud.Failure) {
 	if v.start.wanted {
 		l.out.FailedStarts = append(l.out.FailedStarts, failure)
 	}
-	v.state, v.start.wanted, v.start.sends, v.start.dropped = parked, false, 0, false
+	v.state = parked
+	v.start = startAttempt{failures: v.start.failures, restUntil: v.start.restUntil}
 }
 
 // nextRestart sends again the starts that the cloud has dropped, as it may for a later operation.
 func (l *Lot) nextRestart(alarm *clock.Alarm, c Conditions) supply.Call {
 	vms := l.where(func(v *vm) bool { return v.start.dropped && v.start.wanted })
 	switch {
-	case len(vms) == 0 || l.group.Pause.ScaleUp || !c.InCharge || !c.Writable || !alarm.Due(l.writeAt):
+	case len(vms) == 0 || l.group.Pause.ScaleUp || !c.InCharge:
 		return supply.Call{}
-	case !c.Fresh:
-		return supply.Call{Kind: supply.Read}
+	case l.turns.IsWriting() || !alarm.Due(l.writeAt):
+		return supply.Call{}
+	case !l.turns.IsFresh(alarm.Now, cloud.Grow):
+		return l.turns.Read(alarm, cloud.Grow)
 	}
 	return l.sendStart(alarm.Now, vms)
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 )
 
 // Call is something for the driver to do in the cloud or the cluster. The zero value is none.
@@ -15,8 +14,9 @@ type Call struct {
 	Group cloud.Group
 	// Purpose is for Read.
 	Purpose cloud.Purpose
-	// Write is for Resize.
-	Write news.Write
+	// Size is what a Resize sets, and Intent why. Group.Desired is what we believe it to replace.
+	Size   int
+	Intent Intent
 	// Machines are for Flag, Unflag, Start, GetNodes and DeleteNodes.
 	Machines []cloud.Machine
 	// Removals are for Delete and Park.
@@ -40,6 +40,21 @@ const (
 	Start
 	GetNodes
 	DeleteNodes
+)
+
+// Intent is why the size is written.
+type Intent uint8
+
+// The intents.
+const (
+	// Grow buys machines.
+	Grow Intent = iota + 1
+	// Lower takes written-off capacity out of the size.
+	Lower
+	// Repair makes room for machines that crossed one of our writes.
+	Repair
+	// Absorb makes the size match weighted machines that overshoot it, before one of them is removed.
+	Absorb
 )
 
 // Result is what came of a Call.

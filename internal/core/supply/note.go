@@ -1,10 +1,6 @@
 package supply
 
-import (
-	"time"
-
-	"github.com/scaleshim/scaleshim/cloud"
-)
+import "time"
 
 // Note is what a process that is killed leaves for its successor. Without it nothing is
 // harmed, but flags stay set and deletes stay undone. Machines are provider IDs.
@@ -12,13 +8,15 @@ type Note struct {
 	// Size is the cloud's, and Replaced what readings may still show instead.
 	Size     int        `json:"size,omitempty"`
 	Replaced []Replaced `json:"replaced,omitempty"`
+	// WrittenOff is the part of Size that no operation is filling. It tells a successor that the gap is old.
+	WrittenOff int `json:"writtenOff,omitempty"`
 	// Flags are the machines that we may have protected. They are needed until HoldUntil.
 	Flags     []string  `json:"flags,omitempty"`
 	HoldUntil time.Time `json:"holdUntil,omitzero"`
 	// ClearLandsUntil is how long a call that clears flags can still take effect.
 	ClearLandsUntil time.Time `json:"clearLandsUntil,omitzero"`
 	Unsure          Unsure    `json:"unsure,omitzero"`
-	Repair          Repair    `json:"repair,omitzero"`
+	Watch           Watch     `json:"repair,omitzero"`
 	// Removing and Parking are the machines whose deletes were answered as done.
 	Removing []Identity `json:"removing,omitempty"`
 	Parking  []Identity `json:"parking,omitempty"`
@@ -26,8 +24,8 @@ type Note struct {
 
 // IsEmpty reports whether a successor could do without the note.
 func (n Note) IsEmpty() bool {
-	return len(n.Replaced)+len(n.Flags)+len(n.Removing)+len(n.Parking) == 0 &&
-		n.ClearLandsUntil.IsZero() && n.Unsure == Unsure{} && n.Repair == Repair{}
+	return len(n.Replaced)+len(n.Flags)+len(n.Removing)+len(n.Parking) == 0 && n.WrittenOff == 0 &&
+		n.ClearLandsUntil.IsZero() && n.Unsure == Unsure{} && n.Watch == Watch{}
 }
 
 // Identity tells a machine from others that have had its provider ID.
@@ -35,11 +33,6 @@ type Identity struct {
 	Key      string    `json:"key"`
 	UID      string    `json:"uid,omitempty"`
 	Launched time.Time `json:"launched,omitzero"`
-}
-
-// Names reports whether the machine is this one, and not a later launch under the same IDs.
-func (id Identity) Names(m cloud.Machine) bool {
-	return id.Key == Key(m.ProviderID) && id.UID == m.UID && !m.Launched.After(id.Launched)
 }
 
 // Replaced is a state of the group from before a write of ours. Readings may show it until Until.
@@ -60,15 +53,10 @@ type Unsure struct {
 	Stepwise bool `json:"stepwise,omitempty"`
 }
 
-// Repair is what recent writes took off the size, and may have to give back.
-type Repair struct {
-	// Lowered and Decremented count units.
-	Lowered     int `json:"lowered,omitempty"`
-	Decremented int `json:"decremented,omitempty"`
+// Watch is the time after our writes in which a repair may be needed.
+type Watch struct {
 	// Until is when the last of those writes stops being able to cost a machine.
 	Until time.Time `json:"until"`
-	// Effect is no earlier than that write's effect, on the cloud's clock.
-	Effect time.Time `json:"effect"`
-	// HadGap says that launches may have been under way.
-	HadGap bool `json:"hadGap,omitempty"`
+	// Since is on the cloud's clock. A machine launched before then did not cross any of them.
+	Since time.Time `json:"since,omitzero"`
 }

@@ -29,8 +29,8 @@ type Supply struct {
 	// Min and Max bound the target.
 	Min, Max int
 
-	// TriesOnce is that of cloud.Traits.
-	TriesOnce bool
+	// FillsOnlyWhenAsked is that of Habits.
+	FillsOnlyWhenAsked bool
 	// Launching, Frozen, Failure and LaunchesUnread are those of cloud.Group.
 	Launching      bool
 	Frozen         string
@@ -48,7 +48,10 @@ type Supply struct {
 // Member is one machine of a group, as it was last listed.
 type Member struct {
 	cloud.Machine
-	Key   string
+	Key string
+	// Life tells apart the machines that have had this key, as when an instance returns from a
+	// warm pool. The capacity alone decides when a new one begins.
+	Life  uint64
 	Place Place
 	// Slots is how many it fills. A large machine may fill several.
 	Slots int

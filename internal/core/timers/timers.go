@@ -24,11 +24,14 @@ const (
 	Aftermath = Effect + Hold
 )
 
-// The shield's flags also hold up AWS's own replacements.
+// Bounds on what scaleshim and the cloud's own replacements may cost each other.
 const (
-	// LongestHold of flags are followed by a Break, in which AWS can catch up.
-	LongestHold = 10 * time.Minute
-	Break       = 2 * time.Minute
+	// RaiseWithin is how long a hold has to flag every member and lower the size.
+	RaiseWithin = 2 * time.Minute
+	// HoldEvery is the least time between the starts of two holds, since flags hold up replacements.
+	HoldEvery = 5 * time.Minute
+	// ReplacementWait is the longest that a delete waits for replacements to end.
+	ReplacementWait = 5 * time.Minute
 )
 
 // The autoscaler's own timers, at their defaults.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/group"
-	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
@@ -63,7 +62,7 @@ func timeoutOf(call supply.Call) time.Duration {
 	switch {
 	case call.Kind == supply.GetNodes || call.Kind == supply.DeleteNodes:
 		return 2 * timers.Moment
-	case call.Kind == supply.Read && (call.Purpose == cloud.Grow || call.Purpose == cloud.Check), call.Write.Kind == news.WriteLower:
+	case call.Kind == supply.Read && (call.Purpose == cloud.Grow || call.Purpose == cloud.Check), call.Intent == supply.Lower:
 		return timers.Call
 	}
 	return timers.Write
@@ -81,7 +80,7 @@ func (s *source) call(ctx context.Context, id string, call supply.Call) (result 
 			result.Err = protector.Protect(ctx, call.Group, call.Machines, call.Kind == supply.Flag)
 		}
 	case supply.Resize:
-		result.Err = s.backend.Resize(ctx, call.Group, call.Write.To)
+		result.Err = s.backend.Resize(ctx, call.Group, call.Size)
 	case supply.Delete:
 		result.Removals = s.backend.Delete(ctx, call.Group, call.Removals)
 	case supply.Park:

@@ -136,7 +136,7 @@ func (d *driver) status(now time.Time, client placeholder.Caller, estimator *pri
 
 // findings are those that are logged as they appear. It runs under locked.
 func (d *driver) findings(now time.Time) []cloud.Finding {
-	findings := append(d.core.Findings(now, d.fleet.nodesDenied()), d.offer.Findings(now)...)
+	findings := append(d.core.Findings(d.fleet.nodesDenied()), d.offer.Findings(now)...)
 	findings = append(findings, d.sightFindings()...)
 	if d.noteErr != nil {
 		findings = append(findings, cloud.Finding{

@@ -51,6 +51,14 @@ func Describe(e news.Event) (Category, string) {
 		return CategoryCapacity, "the target fell by " + text.Count(e.Count, "placeholder")
 	case news.LoweringDeferred:
 		return CategoryCapacity, "the cloud's size is not lowered until an autoscaler calls again"
+	case news.DeleteDeferred:
+		return CategoryCapacity, "a delete was answered OK, and waits until the cloud has finished replacing machines"
+	case news.DeleteCalledOff:
+		return CategoryCapacity, "a delete was called off, since the Node has lost the autoscaler's taint"
+	case news.ResizedByOthers:
+		return CategoryCloud, fmt.Sprintf("someone else changed the size from %d to %d", e.Write.From, e.Write.To)
+	case news.MachineWent:
+		return CategoryCloud, "a machine went, and scaleshim had not deleted it"
 	case news.Recorded:
 		return CategoryCloud, e.Reason
 	case news.ReadFailed:

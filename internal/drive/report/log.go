@@ -45,6 +45,10 @@ func logEvent(log *slog.Logger, e news.Event) {
 		log.Info("placeholders released", "count", e.Count, "reason", e.Reason)
 	case news.LoweringDeferred:
 		log.Warn("the cloud's size is not lowered until an autoscaler calls again")
+	case news.DeleteDeferred:
+		log.Info("delete waits for a replacement")
+	case news.DeleteCalledOff:
+		log.Warn("delete called off, since the Node has lost its taint")
 	case news.ReadFailed:
 		log.Warn("cannot read the group; serving its last good state", "error", text.Brief(e.Err))
 	case news.NodesUnread:

@@ -1,0 +1,67 @@
+// Package capacity keeps what the cloud has and should have for one group, and decides each call
+// that changes it. It is the only code that can make the cloud pick a victim.
+//
+// It does no I/O and reads no clock. Its owner feeds it readings with Observe, makes the calls
+// that Next hands out, and reports their results to Done. The words are those of
+// docs/architecture.md, and the faults are those of docs/guarantees.md.
+//
+// # The danger
+//
+// A cloud ends machines of its own choice when they outnumber the size. So a write is safe if it
+// cannot leave the size below the machines, or if the cloud could then pick none that is working.
+// That is hard to know: readings lag, they can omit a machine, and a launch can be on its way.
+//
+// # The parts
+//
+//	roster    which machines there are. A member stays one while listings omit it
+//	belief    what the size is. Our own write outranks readings that may be older
+//	gap       what the members leave of the size, and how much of that anybody wants
+//	doubt     whether there may be a machine that we have never been shown
+//	shield    the flags that keep the cloud from picking our members during a Lower
+//	watch     the minute after a write, in which a repair may be needed
+//
+// Each has its invariant beside it, and Check tests them all.
+//
+// # One Grow
+//
+// The size is 5, and Buy asks for one more machine (grow.go).
+//
+//  1. Next hands out a read, and Observe takes in the 5.
+//  2. Next hands out the write of 6. The belief is now unsure, and no other write follows.
+//  3. Done has the reply. The belief is 6, a reading of 5 is known to be stale, and the gap is one
+//     slot. If the reply is lost, readings settle whether the write has landed.
+//  4. The watch lasts a minute.
+//
+// A Grow only adds, so it is safe unless the 5 was wrong. It cannot be from before our own last
+// write, because of the belief. It can be from before an operator's 12. Azure then refuses the
+// write for its version. On AWS seven machines appear, the size has room for one, and the repair
+// raises it to 12 (repair.go).
+//
+// # One Remove
+//
+// An order in the removal.Book names a member (remove.go).
+//
+//  1. Next hands out a read.
+//  2. If the cloud is replacing machines launch-first, the order is promised, and waits.
+//  3. Next hands out the delete, with the decrement. The order is sent.
+//  4. Done has the reply. The order is accepted, the member has left, and the belief is one less.
+//  5. The watch lasts a minute.
+//
+// The machine and its place go together, so it is safe unless the place has passed to a
+// replacement. That is why it waits. Where it cannot, or the machine is unhealthy or unlisted, the
+// delete keeps the size, which at worst buys a spare.
+//
+// # One Lower
+//
+// The size is 6, five machines run, and Release has written the missing one off (lower.go).
+//
+//  1. Nothing happens while a member is unlisted, or there is doubt. The gap might be a machine.
+//  2. Next hands out a read, and then flags for the five. The note has them first.
+//  3. Once a reading shows all five flagged, Next hands out the write of 5.
+//  4. The shield holds for as long as a launch can cross the write and cost a machine.
+//  5. Once a later reading calls for no repair, Next hands out the call that clears the flags.
+//
+// AWS may have been launching the sixth. It can then pick only that one, even if we die, and the
+// repair keeps it if we live. Azure needs no flags: it launches only during an operation, and
+// refuses the write if one has begun since the read.
+package capacity
