@@ -105,8 +105,10 @@ func (p *replay) vacate(m Machine) {
 	p.filled -= m.Units
 	// A replacement may come all the same, and bring the surplus back.
 	for _, ended := range p.settle() {
-		ended.since = m.Vacated
-		p.cuts = append(p.cuts, ended)
+		if !ended.isOvershoot {
+			ended.since = m.Vacated
+			p.cuts = append(p.cuts, ended)
+		}
 	}
 }
 
@@ -121,7 +123,7 @@ func (p *replay) launch(m Machine) {
 			continue
 		}
 		// A weighted launch may be larger than the gap that it was for.
-		p.shares = append(p.shares, share{units: added, cause: cut.cause, index: cut.index, since: m.Launched, isOvershoot: cut.isOvershoot})
+		p.shares = append(p.shares, share{units: added, cause: cut.cause, index: cut.index, since: m.Launched})
 		cut.units = max(0, cut.units-added)
 		added = 0
 	}

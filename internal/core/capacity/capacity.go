@@ -106,18 +106,14 @@ func (c *Capacity) nextSettle(alarm *clock.Alarm) supply.Call {
 }
 
 // nextInDispute is for while we cannot tell whether a size that we have read is older than our
-// last write, or newer (rule "the floor").
+// last write, or newer (rule "the floor"). Polls settle that within seconds.
 func (c *Capacity) nextInDispute(alarm *clock.Alarm, role Role) supply.Call {
 	// Adding to the higher of the two sizes is safe, whichever is true.
 	if c.purchase.stage == Unsent && !c.belief.mayBeLower {
 		return c.nextGrow(alarm, role)
 	}
 	c.putOffRemovals(alarm.Now, c.dueOrders(alarm.Now))
-	// If we have overwritten that size, a repair cannot wait for the next poll.
-	if !alarm.Due(c.readAt.Add(timers.UrgentRetry)) {
-		return supply.Call{}
-	}
-	return c.turns.Read(alarm, cloud.Grow)
+	return supply.Call{}
 }
 
 // readyToWrite reports whether an urgent write may be decided now. If not, it hands out the read

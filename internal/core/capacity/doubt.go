@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
@@ -12,6 +13,8 @@ import (
 type doubt struct {
 	// until is when any such omission has ended. Only a reading from then on ends the doubt.
 	until time.Time
+	// foundAt is when we began to watch the group, or last began again.
+	foundAt time.Time
 	// deletesDue is how far the size has yet to fall for our own deletes, on a cloud that does that
 	// in its own time. A change that they explain has created no machine.
 	deletesDue int
@@ -46,4 +49,12 @@ func (c *Capacity) mayHaveCreatedMachines(last cloud.Group, byOurDeletes bool) b
 	}
 	// Any write of the size has the cloud fill what is missing of it.
 	return c.unfilled() > 0
+}
+
+// overshootMayHide reports whether a small machine that we have never been shown may be the excess
+// of a weighted group. A decrement could leave the size too small for it. It takes a Node that
+// belongs to no known machine, so it costs nothing on an ordinary day.
+func (c *Capacity) overshootMayHide(o *removal.Order) bool {
+	isNewToUs := c.readAt.Sub(c.doubt.foundAt) < timers.Omission
+	return o.BesideUnplacedNodes && isNewToUs && c.largest() > c.slotUnits()
 }

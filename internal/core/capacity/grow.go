@@ -93,7 +93,7 @@ func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 	size := c.belief.size + c.lastingExcess() + toAdd
 	if c.needsRoomOfWaitingDeletes(size) {
 		if c.belief.isDisputed() {
-			return c.turns.Read(alarm, cloud.Grow)
+			return supply.Call{} // No delete is sent on a size that is in dispute.
 		}
 		return c.remove(now, c.dueOrders(now))
 	}

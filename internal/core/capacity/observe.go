@@ -51,6 +51,7 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 
 	switch {
 	case wasBlind || isRecreated:
+		c.doubt.foundAt = now
 		if c.foundGroupMayHide() {
 			c.doubt.begin(now)
 		}

@@ -129,7 +129,7 @@ func (c *Capacity) planRemovals(victims []*member) (removals []cloud.Removal, de
 	}
 	for _, m := range victims {
 		isAtMinimum := c.belief.size-decrements-m.units() < c.group.CloudMin
-		keepsSize := toKeep > 0 || isAtMinimum || m.mayHaveLostItsPlace()
+		keepsSize := toKeep > 0 || isAtMinimum || m.mayHaveLostItsPlace() || c.overshootMayHide(c.orders.Find(m.key))
 		if keepsSize {
 			toKeep -= m.units()
 		} else {

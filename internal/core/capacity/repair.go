@@ -45,6 +45,9 @@ func (c *Capacity) openWatch(now time.Time) {
 	if !c.watch.isOpen() {
 		// The reading that decided the write may lack a machine that is this young.
 		c.watch.since = c.group.Now.Add(-c.habits.SizeLag - timers.Boot)
+		for _, m := range c.roster.members {
+			m.goneBeforeWatch = m.presumedGone
+		}
 	}
 	c.watch.send(now)
 }
@@ -78,7 +81,7 @@ func (c *Capacity) excessOverOurWrite() int {
 	}
 	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the
 	// next repair. So it gets the benefit of the doubt only once.
-	counts := (*member).mayExist
+	counts := func(m *member) bool { return m.mayExist() && !m.goneBeforeWatch }
 	if c.watch.repaired {
 		counts = (*member).isListed
 	}

@@ -229,6 +229,8 @@ func (r *run) drive(alarm *clock.Alarm, p *process) {
 	}
 	pause := r.Traits().ListEvery
 	switch {
+	case p.Progress().Lagging:
+		pause = 2 * time.Second // The driver polls twice as often, which would only slow the proof.
 	case p.Progress().Watching:
 		pause = r.Traits().PollEvery
 	case !p.wasRead || r.Now.Sub(start) < r.story.window:

@@ -75,6 +75,9 @@ type Progress struct {
 	AwaitsSize bool
 	// Watching says that news of the group could call for a write at any moment.
 	Watching bool
+	// Lagging says that readings have yet to show our write. If it has crossed another, the repair
+	// has only seconds from the first one that does.
+	Lagging bool
 	// Waiting says that a write is waiting for an omission to end. That needs readings too, but few.
 	Waiting bool
 	// Busy says that a stop would leave work undone: a call, a hold, a watch or a promise.
@@ -104,6 +107,7 @@ func (c *Capacity) Progress() Progress {
 		Purchase:   c.purchase.stage,
 		AwaitsSize: c.purchase.stage == Unsent && c.belief.isDisputed() && !c.belief.isUnsure(),
 		Watching:   c.watch.isOpen() || c.belief.isUnsure() || c.shield.phase == raised || deleting,
+		Lagging:    c.belief.isDisputed() || (c.watch.isOpen() && len(c.belief.replaced) > 0 && c.group.Desired != c.belief.written),
 		Waiting:    unmatched || (c.gap.writtenOff > 0 && c.inDoubt()) || c.roster.has((*member).isUnlisted),
 		Busy:       c.turns.IsWriting() || owesClear || (owesWrite && !c.turns.IsDeselected()),
 	}

@@ -88,6 +88,7 @@ func (g *Group) order(env Env, r *request, victim placeholder.Victim) {
 	isRepeat := g.orders.Find(victim.Key) != nil
 	order := g.orders.Place(removal.Order{
 		Machine: supply.Identity{Key: victim.Key}, By: r.by, Reason: victim.Reason, Unregistered: victim.Invented,
+		BesideUnplacedNodes: r.Unplaced,
 	})
 	switch {
 	case isRepeat || victim.Invented || !g.Parks():

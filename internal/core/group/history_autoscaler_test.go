@@ -31,6 +31,8 @@ type autoscaler struct {
 	// request is the one that it waits for.
 	request                         *group.Request
 	loopAt, backedOffUntil, emptyAt time.Time
+	// unplaced says that the shim knew no machine for a Node in the last loop.
+	unplaced bool
 	// isNew says that it has yet to lift the taints of its predecessor.
 	isNew bool
 	// parksAtAsking counts the parks that a machine had behind it when its delete was asked for.
@@ -108,6 +110,7 @@ func (a *autoscaler) loop(p *pod) {
 	}
 	bounds := p.Bounds(now, a.Caller)
 	var mapped []placeholder.Node
+	a.unplaced = false
 	for _, m := range h.Live() {
 		if !m.HasNode(h.Now) {
 			continue
@@ -128,6 +131,8 @@ func (a *autoscaler) loop(p *pod) {
 			if p.Group == nil {
 				return
 			}
+		} else if known, _ := p.Resolve(now, tool, placeholder.Node{ProviderID: m.ID, Kind: placeholder.Invented}); !known {
+			a.unplaced = true
 		}
 	}
 	a.isNew = false
@@ -187,6 +192,7 @@ func (a *autoscaler) ask(p *pod, request group.Request) {
 	h := a.h
 	h.lives++
 	request.ID, request.Caller, request.Deadline = uint64(h.lives), a.Caller, h.Now.Add(pick(h.dice, callTimeout, callTimeout, 5*time.Second))
+	request.Unplaced = a.unplaced
 	a.request, h.asked = &request, h.asked+request.Delta
 	for _, node := range request.Nodes {
 		h.named[node.ProviderID] = true

@@ -115,6 +115,9 @@ func (g *Group) PollPause(now time.Time) (pause time.Duration, wanted bool) {
 	moved, inFlight := g.view.InFlight(now)
 	stuckFor := now.Sub(moved) - briskFor
 	progress := g.capacity.Progress()
+	if progress.Lagging {
+		return min(timers.Moment, traits.PollEvery), true
+	}
 	if progress.Watching || g.lot.Moving() || (inFlight && stuckFor <= 0) {
 		return traits.PollEvery, true
 	}

@@ -26,6 +26,8 @@ type Request struct {
 	// Delta grows the target, or if negative releases placeholders.
 	Delta int
 	Nodes []placeholder.Node
+	// Unplaced says that the cluster has Nodes of this cloud that belong to no known machine.
+	Unplaced bool
 	// Deadline is zero if there is none.
 	Deadline time.Time
 	// FailsInSlots says to report a refusal for lack of resources on placeholders. An error

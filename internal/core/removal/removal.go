@@ -50,6 +50,9 @@ type Order struct {
 	// Unregistered says that the machine goes for having no Node. It is spared if one shows up.
 	Unregistered bool
 
+	// BesideUnplacedNodes says that the cluster has Nodes of this cloud that belong to no known machine.
+	BesideUnplacedNodes bool
+
 	// WaitsUntil is set while it waits for the cloud to finish replacing machines.
 	WaitsUntil time.Time
 	// ShowsBy is when readings show the effect of its last call, at the latest.

@@ -51,6 +51,18 @@ func (u *unplacedNodes) take(key string) (unplacedNode, bool) {
 	return met, ok
 }
 
+// hasAnyOf reports whether one has a provider ID of the named cloud.
+func (u *unplacedNodes) hasAnyOf(cloudName string) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for key := range u.byKey {
+		if strings.HasPrefix(key, cloudName+":") {
+			return true
+		}
+	}
+	return false
+}
+
 func (u *unplacedNodes) prune(now time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -56,7 +56,7 @@ func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
 		ctx, cancel := context.WithTimeout(d.fleet.calls, timers.UrgentRetry)
 		defer cancel()
 		return d.book.Await(ctx, note)
-	case call.Write.Kind == news.WriteLower:
+	case call.Intent == supply.Lower:
 		return d.book.Allows(note)
 	}
 	return nil

@@ -49,7 +49,7 @@ func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.
 		if err := c.fleet.checkOwner(d, nodes); err != nil {
 			return err
 		}
-		return d.ask(ctx, group.Request{Caller: c.caller(), Nodes: nodes})
+		return d.ask(ctx, group.Request{Caller: c.caller(), Nodes: nodes, Unplaced: c.fleet.unplaced.hasAnyOf(c.fleet.traits.Name)})
 	})
 }
 

@@ -24,7 +24,7 @@ func saved() supply.Note {
 		Size: 3, Replaced: []supply.Replaced{{Size: 4, Version: "7", Until: at(10)}},
 		Flags: []string{"aws:///us-east-1a/i-1"}, HoldUntil: at(60), ClearLandsUntil: at(120),
 		Unsure:   supply.Unsure{Until: at(70), Size: 2, Stepwise: true},
-		Repair:   supply.Repair{Lowered: 1, Decremented: 2, Until: at(60), Effect: at(1), HadGap: true},
+		Watch:    supply.Watch{Until: at(60)},
 		Removing: []supply.Identity{{Key: "aws:///us-east-1a/i-2", UID: "i-2", Launched: at(0)}}, Parking: []supply.Identity{{Key: "vm-3"}},
 	}
 }
