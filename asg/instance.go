@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/scaleshim/scaleshim/asg/internal/shape"
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
@@ -39,6 +40,8 @@ func machines(instances []types.Instance, weights weights) (members []cloud.Mach
 			Unhealthy:   strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
 			Protected:   aws.ToBool(instance.ProtectedFromScaleIn),
 			RefusesFlag: state == cloud.Running && instance.LifecycleState != types.LifecycleStateInService,
+
+			LaunchedFrom: shape.LaunchedFrom(instance),
 		})
 	}
 	return members, others

@@ -3,11 +3,13 @@ package asg_test
 import (
 	"bytes"
 	"compress/gzip"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/awssim"
 )
 
@@ -154,4 +156,27 @@ func TestAGroupThatHasHadNoNodeIsReadFromItsLaunchSettings(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAMachineOfAnotherTemplateVersionIsToldApart(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		id := w.AddTemplateVersion("own", linux("m5.large"))
+		w.AddTemplateVersion("own", withUserData(linux("m5.large"), nodeConfig))
+		w.AddGroupWith(sim.GroupSpec{Name: pool, Max: 5, Running: 1}, func(s *awssim.Settings) { s.Template = awssim.TemplateRef{ID: id, Version: "1"} })
+		lookUp := func() (cloud.Group, cloud.Shape) {
+			group := w.read(cloud.Check)
+			shape, err := w.backend.Shape(t.Context(), group)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return group, shape
+		}
+		group, first := lookUp()
+		w.Configure(pool, func(s *awssim.Settings) { s.Template.Version = "$Latest" })
+		_, latest := lookUp()
+		from := group.Machines[0].LaunchedFrom
+		if !slices.Contains(first.LaunchesFrom, from) || slices.Contains(latest.LaunchesFrom, from) || first.Launch == latest.Launch {
+			t.Errorf("the machine is from %q, and the versions are %q and %q", from, first.LaunchesFrom, latest.LaunchesFrom)
+		}
+	})
 }

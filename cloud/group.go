@@ -118,6 +118,8 @@ type Machine struct {
 	// FilledGap says that the cloud's record shows it to fill a place that was empty. It is false
 	// for a launch ahead of the machine that it replaces, and if there is no record.
 	FilledGap bool
+	// LaunchedFrom names its launch settings, as Shape.LaunchesFrom does. It may be empty.
+	LaunchedFrom string
 	// Units is how much of the desired size it fills. Zero means one.
 	Units int
 	// Failure is set if the cloud marks this very machine as failed.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/vmss/internal/armapi"
+	"github.com/scaleshim/scaleshim/vmss/internal/shape"
 )
 
 // providerID spells a VM's ID as cloud-provider-azure does on its Node: the
@@ -98,4 +99,19 @@ func stateOf(vm armapi.VM, hasRun bool) cloud.State {
 		return cloud.Stopped
 	}
 	return cloud.Running
+}
+
+// markOutdated keeps a template from learning from the VMs of an older image or size.
+func markOutdated(machines []cloud.Machine, vms []armapi.VM, set *armapi.ScaleSet) {
+	older := map[string]bool{}
+	for _, vm := range vms {
+		if outdated(vm, set) {
+			older[providerID(vm.ID)] = true
+		}
+	}
+	for i := range machines {
+		if older[machines[i].ProviderID] {
+			machines[i].LaunchedFrom = shape.OlderModel
+		}
+	}
 }

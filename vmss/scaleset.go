@@ -88,6 +88,7 @@ func (set *scaleSet) listing(next snapshot, vms []armapi.VM) snapshot {
 	last := set.snapshot()
 	vms, next.standby = withoutStandby(vms)
 	next.machines, next.listed = machinesOf(vms, last.machines, parking), time.Now()
+	markOutdated(next.machines, vms, next.resource)
 	dateArrivals(next.machines, last, next.resource.Date)
 	next.unexpected = unknownStates(next.resource, vms)
 	next.moving = slices.ContainsFunc(vms, func(vm armapi.VM) bool { return !vm.Properties.ProvisioningState.Terminal() }) ||

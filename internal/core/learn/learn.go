@@ -21,10 +21,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
-
-// newborn is the age up to which a Node that is seen for the first time is taken as untouched.
-const newborn = time.Minute
 
 // Node is one of a group's Nodes at one moment.
 type Node struct {
@@ -145,7 +143,7 @@ func (l *Learner) track(nodes []Node) []*sighting {
 
 // wasSeenAsBorn reports whether the Node's first state can be taken as untouched.
 func (l *Learner) wasSeenAsBorn(node Node) bool {
-	if node.FirstSeen.Sub(node.Created) > newborn {
+	if node.FirstSeen.Sub(node.Created) > timers.Newborn {
 		return false
 	}
 	// An earlier process may have seen it younger.

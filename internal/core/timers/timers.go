@@ -96,6 +96,8 @@ const (
 	LookUpEvery = 8 * time.Minute
 	// StandIn is how long a group goes without a template or a price before less will do.
 	StandIn = 15 * time.Second
+	// Newborn is the age up to which a Node that is seen for the first time is taken as untouched.
+	Newborn = time.Minute
 	// Shown keeps a failure or a surprise in the status long enough for someone to look.
 	Shown = 24 * time.Hour
 )

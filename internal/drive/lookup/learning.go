@@ -86,7 +86,7 @@ func nodesOf(group cloud.Group, view *mirror.Mirror) []learn.Node {
 			continue
 		}
 		node := learn.Node{
-			Name: life.Latest.Name, Created: life.Latest.Created,
+			Name: life.Latest.Name, Created: life.Latest.Created, LaunchedFrom: machine.LaunchedFrom,
 			State: life.Latest, First: life.First, FirstSeen: life.FirstSeen,
 		}
 		if life.FirstReady != nil {
