@@ -200,11 +200,3 @@ func (v *View) judgeStartup(now time.Time, caller Caller, m *machine) {
 		v.owe(now, s.failure)
 	}
 }
-
-// NodeOf returns a machine's Node, as a caller last named it.
-func (v *View) NodeOf(key string) (node Node, named bool) {
-	if m := v.machines[key]; m != nil {
-		node = m.named
-	}
-	return node, node.Name != ""
-}

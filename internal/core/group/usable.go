@@ -23,9 +23,6 @@ func (g *Group) HoldsBack(caller placeholder.Caller, node placeholder.Node) bool
 	return g.view.HoldsBack(caller, node)
 }
 
-// NodeOf returns a machine's Node, as a caller last named it.
-func (g *Group) NodeOf(key string) (node placeholder.Node, named bool) { return g.view.NodeOf(key) }
-
 // NoteBackedOff records that the autoscaler's own status shows a backoff of the group.
 func (g *Group) NoteBackedOff() { g.view.NoteBackedOff() }
 

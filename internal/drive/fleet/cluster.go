@@ -114,7 +114,7 @@ func (f *Fleet) clusterFindings() []cloud.Finding {
 	return findings
 }
 
-// clusterLoop runs the watch. It keeps the cluster's health, which is too costly to work out at each step, and logs the findings.
+// clusterLoop runs the watch, and does each second what follows from the view and has no call to prompt it.
 func (f *Fleet) clusterLoop(ctx context.Context) {
 	if f.cluster.mirror == nil {
 		return
@@ -122,9 +122,11 @@ func (f *Fleet) clusterLoop(ctx context.Context) {
 	// The watch outlasts ctx, as the writes do that a stop finishes.
 	f.spawn(func() { f.options.Cluster.Watch(f.calls, f.cluster.mirror) })
 	var logged []cloud.Finding
+	var waiting waitingDeletes
 	for wait.Sleep(ctx, timers.Moment) == nil {
 		now := time.Now()
 		f.cluster.health.Store(f.judgeHealth(now))
+		waiting = f.spareUntainted(waiting)
 		f.learnTemplates(now)
 		findings := f.clusterFindings()
 		for _, finding := range findings {

@@ -19,6 +19,7 @@ import (
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
 	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // handFed is a cluster whose mirror the test writes itself.
@@ -148,4 +149,35 @@ func TestAnOptionsReplyKeepsFieldsThatAreNewerThanWeAre(t *testing.T) {
 			t.Errorf("the reply is %v", reply)
 		}
 	})
+}
+
+func TestAWaitingDeleteIsCalledOffIfItsNodeLosesTheTaint(t *testing.T) {
+	for _, lifted := range []bool{false, true} {
+		on(t, "aws", func(t *testing.T, h *harness) {
+			m, node := h.startWatching(), h.node("a", 1)
+			seen := mirror.Node{Name: node.GetName(), ProviderID: node.GetProviderID()}
+			m.SetNode(&seen)
+			loopFor := func(d time.Duration) {
+				for range d / (10 * time.Second) {
+					h.loop()
+					time.Sleep(10 * time.Second)
+				}
+			}
+			h.cloud.(*rig.AWS).Replace(h.node("a", 0).GetProviderID(), 2*time.Minute)
+			loopFor(20 * time.Second)
+			h.check(h.delete("a", node))
+			time.Sleep(500 * time.Millisecond) // The view is late.
+			tainted := seen
+			tainted.Taints = []corev1.Taint{{Key: mirror.DeletionTaint}}
+			m.SetNode(&tainted)
+			loopFor(20 * time.Second)
+			if lifted {
+				m.SetNode(&seen)
+			}
+			loopFor(6 * time.Minute)
+			if lives := h.cloud.State("a").Machines[1].End == sim.Alive; lives != lifted {
+				t.Errorf("the taint is lifted: %t, and the machine lives: %t", lifted, lives)
+			}
+		})
+	}
 }
