@@ -107,6 +107,8 @@ func (v *View) LookAtNodes(now time.Time, caller Caller, sight Sight) {
 // look finds out whether the machine's Node has become usable.
 func (v *View) look(now time.Time, caller Caller, m *machine, sight Sight) {
 	s := m.startup
+	isFirstLook := !s.looked
+	s.looked = true
 	if sight == nil {
 		if s.failure == nil {
 			v.markUsable(now, m)
@@ -116,8 +118,7 @@ func (v *View) look(now time.Time, caller Caller, m *machine, sight Sight) {
 	}
 	look, found := sight.Look(m.named)
 	// The view may be a moment behind the caller's, but not a whole loop.
-	unknowable := !found && !s.found && s.looked
-	s.looked = true
+	unknowable := !found && !s.found && !isFirstLook
 	s.found = s.found || found
 	s.lacks = v.lackedDevices(m, sight)
 	switch {

@@ -234,3 +234,12 @@ func TestWhenTheViewIsLostNoNodeIsHeldBackOrFails(t *testing.T) {
 	s.loop(100)
 	s.wantNews(news.Registered)
 }
+
+func TestWithoutAViewANodeIsDeliveredOnceHoweverOftenItIsNamed(t *testing.T) {
+	s := newStage(t)
+	s.sight = nil
+	node := s.buy()
+	s.wantHeld(node, false)
+	s.wantHeld(node, false)
+	s.wantNews(news.Registered)
+}
