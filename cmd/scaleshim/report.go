@@ -25,20 +25,10 @@ cloud's failures, and how long the size then stayed above the machines.`,
   kubectl -n kube-system exec deploy/cluster-autoscaler -c scaleshim -- scaleshim report -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return show(cmd, false, func(ctx context.Context) (string, error) {
-				var reply *debug.ReportResponse
-				err := client.call(ctx, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
-					reply, err = debug.NewRecordsClient(conn).Report(ctx, &debug.ReportRequest{})
-					return err
-				})
-				switch {
-				case err != nil:
-					return "", err
-				case output == "json":
-					return statusview.JSON(reply, false)
-				}
-				return statusview.Report(reply), nil
-			})
+			ask := func(ctx context.Context, conn *grpc.ClientConn) (*debug.ReportResponse, error) {
+				return debug.NewRecordsClient(conn).Report(ctx, &debug.ReportRequest{})
+			}
+			return showReply(cmd, &client, output, ask, statusview.Report)
 		},
 	}
 	addChoice(cmd, &output, "output", "o", "the form of the output", "table", "json")

@@ -33,20 +33,10 @@ pod in "default", or else the only waiting pod of that name.`,
 			if err != nil {
 				return err
 			}
-			return show(cmd, false, func(ctx context.Context) (string, error) {
-				var reply *debug.WhyResponse
-				err := client.call(ctx, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
-					reply, err = debug.NewDebugClient(conn).Why(ctx, request)
-					return err
-				})
-				switch {
-				case err != nil:
-					return "", err
-				case output == "json":
-					return statusview.JSON(reply, false)
-				}
-				return statusview.Why(reply), nil
-			})
+			ask := func(ctx context.Context, conn *grpc.ClientConn) (*debug.WhyResponse, error) {
+				return debug.NewDebugClient(conn).Why(ctx, request)
+			}
+			return showReply(cmd, &client, output, ask, statusview.Why)
 		},
 	}
 	addChoice(cmd, &output, "output", "o", "the form of the output", "table", "json")
