@@ -72,9 +72,9 @@ func (r *run) awaitNode(name string) {
 	r.await(name+" joins", func() bool { return slices.Contains(r.World.NodeNames(), name) })
 }
 
-func (r *run) group(id string) *debug.Group {
+func (r *run) first() *debug.Group {
 	groups := r.World.Status().GetGroups()
-	return groups[slices.IndexFunc(groups, func(g *debug.Group) bool { return g.GetId() == id })]
+	return groups[slices.IndexFunc(groups, func(g *debug.Group) bool { return g.GetId() == First })]
 }
 
 func (r *run) wantDelivered(id string, want int32) {
@@ -89,7 +89,7 @@ func (r *run) wantDelivered(id string, want int32) {
 // wantUnusable asserts that the status of First gives the reason.
 func (r *run) wantUnusable(reason string) {
 	r.t.Helper()
-	first := r.group(First)
+	first := r.first()
 	failure := first.GetLastFailure()
 	if first.GetCannotGrow() != "backed-off" || failure.GetCode() != cloud.NodeNotUsable || !strings.Contains(failure.GetMessage(), reason) {
 		r.t.Errorf("the status is %v, want a backoff since a Node %s", first, reason)
@@ -125,7 +125,7 @@ func (s lateGPU) play(r *run) {
 		r.start()
 	}
 	r.awaitLoops(pluginDelay)
-	if first := r.group(First); first.GetBooting() != 1 {
+	if first := r.first(); first.GetBooting() != 1 {
 		r.t.Errorf("the status is %v, want a machine that is still booting", first)
 	}
 	r.wantDelivered(First, 0)
@@ -166,7 +166,7 @@ func usedWithoutGPUs(r *run) {
 	r.watchUntil(written.Add(r.m))
 	r.wantNoBackoff()
 	r.wantMachines(1)
-	if first := r.group(First); first.GetLastFailure() != nil || first.GetRunning() != 1 {
+	if first := r.first(); first.GetLastFailure() != nil || first.GetRunning() != 1 {
 		r.t.Errorf("the status is %v, want one machine running and no failure", first)
 	}
 }
@@ -178,9 +178,9 @@ func nodesStayNotReady(r *run) {
 	r.await("the autoscaler backs off", func() bool { return len(r.events(camodel.BackedOff, First)) > 0 })
 	r.awaitLoops(2)
 	r.wantUnusable("is NotReady")
-	r.await("the shim has read the autoscaler's own status", func() bool { return r.group(First).GetAutoscalerBackoffCode() == "timeout" })
+	r.await("the shim has read the autoscaler's own status", func() bool { return r.first().GetAutoscalerBackoffCode() == "timeout" })
 	r.awaitLoops(2)
-	if r.group(First).GetOwesBackoff() {
+	if r.first().GetOwesBackoff() {
 		r.t.Error("a backoff is still owed, although the autoscaler has taken one")
 	}
 	r.awaitMetric(`scaleshim_pending_pods{outlook="blocked"} 2`)
