@@ -7,18 +7,20 @@ FUZZTIME ?= 30s
 # Clients of the RPCs that this commit served must keep working.
 RELEASED ?= ef1a87a
 
-.PHONY: build dist test race lint generate manual verify compatible e2e soak fuzz bench
+.PHONY: build dist test race lint generate manual manifests verify compatible e2e soak fuzz bench
 
 # docs/performance.md has the reason for the tag. -buildvcs overrides GOFLAGS, so
 # that scaleshim version names the commit.
 build:
 	CGO_ENABLED=0 go build -tags grpcnotrace -buildvcs=auto -trimpath -o bin/scaleshim ./cmd/scaleshim
 
-# It needs goreleaser, syft, buildah and jq. With no flags, it signs and publishes the tag.
+# It needs goreleaser, syft, buildah, jq and helm. With no flags, it signs and publishes the tag.
 GORELEASER_FLAGS ?= --snapshot --skip=sign
 dist:
 	goreleaser release --clean --timeout 2h $(GORELEASER_FLAGS)
 	.ci/image
+	version=$$(jq -r .version dist/metadata.json) && \
+		helm package deploy/chart --destination dist/chart --version "$$version" --app-version "v$$version"
 
 test:
 	go test ./...
@@ -39,6 +41,11 @@ generate:
 manual:
 	UPDATE_MANUAL=1 go test -count=1 -run '^(TestTheManualHas|TestMetrics$$)' ./cmd/scaleshim ./e2e/deploy
 
+# Rewrites the plain manifests in deploy/ from the chart, and the chart's copies of the alerts and the dashboard.
+# It needs helm. The same tests fail if those have drifted.
+manifests:
+	E2E_REQUIRE=1 UPDATE_MANIFESTS=1 go test -count=1 -run '^TestGenerated' ./e2e/deploy
+
 # Fails if the generated code or go.mod has drifted from its source.
 verify: compatible
 	go mod tidy -diff
@@ -53,7 +60,7 @@ compatible:
 
 # This needs CA_BIN and a control plane: see docs/compatibility.md.
 e2e:
-	go test -count=1 -timeout 60m -v ./e2e/
+	go test -count=1 -p 1 -timeout 90m -v ./e2e/ ./e2e/deploy
 
 soak:
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/core/group -histories=$(SOAK) -seed=$(SEED)

@@ -1,126 +1,146 @@
-# Cluster Autoscaler with scaleshim, for AWS Auto Scaling groups.
+# Cluster Autoscaler with scaleshim, for AWS Auto Scaling groups. With EKS Pod Identity, drop the role's annotation.
 # Fill in each YOUR_ value, and apply it with common.yaml: see docs/deployment.md.
-# To convert an autoscaler that you already run, use scaleshim inject instead.
+# To convert an autoscaler that you already run, use the chart or scaleshim inject instead.
+# make manifests generates this file from deploy/chart.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: cluster-autoscaler
-  namespace: kube-system
+  name: "cluster-autoscaler"
+  namespace: "kube-system"
   annotations:
-    # IRSA. With EKS Pod Identity, drop the annotation.
     eks.amazonaws.com/role-arn: YOUR_ROLE_ARN
+automountServiceAccountToken: true
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: cluster-autoscaler
-  namespace: kube-system
+  name: "cluster-autoscaler"
+  namespace: "kube-system"
 spec:
   replicas: 1
+  revisionHistoryLimit: 10
   selector:
-    matchLabels: {app: cluster-autoscaler}
+    matchLabels:
+      app: cluster-autoscaler
   template:
     metadata:
       labels:
         app: cluster-autoscaler
         app.kubernetes.io/name: cluster-autoscaler
       annotations:
-        # Only scaleshim calls the cloud.
         eks.amazonaws.com/skip-containers: cluster-autoscaler
     spec:
-      serviceAccountName: cluster-autoscaler
+      dnsPolicy: ClusterFirst
+      nodeSelector:
+        kubernetes.io/os: linux
       priorityClassName: system-cluster-critical
-      nodeSelector: {kubernetes.io/os: linux}
-      # Once the autoscaler has exited, scaleshim may need 10 s for open calls, and
-      # 130 s to finish its writes.
-      terminationGracePeriodSeconds: 150
       securityContext:
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: cluster-autoscaler
       initContainers:
-        - name: scaleshim
-          # A native sidecar: it starts before the autoscaler and stops after it.
-          restartPolicy: Always
-          image: YOUR_IMAGE
-          args:
-            - serve
-            - --cloud-provider=aws
-            - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/YOUR_CLUSTER
-            - --address=unix:///var/run/scaleshim/grpc.sock
-            # For scaleshim status, and grpcurl through a port-forward.
-            - --extra-address=127.0.0.1:8086
-            - --metrics-address=:8087
-            # Tells pending pods why capacity failed.
-            - --pod-events
-          env:
-            # Has Go collect garbage before the memory limit is reached. Raise both together.
-            - {name: GOMEMLIMIT, value: 200MiB}
-            - {name: AWS_REGION, value: YOUR_REGION}
-          volumeMounts:
-            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
-          ports:
-            - {name: shim-metrics, containerPort: 8087}
-          # Holds the autoscaler back until the cloud has been read, which can take
-          # minutes for a large fleet.
-          startupProbe:
-            httpGet: {path: /readyz, port: shim-metrics}
-            periodSeconds: 2
-            failureThreshold: 150
-          readinessProbe:
-            httpGet: {path: /readyz, port: shim-metrics}
-            timeoutSeconds: 5
-          livenessProbe:
-            httpGet: {path: /healthz, port: shim-metrics}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          resources:
-            requests: {cpu: 50m, memory: 80Mi}
-            limits: {memory: 256Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+      - name: scaleshim
+        # A native sidecar: it starts before the autoscaler and stops after it.
+        restartPolicy: Always
+        image: YOUR_IMAGE
+        args:
+        - serve
+        - --cloud-provider=aws
+        - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/YOUR_CLUSTER
+        - --address=unix:///var/run/scaleshim/grpc.sock
+        - --extra-address=127.0.0.1:8086
+        - --metrics-address=:8087
+        - --pod-events
+        - --state-configmap=cluster-autoscaler-scaleshim
+        env:
+        - name: GOMEMLIMIT
+          value: 200MiB
+        - name: AWS_REGION
+          value: YOUR_REGION
+        resources:
+          limits:
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 80Mi
+        volumeMounts:
+        - mountPath: /var/run/scaleshim
+          name: scaleshim-socket
+        ports:
+        - {name: shim-metrics, containerPort: 8087}
+        # Holds the autoscaler back until the cloud has been read, which can take minutes for a large fleet.
+        startupProbe:
+          httpGet: {path: /readyz, port: shim-metrics}
+          periodSeconds: 2
+          failureThreshold: 150
+        readinessProbe:
+          httpGet: {path: /readyz, port: shim-metrics}
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet: {path: /healthz, port: shim-metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
       containers:
-        - name: cluster-autoscaler
-          # Use the release that matches the cluster's minor version.
-          image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
-          command:
-            - /cluster-autoscaler
-            - --cloud-provider=externalgrpc
-            - --cloud-config=/etc/externalgrpc/client.yaml
-            - --namespace=kube-system
-            - --balance-similar-node-groups
-            # These differ between groups that should be balanced.
-            - --balancing-ignore-label=alpha.eksctl.io/instance-id
-            - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
-            - --balancing-ignore-label=eks.amazonaws.com/nodegroup
-            - --balancing-ignore-label=eks.amazonaws.com/nodegroup-image
-            - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateId
-            - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateVersion
-            - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
-            - --balancing-ignore-label=lifecycle
-            - --balancing-ignore-label=nodegroup-name
-            - --balancing-ignore-label=topology.ebs.csi.aws.com/zone
-            - --balancing-ignore-label=topology.k8s.aws/zone-id
-          ports:
-            - {name: metrics, containerPort: 8085}
-          livenessProbe:
-            httpGet: {path: /health-check, port: metrics}
-            timeoutSeconds: 5
-          # It caches every pod and node, so its memory grows with the cluster.
-          resources:
-            requests: {cpu: 100m, memory: 512Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
-            - {name: scaleshim-socket, mountPath: /var/run/scaleshim}
+      - name: cluster-autoscaler
+        image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
+        command:
+        - ./cluster-autoscaler
+        - --cloud-provider=externalgrpc
+        - --namespace=kube-system
+        - --balance-similar-node-groups
+        - --cloud-config=/etc/externalgrpc/client.yaml
+        - --balancing-ignore-label=alpha.eksctl.io/instance-id
+        - --balancing-ignore-label=alpha.eksctl.io/nodegroup-name
+        - --balancing-ignore-label=eks.amazonaws.com/nodegroup
+        - --balancing-ignore-label=eks.amazonaws.com/nodegroup-image
+        - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateId
+        - --balancing-ignore-label=eks.amazonaws.com/sourceLaunchTemplateVersion
+        - --balancing-ignore-label=k8s.amazonaws.com/eniConfig
+        - --balancing-ignore-label=lifecycle
+        - --balancing-ignore-label=nodegroup-name
+        - --balancing-ignore-label=topology.ebs.csi.aws.com/zone
+        - --balancing-ignore-label=topology.k8s.aws/zone-id
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: SERVICE_ACCOUNT
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.serviceAccountName
+        - name: AWS_REGION
+          value: YOUR_REGION
+        imagePullPolicy: IfNotPresent
+        resources:
+          requests:
+            cpu: 100m
+            memory: 512Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /etc/externalgrpc
+          name: externalgrpc
+          readOnly: true
+        - mountPath: /var/run/scaleshim
+          name: scaleshim-socket
+        ports: [{containerPort: 8085}]
+        livenessProbe:
+          httpGet: {path: /health-check, port: 8085}
       volumes:
-        - name: externalgrpc
-          configMap: {name: cluster-autoscaler-externalgrpc}
-        - name: scaleshim-socket
-          emptyDir: {}
+      - configMap:
+          name: cluster-autoscaler-externalgrpc
+        name: externalgrpc
+      - emptyDir: {}
+        name: scaleshim-socket

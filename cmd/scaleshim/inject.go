@@ -17,14 +17,12 @@ func newInject() *cobra.Command {
 	options := inject.Options{Serve: inject.Serve{Flags: newServe().Flags(), Check: checkServeFlags}}
 	cmd := &cobra.Command{
 		Use:   "inject --image=IMAGE [-- SERVE FLAGS]",
-		Short: "Add scaleshim to Cluster Autoscaler's manifests or Helm values",
-		Long: `Read Kubernetes manifests or Helm values on standard input, move the autoscaler's
-AWS or Azure provider to a scaleshim sidecar, and print them. What follows -- goes
-to the sidecar. It calls neither Kubernetes nor the cloud, and on an error it
-prints no manifest.`,
-		Example: `  scaleshim inject --values --image=registry.example/scaleshim:v1 < values.yaml > with-scaleshim.yaml
-
-  scaleshim inject --image=registry.example/scaleshim:v1 -- --log-format=json < autoscaler.yaml
+		Short: "Add scaleshim to Cluster Autoscaler's manifests",
+		Long: `Read Kubernetes manifests on standard input, move the autoscaler's AWS or Azure
+provider to a scaleshim sidecar, and print them. What follows -- goes to the
+sidecar. It calls neither Kubernetes nor the cloud, and on an error it prints no
+manifest. For Helm values, use the chart in deploy/chart instead.`,
+		Example: `  scaleshim inject --image=registry.example/scaleshim:v1 -- --log-format=json < autoscaler.yaml
 
   kubectl -n kube-system get deploy cluster-autoscaler -o yaml |
     scaleshim inject --image=registry.example/scaleshim:v1 --read-only | kubectl apply -f -`,
@@ -56,7 +54,6 @@ prints no manifest.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.Image, "image", "", "scaleshim's `IMAGE` (required)")
-	flags.BoolVar(&options.Values, "values", false, "standard input is a values file of the autoscaler's official Helm chart")
 	flags.BoolVar(&options.ReadOnly, "read-only", false, "leave the autoscaler as it is, and add a scaleshim that only watches")
 	flags.StringVar(&options.Region, "region", "", "the AWS `REGION`, if the manifests do not set AWS_REGION")
 	flags.BoolVar(&options.Parking, "parking", false, "for Azure sets that park: let scaleshim delete Nodes that have the autoscaler's taint")

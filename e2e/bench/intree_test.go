@@ -3,10 +3,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,29 +28,9 @@ func newRealFleet(b *testing.B) (*fleet, *cluster.Cluster) {
 	return &fleet{b: b, binary: cluster.BuildShim(b), cloud: rig.NewAWS(), args: []string{"--kubeconfig=" + c.Kubeconfig}}, c
 }
 
-// inTree aims the autoscaler's own provider at the simulator. That provider ignores
-// AWS_ENDPOINT_URL, so it runs only where no other host can be reached.
+// inTree aims the autoscaler's own provider at the simulator.
 func (f *fleet) inTree(args ...string) cluster.Autoscaler {
-	interfaces, err := net.Interfaces()
-	check(f.b, err)
-	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {
-		f.b.Skip("the in-tree provider needs a network namespace that has only loopback")
-	}
-	var url, config string
-	for _, variable := range f.endpoint.Env {
-		if value, found := strings.CutPrefix(variable, "AWS_ENDPOINT_URL="); found {
-			url = value
-		}
-	}
-	for _, service := range []string{"autoscaling", "ec2", "eks"} {
-		config += fmt.Sprintf("[ServiceOverride %q]\nService=%[1]s\nRegion=%[2]s\nSigningRegion=%[2]s\nURL=%[3]s\n", service, awssim.Region, url)
-	}
-	path := filepath.Join(f.b.TempDir(), "cloud.ini")
-	check(f.b, os.WriteFile(path, []byte(config), 0o600))
-	return cluster.Autoscaler{
-		Env:  f.endpoint.Env,
-		Args: slices.Concat(f.endpoint.Args, []string{"--cloud-config=" + path, "--aws-use-static-instance-list"}, args),
-	}
+	return cluster.Autoscaler{Env: f.endpoint.Env, Args: slices.Concat(f.endpoint.Args, cluster.InTreeArgs(f.b, f.endpoint.Env), args)}
 }
 
 // BenchmarkLoopAgainstInTree reports the autoscaler's own time for a loop.

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
@@ -24,10 +25,7 @@ var oneEmptyGroup = []sim.GroupSpec{{Name: workers, Max: 5}}
 
 func TestAutoscalerScalesUnderTheManifests(t *testing.T) { scaleOnEachCloud(t, plainInstall) }
 
-func TestAutoscalerScalesUnderTheChart(t *testing.T) {
-	requireChart(t)
-	scaleOnEachCloud(t, chartInstall)
-}
+func TestAutoscalerScalesUnderTheChart(t *testing.T) { scaleOnEachCloud(t, chartInstall) }
 
 func scaleOnEachCloud(t *testing.T, render func(*testing.T, string) install) {
 	cluster.RequireAutoscaler(t)
@@ -37,7 +35,10 @@ func scaleOnEachCloud(t *testing.T, render func(*testing.T, string) install) {
 			in := render(t, cloud)
 			server.Reset(t)
 			server.apply(t, in.documents)
-			scaleUpAndDown(t, server, in, in.startSidecar(t, binary, oneEmptyGroup))
+			shim := in.startSidecar(t, binary, oneEmptyGroup, "--kubeconfig="+in.accountKubeconfig(t, server))
+			scaleUpAndDown(t, server, in, shim)
+			shim.checkNothingIsDenied(t, binary)
+			server.kubectl(t, "", "--namespace="+namespace, "delete", "configmap", flagValue(t, in.sidecar.Args, "state-configmap"))
 		})
 	}
 }
@@ -49,7 +50,7 @@ func scaleUpAndDown(t *testing.T, server apiServer, in install, shim sidecar) {
 	autoscaler := server.StartAutoscaler(t, cluster.Autoscaler{
 		Address:      shim.Address,
 		ClientConfig: "grpc_timeout: " + in.client(t).Timeout + "\n",
-		Kubeconfig:   server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName),
+		Kubeconfig:   in.accountKubeconfig(t, server),
 		Args: append(in.autoscalerArgs(),
 			"--expander=priority", "--scale-down-unneeded-time=2s", "--scale-down-delay-after-add=2s", "--node-delete-delay-after-taint=1s"),
 	})
@@ -108,6 +109,21 @@ func refuseForbidden(t *testing.T, autoscaler *cluster.Process) {
 		if strings.Contains(line, "is forbidden") {
 			t.Fatalf("the shipped RBAC is not enough: %s", line)
 		}
+	}
+}
+
+func (in install) accountKubeconfig(t *testing.T, server apiServer) string {
+	t.Helper()
+	return server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName)
+}
+
+// checkNothingIsDenied wants no finding about the view, the events or the state.
+func (s sidecar) checkNothingIsDenied(t *testing.T, binary string) {
+	t.Helper()
+	var status struct{ Findings []struct{ Problem string } }
+	check(t, json.Unmarshal([]byte(run(t, "", binary, "status", "--output=json", "--address="+s.Address)), &status))
+	if len(status.Findings) > 0 || strings.Contains(s.Log(), "forbidden") {
+		t.Errorf("the shipped RBAC may not be enough: %v\n%s", status.Findings, s.Log())
 	}
 }
 

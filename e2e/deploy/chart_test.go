@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,218 +8,153 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
-	"github.com/scaleshim/scaleshim/sim/armsim"
-	"github.com/scaleshim/scaleshim/sim/awssim"
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
-const (
-	release = "cluster-autoscaler"
-	// ownValues are a user's choices, none of which may be lost.
-	ownValues = `
-autoDiscovery: {clusterName: ` + clusterName + `}
-extraArgs: {balance-similar-node-groups: false}
-resources: {requests: {cpu: 1, memory: 300Mi}, limits: {memory: 300Mi}}
-securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-containerSecurityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-`
-	azureValues = `
-cloudProvider: azure
-azureSubscriptionID: ` + armsim.SubscriptionID + `
-azureResourceGroup: ` + armsim.ResourceGroup + "\n"
-)
+const monitored = "scaleshim: {podMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}"
 
-// chartValues has each way in which the chart gives credentials. A cloud's name
-// stands for the way that the simulators can check.
-var chartValues = map[string]string{
-	"aws":                     "awsRegion: " + awssim.Region,
-	"aws keys":                "awsRegion: eu-west-1\nawsAccessKeyID: id\nawsSecretAccessKey: secret",
-	"azure":                   azureValues + "azureTenantID: " + armsim.TenantID + "\nazureClientID: " + armsim.ClientID + "\nazureClientSecret: " + armsim.ClientSecret,
-	"azure managed identity":  azureValues + "azureUseManagedIdentityExtension: true\nazureUserAssignedIdentityID: id",
-	"azure workload identity": azureValues + "azureUseWorkloadIdentityExtension: true",
+func TestTheChartPassesHelmLint(t *testing.T) {
+	for _, cloud := range rig.Clouds {
+		args := helmArgs(t, "lint --strict", ourChart(t), ownValues, cloudValues[cloud], live, monitored)
+		run(t, "", "helm", slices.DeleteFunc(args, func(arg string) bool { return arg == release })...)
+	}
 }
 
-func requireChart(t *testing.T) string {
-	t.Helper()
-	cluster.RequirePrograms(t, "helm")
-	return cluster.RequireVariable(t, "CA_CHART", "the absolute path of the official cluster-autoscaler chart")
+func TestTheAPIServerAcceptsTheChart(t *testing.T) {
+	chart, server := ourChart(t), startAPIServer(t)
+	server.kubectl(t, "", "label", "namespace", namespace, "pod-security.kubernetes.io/warn-")
+	// These need the definitions of their operators.
+	const withoutOperators = "{serviceMonitor: {enabled: false}, prometheusRule: {enabled: false}, vpa: {enabled: false}}"
+	for name, layers := range shapes(t) {
+		t.Run(name, func(t *testing.T) {
+			server.kubectl(t, render(t, chart, append(layers, live, withoutOperators)...), append(applyStrictly, "--dry-run=server")...)
+		})
+	}
+	for _, cloud := range rig.Clouds {
+		chartInstall(t, cloud).checkWiring(t)
+	}
 }
 
-func chartArgs(t *testing.T, values string) []string {
-	t.Helper()
-	return valuesArgs(t, ownValues+chartValues[values])
-}
-
-func renderChart(t *testing.T, values string) string {
-	t.Helper()
-	return renderValues(t, ownValues+chartValues[values])
-}
-
-func chartInstall(t *testing.T, cloud string) install {
-	t.Helper()
-	return parseInstall(t, cloud, run(t, renderChart(t, cloud), cluster.BuildShim(t), "inject", imageFlag))
-}
-
-func TestTheAutoscalerChartsOutputIsInjected(t *testing.T) {
-	requireChart(t)
-	server, binary := startAPIServer(t), cluster.BuildShim(t)
-	for values := range chartValues {
-		t.Run(values, func(t *testing.T) {
-			inTree := renderChart(t, values)
-			in := parseInstall(t, strings.Fields(values)[0], run(t, inTree, binary, "inject", imageFlag))
-			in.checkWiring(t)
-			// The chart's first two variables are the pod's namespace and account, and the sidecar's first is its memory limit.
-			if diff := cmp.Diff(in.autoscaler.Env[2:], in.sidecar.Env[1:]); diff != "" {
-				t.Errorf("the variables (-autoscaler +sidecar):\n%s", diff)
+// The pod of a watcher, less the watcher, is the in-tree one.
+func TestInjectAgreesWithTheChart(t *testing.T) {
+	chart, binary := ourChart(t), cluster.BuildShim(t)
+	for name, layers := range shapes(t) {
+		t.Run(name, func(t *testing.T) {
+			deploymentOf := func(mode string) appsv1.Deployment {
+				return object[appsv1.Deployment](t, render(t, chart, append(slices.Clip(layers), mode, "rbac: {create: true}")...), "Deployment")
 			}
-			for document := range strings.SplitSeq(inTree, "\n---\n") {
-				if !strings.Contains(document, "\nkind: Deployment") && !slices.Contains(asJSON(t, in.documents), asJSON(t, document)[0]) {
-					t.Errorf("this is lost or changed:\n%s", document)
+			watched := deploymentOf(watching)
+			inTree := watched.DeepCopy()
+			takeSidecar(t, &inTree.Spec.Template.Spec)
+			input, err := yaml.Marshal(inTree)
+			check(t, err)
+			for flag, want := range map[string]appsv1.Deployment{"--read-only": watched, "--read-only=false": deploymentOf(live)} {
+				got := object[appsv1.Deployment](t, run(t, string(input), binary, "inject", imageFlag, flag), "Deployment")
+				if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+					t.Errorf("with %s (-chart +inject):\n%s", flag, diff)
 				}
 			}
-			server.apply(t, in.documents)
 		})
 	}
 }
 
-func asJSON(t *testing.T, documents string) (objects []string) {
-	t.Helper()
-	for document := range strings.SplitSeq(documents, "\n---\n") {
-		object, err := yaml.YAMLToJSON([]byte(document))
-		check(t, err)
-		objects = append(objects, string(object))
+func TestTheChartsOwnValues(t *testing.T) {
+	const sources = "{global: {far: us-west-2}, scaleshim: {sources: [{name: west, region: '{{ .Values.global.far }}', nodes: ['0:3:gpu']}]}}"
+	rendered := func(cloud string, layers ...string) install {
+		return parseInstall(t, cloud, render(t, ourChart(t), slices.Concat([]string{ownValues, cloudValues[cloud], live}, layers)...))
 	}
-	return objects
-}
-
-// adoption is the path of docs/migrating.md, with one tool: watch, convert, go back.
-type adoption struct {
-	watch, convert, goBack func()
-	// movesVariables says that the autoscaler loses the cloud's, which the chart derives from the provider.
-	movesVariables bool
-}
-
-func (a adoption) check(t *testing.T, server apiServer, cloud string) {
-	t.Helper()
-	deployed := func() corev1.PodTemplateSpec {
-		var d appsv1.Deployment
-		check(t, server.Do(http.MethodGet, "/apis/apps/v1/namespaces/"+namespace+"/deployments/"+chartName(cloud), nil, &d))
-		return d.Spec.Template
-	}
-	checkReferences := func(sidecar corev1.Container, volumes []corev1.Volume) {
-		for _, v := range sidecar.Env {
-			if v.ValueFrom != nil {
-				server.kubectl(t, "", "--namespace="+namespace, "get", "secret", v.ValueFrom.SecretKeyRef.Name)
-			}
-		}
-		for _, v := range volumes {
-			if v.ConfigMap != nil {
-				server.kubectl(t, "", "--namespace="+namespace, "get", "configmap", v.ConfigMap.Name)
-			}
+	wantText := func(text, part string) {
+		t.Helper()
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
 		}
 	}
-	before := deployed()
 
-	a.watch()
-	watched := deployed()
-	all := slices.Concat(watched.Spec.Containers, watched.Spec.InitContainers)
-	if len(all) != 2 || !slices.Contains(all[1].Args, "--read-only") || all[1].StartupProbe != nil {
-		t.Fatalf("there is no watcher in %v", all)
-	}
-	checkReferences(all[1], nil)
-	watched.Spec.Containers, watched.Spec.InitContainers = all[:1], nil
-	if diff := cmp.Diff(before, watched); diff != "" {
-		t.Errorf("--read-only changed the pod:\n%s", diff)
+	spread := rendered("aws", sources, "autoDiscovery: {clusterName: null}")
+	wantText(spread.configMap(t, "-sources").Data[filepath.Base(flagValue(t, spread.sidecar.Args, "sources"))], "region: 'us-west-2'")
+	if moved := rendered("aws", sources, "{autoDiscovery: {clusterName: null}, global: {far: eu-north-1}}"); cmp.Equal(moved.deployment, spread.deployment) {
+		t.Error("a change of the sources leaves the pod running")
 	}
 
-	a.convert()
-	converted := deployed()
-	pod := &converted.Spec
-	if len(pod.InitContainers) != 1 || len(pod.Containers) != 1 || !slices.Contains(pod.Containers[0].Command, "--balance-similar-node-groups=false") {
-		t.Fatalf("the converted pod is %v", pod)
-	}
-	checkReferences(pod.InitContainers[0], pod.Volumes)
-	if a.movesVariables {
-		pod.Containers[0].Env = before.Spec.Containers[0].Env
-	}
-	pod.InitContainers, pod.Volumes, pod.TerminationGracePeriodSeconds = nil, nil, before.Spec.TerminationGracePeriodSeconds
-	pod.Containers[0].Command, pod.Containers[0].VolumeMounts = before.Spec.Containers[0].Command, nil
-	if diff := cmp.Diff(before, converted); diff != "" {
-		t.Errorf("the conversion changed more than its own fields:\n%s", diff)
+	parked := rendered("azure", "scaleshim: {parking: true}")
+	wantText(parked.client(t).Timeout, "60s")
+	wantText(parked.documents, "system:serviceaccount:"+namespace+":"+parked.deployment.Spec.Template.Spec.ServiceAccountName)
+
+	tuned := rendered("aws", "scaleshim: {extraArgs: {metrics-address: ':9087', pod-events: false, prices: null}, resources: {limits: {memory: 1Gi}}}")
+	tuned.checkWiring(t)
+	wantText(strings.Join(tuned.sidecar.Args, " "), "--metrics-address=:9087 --pod-events=false --prices")
+	wantText(flagValue(t, tuned.sidecar.Args, "pod-events")+" "+tuned.sidecar.Env[0].Value, "false 800MiB")
+
+	if grace := rendered("aws", "rbac: {create: false}").deployment.Spec.Template.Spec.TerminationGracePeriodSeconds; grace == nil || *grace != 150 {
+		t.Errorf("without a role for its state, the pod has the grace period %v", grace)
 	}
 
-	a.goBack()
-	if diff := cmp.Diff(before, deployed()); diff != "" {
-		t.Errorf("the way back leaves:\n%s", diff)
+	watched := rendered("aws", monitored)
+	if got := watched.configMap(t, "-scaleshim-dashboard").Data["scaleshim.json"]; got != read(t, repoPath("deploy/grafana/dashboard.json")) {
+		t.Errorf("the dashboard is %.200s", got)
+	}
+	type rules struct{ Spec any }
+	if diff := cmp.Diff(object[rules](t, filledIn(t, "monitoring/alerts.yaml"), "PrometheusRule"), object[rules](t, watched.documents, "PrometheusRule")); diff != "" {
+		t.Errorf("the alerts (-file +chart):\n%s", diff)
+	}
+	watched.checkScraped(t, watched.documents)
+}
+
+func TestTextStaysTextInTheChart(t *testing.T) {
+	const text = "a\"b\n---\nkind: Secret\n# {{ c }}: \\ '"
+	values, err := yaml.Marshal(map[string]map[string]string{"extraEnv": {"TEXT": text}, "extraArgs": {"user-agent": text}, "podAnnotations": {"text": text}})
+	check(t, err)
+	in := parseInstall(t, "aws", render(t, ourChart(t), ownValues, live, string(values)))
+	if !slices.Contains(in.sidecar.Env, corev1.EnvVar{Name: "TEXT", Value: text}) || flagValue(t, in.autoscaler.Command, "user-agent") != text ||
+		in.deployment.Spec.Template.Annotations["text"] != text {
+		t.Errorf("the text is changed in:\n%s", in.documents)
 	}
 }
 
-func chartName(cloud string) string { return release + "-" + cloud + "-cluster-autoscaler" }
-
-func TestTheAutoscalerChartIsAdoptedWithHelm(t *testing.T) {
-	requireChart(t)
-	server := startAPIServer(t)
-	t.Setenv("PATH", filepath.Dir(cluster.BuildShim(t))+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	t.Setenv("HELM_DATA_HOME", t.TempDir())
-	run(t, "", "helm", "plugin", "install", repoPath("deploy/helm"))
-	for _, cloud := range rig.Clouds {
-		t.Run(cloud, func(t *testing.T) {
-			helm := func(args ...string) {
-				run(t, "", "helm", append(args, "--namespace="+namespace, "--kubeconfig="+server.Kubeconfig)...)
-			}
-			upgrade := slices.Clip(append([]string{"upgrade", "--install"}, chartArgs(t, cloud)...))
-			injected := slices.Clip(append(upgrade, "--post-renderer=scaleshim", "--post-renderer-args="+imageFlag))
-			helm(upgrade...)
-			t.Cleanup(func() { helm("uninstall", release) })
-			adoption{
-				watch:   func() { helm(append(injected, "--post-renderer-args=--read-only")...) },
-				convert: func() { helm(injected...) },
-				goBack:  func() { helm(upgrade...) },
-			}.check(t, server, cloud)
-		})
+// As a dependency of a user's own chart, the alias takes the place of the chart's name.
+func TestAnAliasKeepsTheNames(t *testing.T) {
+	parent := t.TempDir()
+	check(t, os.CopyFS(filepath.Join(parent, "charts/scaleshim"), os.DirFS(ourChart(t))))
+	write(t, filepath.Join(parent, "Chart.yaml"), "{apiVersion: v2, name: addons, version: 1.0.0, dependencies: [{name: scaleshim, version: '*', alias: cluster-autoscaler}]}")
+	in := parseInstall(t, "aws", render(t, parent, "cluster-autoscaler: {autoDiscovery: {clusterName: a}, "+live+"}"))
+	if in.deployment.Name != chartName("aws") {
+		t.Errorf("the Deployment is named %s", in.deployment.Name)
 	}
 }
 
-func TestTheAutoscalerChartIsAdoptedWithKubectl(t *testing.T) {
-	requireChart(t)
-	server, binary := startAPIServer(t), cluster.BuildShim(t)
-	for cloud, format := range map[string]string{"aws": "yaml", "azure": "json"} {
-		t.Run(cloud, func(t *testing.T) {
-			inTree := renderChart(t, cloud)
-			server.apply(t, inTree)
-			inject := func(flags ...string) {
-				// Without a name, kubectl prints a List.
-				live := run(t, "", "kubectl", server.flags("--namespace="+namespace, "get", "deployments", "--output="+format, "--show-managed-fields")...)
-				output := run(t, live, binary, append([]string{"inject", imageFlag}, flags...)...)
-				server.kubectl(t, output, applyStrictly...)
-				server.kubectl(t, output, applyStrictly...)
-			}
-			adoption{
-				watch:   func() { inject("--read-only") },
-				convert: func() { inject() },
-				goBack:  func() { server.kubectl(t, inTree, applyStrictly...) },
-			}.check(t, server, cloud)
-		})
-	}
-}
-
-func TestTroubleshootingFindsTheAutoscalerChartsPod(t *testing.T) {
-	in, server := chartInstall(t, "aws"), startAPIServer(t)
-	for name, spec := range map[string]corev1.PodSpec{"a-stranger": {Containers: []corev1.Container{{Name: "a", Image: "a"}}}, "ours": in.deployment.Spec.Template.Spec} {
-		pod := &corev1.Pod{Spec: spec}
-		pod.Name = name
-		check(t, server.Do(http.MethodPost, "/api/v1/namespaces/"+namespace+"/pods", pod, nil))
-	}
-	_, script, _ := strings.Cut(read(t, repoPath("docs/troubleshooting.md")), "```sh\n")
-	script, _, _ = strings.Cut(script, "\nkubectl") // There is no kubelet to exec with.
-	t.Setenv("KUBECONFIG", server.Kubeconfig)
-	t.Setenv("KUBECACHEDIR", server.cacheDir)
-	if got := run(t, "", "bash", "-c", script+"\necho $POD"); got != "ours\n" {
-		t.Errorf("it finds %q", got)
+func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
+	for values, reason := range map[string]string{
+		"scaleshim: {image: ''}":                               "set scaleshim.image",
+		"scaleshim: {readonly: true}":                          "readonly",
+		"scaleshim: {readOnly: 'false'}":                       "boolean",
+		"scaleshim: {sources: [{name: a, rolearn: b}]}":        "rolearn",
+		"scaleshim: {extraArgs: {read-only: true}}":            "the chart sets this flag",
+		"scaleshim: {extraArgs: {address: ':1'}}":              "cut scaleshim off",
+		"scaleshim: {parking: true}":                           "only for Azure",
+		"autoDiscovery: {clusterName: null}":                   "no group to serve",
+		"autoscalingGroups: [{name: a, maxSize: 1}]":           "minSize",
+		"cloudProvider: gce":                                   "no other cloud",
+		"cloudProvider: externalgrpc":                          "sets externalgrpc by itself",
+		"extraArgs: {cloud-provider: gce}":                     "leave the flag to the chart",
+		"customArgs: ['--nodes 0:1:a']":                        "several words",
+		"rbac: {pspEnabled: true}":                             "PodSecurityPolicy",
+		"{cloudProvider: azure, azureVMType: standard}":        "only scale sets",
+		"initContainers: [{name: scaleshim}]":                  "the chart adds its own",
+		"extraVolumes: [{name: externalgrpc}]":                 "two volumes",
+		"kubeTargetVersionOverride: v1.28.3-eks-1":             "needs 1.29",
+		"image: {tag: v1.24.3}":                                "came with 1.25",
+		"podDisruptionBudget: {minAvailable: 1}":               "set one of them to null",
+		"{cloudProvider: azure, extraEnv: {ARM_VM_TYPE: vms}}": "only scale sets",
+	} {
+		output, complaints, err := try("", "helm", helmArgs(t, "template", ourChart(t), ownValues, live, values)...)
+		if err == nil || output != "" || !strings.Contains(complaints, reason) {
+			t.Errorf("%s gives %v, %q; want a refusal that says %q", values, err, complaints, reason)
+		}
 	}
 }

@@ -24,7 +24,7 @@ func TestTheAutoscalersPendingPodsAreToldWhy(t *testing.T) {
 		{Name: "frozen", Max: 5, Labels: map[string]string{"pool": "frozen"}},
 	})
 	cloud.(*rig.AWS).Configure("frozen", func(s *awssim.Settings) { s.Suspended = []string{"Launch"} })
-	kubeconfig := server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName)
+	kubeconfig := in.accountKubeconfig(t, server)
 	shim := in.serve(t, binary, cloud, "--kubeconfig="+kubeconfig)
 	autoscaler := server.StartAutoscaler(t, cluster.Autoscaler{Address: shim.Address, Kubeconfig: kubeconfig})
 
@@ -63,10 +63,10 @@ func TestTheAutoscalersPendingPodsAreToldWhy(t *testing.T) {
 
 func TestWithoutAccessToEventsThereIsOneFinding(t *testing.T) {
 	server, binary, in := startAPIServer(t), cluster.BuildShim(t), plainInstall(t, "aws")
-	server.apply(t, strings.Replace(in.documents, "resources: [events]\n    verbs: [list]", "resources: [events]\n    verbs: [create]", 1))
-	shim := in.startSidecar(t, binary, oneEmptyGroup, "--kubeconfig="+server.AccountKubeconfig(t, namespace, in.deployment.Spec.Template.Spec.ServiceAccountName))
+	server.apply(t, strings.Replace(in.documents, "resources: [events], verbs: [create, patch]", "resources: [events], verbs: [patch]", 1))
+	shim := in.startSidecar(t, binary, oneEmptyGroup, "--kubeconfig="+in.accountKubeconfig(t, server))
 	shim.AwaitLog(t, "pending pods are not told")
-	if status := run(t, "", binary, "status", "--address="+shim.Address); strings.Count(status, "does not let scaleshim list events") != 1 {
+	if status := run(t, "", binary, "status", "--address="+shim.Address); strings.Count(status, "does not let scaleshim create events") != 1 {
 		t.Errorf("the status is:\n%s", status)
 	}
 }

@@ -24,8 +24,6 @@ type install struct {
 	cloud, documents    string
 	deployment          appsv1.Deployment
 	sidecar, autoscaler corev1.Container
-	// byValues says that the chart alone made it, which has no setting for the grace period.
-	byValues bool
 }
 
 func plainInstall(t *testing.T, cloud string) install {
@@ -72,7 +70,7 @@ type clientFile struct {
 func (in install) client(t *testing.T) (client clientFile) {
 	t.Helper()
 	dir, key := path.Split(flagValue(t, in.autoscaler.Command, "cloud-config"))
-	configMap := object[corev1.ConfigMap](t, in.documents, "ConfigMap")
+	configMap := in.configMap(t, "-externalgrpc")
 	for _, mount := range in.autoscaler.VolumeMounts {
 		for _, volume := range in.deployment.Spec.Template.Spec.Volumes {
 			if mount.MountPath+"/" == dir && volume.Name == mount.Name && volume.ConfigMap != nil &&
@@ -84,6 +82,15 @@ func (in install) client(t *testing.T) (client clientFile) {
 	}
 	t.Fatalf("the ConfigMap %s is not mounted at %s", configMap.Name, dir)
 	return client
+}
+
+// configMap returns the one that is named after the Deployment, with a suffix.
+func (in install) configMap(t *testing.T, suffix string) (configMap corev1.ConfigMap) {
+	t.Helper()
+	text, err := yaml.Marshal(byName(t, in.documents)["ConfigMap/"+in.deployment.Name+suffix])
+	check(t, err)
+	check(t, yaml.Unmarshal(text, &configMap))
+	return configMap
 }
 
 // autoscalerArgs are the shipped ones, less the path that exists only in the pod.

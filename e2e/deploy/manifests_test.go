@@ -3,26 +3,23 @@ package deploy
 import (
 	"net"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
 
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/sim/rig"
 )
-
-// shutdownSeconds is the autoscaler's exit, and then scaleshim's drain, last write,
-// watch and repair.
-const shutdownSeconds = 20 + 10 + 30 + 60 + 30
 
 // apiServer warns of any workload in kube-system that is not "restricted".
 type apiServer struct {
@@ -108,9 +105,7 @@ func (in install) checkWiring(t *testing.T) {
 	if timeout := in.client(t).Timeout; timeout != "30s" {
 		t.Errorf("grpc_timeout is %q, and a write may take 30s", timeout)
 	}
-	if !in.byValues {
-		checkGracePeriod(t, in.deployment)
-	}
+	in.checkState(t)
 
 	host, number, err := net.SplitHostPort(flagValue(t, in.sidecar.Args, "metrics-address"))
 	check(t, err)
@@ -126,7 +121,7 @@ func (in install) checkWiring(t *testing.T) {
 	if got := in.sidecar.LivenessProbe.HTTPGet.Path; got != "/healthz" {
 		t.Errorf("liveness is %s, so an outage of the cloud could restart scaleshim", got)
 	}
-	in.checkScraped(t)
+	in.checkScraped(t, filledIn(t, "monitoring/podmonitor.yaml"))
 
 	for key, skipped := range in.deployment.Spec.Template.Annotations {
 		if strings.HasSuffix(key, "/skip-containers") && skipped != in.autoscaler.Name {
@@ -139,7 +134,7 @@ func (in install) probes() []*corev1.Probe {
 	return []*corev1.Probe{in.sidecar.StartupProbe, in.sidecar.ReadinessProbe, in.sidecar.LivenessProbe}
 }
 
-func (in install) checkScraped(t *testing.T) {
+func (in install) checkScraped(t *testing.T, documents string) {
 	t.Helper()
 	type podMonitor struct {
 		Metadata metav1.ObjectMeta
@@ -148,7 +143,7 @@ func (in install) checkScraped(t *testing.T) {
 			PodMetricsEndpoints []struct{ Port string }
 		}
 	}
-	monitor := object[podMonitor](t, filledIn(t, "monitoring/podmonitor.yaml"), "PodMonitor")
+	monitor := object[podMonitor](t, documents, "PodMonitor")
 	selector, err := metav1.LabelSelectorAsSelector(&monitor.Spec.Selector)
 	check(t, err)
 	if pod := labels.Set(in.deployment.Spec.Template.Labels); !selector.Matches(pod) || monitor.Metadata.Namespace != in.deployment.Namespace {
@@ -159,32 +154,33 @@ func (in install) checkScraped(t *testing.T) {
 	}
 }
 
-func checkGracePeriod(t *testing.T, deployment appsv1.Deployment) {
+// checkState wants a successor to be able to finish what a stop cuts short.
+func (in install) checkState(t *testing.T) {
 	t.Helper()
-	if grace := deployment.Spec.Template.Spec.TerminationGracePeriodSeconds; grace == nil || *grace < shutdownSeconds {
-		t.Errorf("the grace period is less than %d s, and would cut the watch on a lowered size short", shutdownSeconds)
+	name := flagValue(t, in.sidecar.Args, "state-configmap")
+	objects := byName(t, in.documents)
+	if objects["Role/"+name] == nil || objects["RoleBinding/"+name] == nil || objects["ConfigMap/"+name] != nil {
+		t.Fatalf("want a role for the ConfigMap %s, and no such ConfigMap that an upgrade would reset", name)
+	}
+	if diff := cmp.Diff([]rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"create"}},
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{name}, Verbs: []string{"get", "update"}},
+	}, takeRules(t, objects["Role/"+name])); diff != "" {
+		t.Errorf("the role (-want +got):\n%s", diff)
 	}
 }
 
-// The in-tree form of each shipped manifest converts to that manifest, which keeps
-// the sidecar and the balancing labels the same in both.
-func TestInjectGivesWhatTheManifestsShip(t *testing.T) {
-	binary := cluster.BuildShim(t)
+func TestTheKustomizationHoldsThePlainInstall(t *testing.T) {
+	server, dir := startAPIServer(t), t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(repoPath("deploy"))))
 	for _, cloud := range rig.Clouds {
-		shipped := plainInstall(t, cloud)
-		inTree := shipped.deployment.DeepCopy()
-		pod := &inTree.Spec.Template.Spec
-		pod.InitContainers, pod.Volumes, pod.TerminationGracePeriodSeconds = nil, nil, nil
-		pod.Containers[0].VolumeMounts, pod.Containers[0].Env = nil, shipped.sidecar.Env
-		pod.Containers[0].Command = slices.Concat(shipped.autoscaler.Command[:1], shipped.sidecar.Args[1:3])
-		input, err := yaml.Marshal(inTree)
-		check(t, err)
-
-		injected := parseInstall(t, cloud, run(t, string(input), binary, "inject", imageFlag))
-		injected.checkWiring(t)
-		if diff := cmp.Diff(shipped.sidecar, injected.sidecar); diff != "" {
-			t.Errorf("-deploy/%s.yaml +inject:\n%s", cloud, diff)
-		}
+		t.Run(cloud, func(t *testing.T) {
+			write(t, filepath.Join(dir, cloud+".yaml"), filledIn(t, cloud+".yaml"))
+			write(t, filepath.Join(dir, "kustomization.yaml"), strings.Replace(read(t, repoPath("deploy/kustomization.yaml")), "- aws.yaml", "- "+cloud+".yaml", 1))
+			in := parseInstall(t, cloud, run(t, "", "kubectl", "kustomize", dir))
+			in.checkWiring(t)
+			server.apply(t, in.documents)
+		})
 	}
 }
 

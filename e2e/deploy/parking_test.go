@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
@@ -160,14 +161,11 @@ func TestTheAzureRoleForParkingHasWhatDoctorNames(t *testing.T) {
 
 func TestInjectGivesTheShippedParkingObjects(t *testing.T) {
 	output := run(t, plainInstall(t, "azure").documents, cluster.BuildShim(t), "inject", imageFlag, "--parking")
-	objects := func(documents string) (named []map[string]any) {
-		for document := range strings.SplitSeq(documents, "\n---\n") {
-			if strings.Contains(document, "name: scaleshim-parking.") {
-				var one map[string]any
-				check(t, yaml.Unmarshal([]byte(document), &one))
-				named = append(named, one)
-			}
-		}
+	objects := func(documents string) map[string]*unstructured.Unstructured {
+		named := byName(t, documents)
+		maps.DeleteFunc(named, func(name string, _ *unstructured.Unstructured) bool {
+			return !strings.Contains(name, "/scaleshim-parking.")
+		})
 		return named
 	}
 	shipped := objects(filledIn(t, "parking.yaml"))

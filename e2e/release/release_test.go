@@ -27,7 +27,7 @@ func shell(t *testing.T, out, script string) string {
 }
 
 func TestTheImagesBinaryRunsTheDemo(t *testing.T) {
-	cluster.RequirePrograms(t, "goreleaser", "syft", "buildah", "jq")
+	cluster.RequirePrograms(t, "goreleaser", "syft", "buildah", "jq", "helm")
 	if runtime.GOOS+"/"+runtime.GOARCH != "linux/amd64" {
 		t.Skip("it builds for linux/amd64 alone")
 	}
@@ -52,7 +52,8 @@ func TestTheImagesBinaryRunsTheDemo(t *testing.T) {
 		binary + " version":                                  shell(t, out, "git rev-parse --short=7 HEAD"),
 		`cat "$OUT/files/etc/ssl/certs/ca-certificates.crt"`: "BEGIN CERTIFICATE",
 		`cat "$OUT"/src/dist/*.sbom.json`:                    "google.golang.org/grpc",
-		`tar -tf "$OUT"/src/dist/*.tar.gz`:                   "deploy/helm/aws-values.yaml",
+		`tar -tf "$OUT"/src/dist/*.tar.gz`:                   "deploy/chart/values.schema.json",
+		`helm show chart "$OUT"/src/dist/chart/*.tgz`:        shell(t, out, "git rev-parse --short=7 HEAD"),
 	} {
 		if got := shell(t, out, script); !strings.Contains(got, want) {
 			t.Errorf("%s lacks %q:\n%.2000s", script, want, got)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"debug/buildinfo"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -36,7 +37,18 @@ func RequireAutoscaler(t testing.TB) {
 	} else if _, err := exec.LookPath(path); err != nil {
 		t.Fatalf("CA_BIN must be the absolute path of a program: %v", err)
 	}
+	if isPlainRun() {
+		missing = append(missing, "the time, since these tests outlast go test's timeout: use make e2e, or pass -run or a longer -timeout")
+	}
 	skipIfMissing(t, missing)
+}
+
+// isPlainRun reports whether every test is being run, within go test's own timeout.
+func isPlainRun() bool {
+	const usualTimeout = 10 * time.Minute
+	valueOf := func(name string) string { return flag.Lookup(name).Value.String() }
+	timeout, _ := time.ParseDuration(valueOf("test.timeout")) // The flag holds a duration.
+	return valueOf("test.run") == "" && valueOf("test.bench") == "" && timeout > 0 && timeout <= usualTimeout
 }
 
 // AutoscalerMinor returns 36 if CA_BIN is a 1.36. It goes by the Kubernetes

@@ -135,17 +135,28 @@ func (s setting) load(file document, getenv func(string) string) error {
 	return nil
 }
 
+const useInTree = "only scale sets are served, so keep the in-tree provider for these"
+
+// CheckVMType refuses a vmType whose machines are not in scale sets. An empty one means vmss.
+func CheckVMType(vmType string) error {
+	switch strings.ToLower(cmp.Or(strings.TrimSpace(vmType), "vmss")) {
+	case "vmss", "vmssflex":
+		return nil
+	case "standard":
+		return fmt.Errorf("vmType %q means availability sets: %s", vmType, useInTree)
+	case "vms":
+		return fmt.Errorf("vmType %q means VMs pools: %s", vmType, useInTree)
+	}
+	return fmt.Errorf("vmType is %q: want vmss", vmType)
+}
+
 func (c *Config) check() error {
-	const useInTree = "only scale sets are served, so keep the in-tree provider for these"
-	switch vmType := strings.ToLower(cmp.Or(c.vmType, "vmss")); {
-	case vmType == "standard":
-		return fmt.Errorf("vmType %q means availability sets: %s", c.vmType, useInTree)
-	case vmType == "vms":
-		return fmt.Errorf("vmType %q means VMs pools: %s", c.vmType, useInTree)
+	if err := CheckVMType(c.vmType); err != nil {
+		return err
+	}
+	switch {
 	case c.vmsPools:
 		return fmt.Errorf("enableVMsAgentPool asks for VMs pools: %s, or set AZURE_ENABLE_VMS_AGENT_POOLS=false", useInTree)
-	case vmType != "vmss" && vmType != "vmssflex":
-		return fmt.Errorf("vmType is %q: want vmss", c.vmType)
 	case c.ResourceGroup == "":
 		return errors.New("no resource group: set ARM_RESOURCE_GROUP, or resourceGroup in --cloud-config, to the one that holds the scale sets")
 	}

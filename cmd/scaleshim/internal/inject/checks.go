@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/scaleshim/scaleshim/vmss"
 )
 
 var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
@@ -68,6 +70,8 @@ func (c *conversion) checkRegion() error {
 	case given != "" && regionName.MatchString(region) && region != given:
 		return fmt.Errorf("--region is %s, and the autoscaler's region is %s: drop the flag", given, region)
 	case region != "" || given != "":
+	case c.passed.value("sources") != "" && c.line.value("nodes")+c.line.value("node-group-auto-discovery") == "":
+		// Each source names its own.
 	case c.env.open || c.env.values["AWS_CONFIG_FILE"] != "":
 		c.note("warning: the input does not show the AWS region. Unless envFrom or AWS_CONFIG_FILE gives it, scaleshim will not start: " + remedy)
 	default:
@@ -77,12 +81,13 @@ func (c *conversion) checkRegion() error {
 }
 
 func (c *conversion) checkScaleSets() error {
-	const remedy = "scaleshim serves only scale sets, so keep the in-tree provider"
-	if vmType := strings.ToLower(strings.TrimSpace(c.env.values["ARM_VM_TYPE"])); vmType == "standard" || vmType == "vms" {
-		return fmt.Errorf("ARM_VM_TYPE is %s: %s", vmType, remedy)
+	if vmType := c.env.values["ARM_VM_TYPE"]; !variableUse.MatchString(vmType) {
+		if err := vmss.CheckVMType(vmType); err != nil {
+			return fmt.Errorf("ARM_VM_TYPE: %w", err)
+		}
 	}
 	if pools, _ := strconv.ParseBool(c.env.values["AZURE_ENABLE_VMS_AGENT_POOLS"]); pools {
-		return errors.New("AZURE_ENABLE_VMS_AGENT_POOLS is set: " + remedy)
+		return errors.New("AZURE_ENABLE_VMS_AGENT_POOLS is set: scaleshim serves only scale sets, so keep the in-tree provider")
 	}
 	return nil
 }
@@ -94,7 +99,8 @@ func (c container) mounts(file string) bool {
 
 func (c container) checkFile(line commandLine, flag string) error {
 	if file := line.value(flag); !c.mounts(file) {
-		return fmt.Errorf("--%s names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: mount it", flag, file)
+		return fmt.Errorf("--%s names %s, which is on none of the autoscaler's volumes, so scaleshim could not read it: "+
+			"put it in a ConfigMap or a Secret, and mount that in the autoscaler's container", flag, file)
 	}
 	return nil
 }

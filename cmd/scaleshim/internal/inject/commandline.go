@@ -13,7 +13,7 @@ var (
 	// providerFlags belong to the in-tree provider, and scaleshim takes them over.
 	providerFlags = []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery"}
 	// autoscalerFlags are the others that a conversion reads. scaleshim has the first two as well.
-	autoscalerFlags = []string{"address", "kubeconfig", "balancing-label", "kubernetes", ignoreLabelFlag}
+	autoscalerFlags = []string{"address", "kubeconfig", "balancing-label", "kubernetes", "namespace", "status-config-map-name", ignoreLabelFlag}
 )
 
 // flag is one use of a flag.
@@ -82,4 +82,14 @@ func (l commandLine) value(name string) string {
 		return values[len(values)-1]
 	}
 	return ""
+}
+
+// written is that value with its variables as they are.
+func (l commandLine) written(name string) (value string) {
+	for _, f := range l {
+		if f.name == name {
+			value = strings.TrimPrefix(f.written, "--"+name+"=")
+		}
+	}
+	return value
 }

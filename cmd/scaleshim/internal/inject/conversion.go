@@ -16,9 +16,6 @@ const (
 	socketVolume  = "scaleshim-socket"
 	socketDir     = "/var/run/scaleshim"
 	socketAddress = "unix://" + socketDir + "/grpc.sock"
-
-	// graceSeconds covers the autoscaler's exit and then scaleshim's shutdown.
-	graceSeconds = 150
 )
 
 // conversion changes one workload.
@@ -62,8 +59,8 @@ func (c *conversion) run() error {
 	if c.flagsChanged && len(c.options.Flags) > 0 {
 		c.note("gave scaleshim the flags after --")
 	}
-	if !c.options.ReadOnly && (c.addedSidecar || c.flagsChanged) {
-		if err := c.setUpPodEvents(); err != nil {
+	if c.addedSidecar || c.flagsChanged {
+		if err := c.setUpCluster(); err != nil {
 			return err
 		}
 	}
@@ -167,9 +164,9 @@ func (c *conversion) removeSidecar() {
 
 func (c *conversion) addSidecar() {
 	// A native sidecar whose image cannot be pulled keeps the autoscaler from starting, which a
-	// watcher should not. But the chart has no place for an ordinary container.
+	// watcher should not.
 	list := "initContainers"
-	if c.options.ReadOnly && !c.options.Values {
+	if c.options.ReadOnly {
 		list = "containers"
 	}
 	// It goes last, since other init containers may prepare its credentials.
@@ -183,9 +180,6 @@ func (c *conversion) addSidecar() {
 	c.addClientFile()
 	appendItems(c.autoscalerNode, "volumeMounts", socketMount())
 	appendItems(c.podNode, "volumes", parse("name: %s\nemptyDir: {}", socketVolume).YNode())
-	if c.pod.GraceSeconds < graceSeconds {
-		setScalar(c.podNode, "terminationGracePeriodSeconds", number(graceSeconds))
-	}
 	c.change("moved the " + c.line.value("cloud-provider") + " provider to a scaleshim sidecar")
 }
 
@@ -205,7 +199,7 @@ func (c *conversion) argument(f flag) *yaml.Node {
 
 func (c *conversion) redirectAutoscaler() {
 	words, last := c.words, "command"
-	if len(c.autoscaler.Args) > 0 || c.options.Values {
+	if len(c.autoscaler.Args) > 0 {
 		last = "args"
 	}
 	for _, f := range c.line {

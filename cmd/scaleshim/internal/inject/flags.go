@@ -129,13 +129,13 @@ func (c *conversion) checkSidecar() error {
 			known = append(known, "--"+f.name+"="+f.value)
 		}
 	}
-	if len(line.values("nodes"))+len(line.values("node-group-auto-discovery")) == 0 {
+	if len(line.values("nodes"))+len(line.values("node-group-auto-discovery"))+len(line.values("sources")) == 0 {
 		return errors.New("the autoscaler has neither --nodes nor --node-group-auto-discovery, so there is no group to serve")
 	}
 	if err := c.options.Serve.Check(known); err != nil {
 		return fmt.Errorf("scaleshim would not start: %w", err)
 	}
-	return errors.Join(sidecar.checkFile(line, "cloud-config"), sidecar.checkFile(line, "kubeconfig"), c.checkPorts(line))
+	return errors.Join(sidecar.checkFile(line, "cloud-config"), sidecar.checkFile(line, "kubeconfig"), sidecar.checkFile(line, "sources"), c.checkPorts(line))
 }
 
 func (c *conversion) checkPorts(line commandLine) error {

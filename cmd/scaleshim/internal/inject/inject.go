@@ -1,5 +1,5 @@
-// Package inject adds scaleshim to the manifests or the Helm values of a Cluster
-// Autoscaler that runs an in-tree provider.
+// Package inject adds scaleshim to the manifests of a Cluster Autoscaler
+// that runs an in-tree provider.
 package inject
 
 import (
@@ -21,8 +21,6 @@ type Options struct {
 	ReadOnly bool
 	// Region is for an AWS manifest that names none.
 	Region string
-	// Values says that the input is a values file of the official Helm chart.
-	Values bool
 	// Parking adds the access to Nodes that a set needs to park its machines.
 	Parking bool
 	// Namespace is for the roles, if the manifests name none.
@@ -50,8 +48,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--region is %q, and must be an AWS region such as us-east-1", o.Region)
 	case o.Parking && o.ReadOnly:
 		return errors.New("--parking lets scaleshim delete Nodes, which --read-only forbids: drop one or the other")
-	case o.Namespace != "" && (o.ReadOnly || o.Values):
-		return errors.New("--namespace is not used with --read-only or --values: drop it")
+	case o.Namespace != "" && o.ReadOnly:
+		return errors.New("--namespace is not used with --read-only: drop it")
 	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("--namespace is %q, and must be a name such as kube-system", o.Namespace)
 	}
@@ -92,13 +90,9 @@ func convert(input []byte, options Options) (result Result, err error) {
 		return result, err
 	}
 	if len(objects) == 0 {
-		return result, errors.New("the input is empty: pipe the autoscaler's manifests or values to standard input")
+		return result, errors.New("the input is empty: pipe the autoscaler's manifests to standard input")
 	}
-	convertObjects := convertManifests
-	if options.Values {
-		convertObjects = convertValues
-	}
-	notes, changed, err := convertObjects(objects, options)
+	notes, changed, err := convertManifests(objects, options)
 	result = Result{[]byte(stream.Source), notes}
 	if err == nil && changed {
 		result.Manifests, err = stream.Bytes()

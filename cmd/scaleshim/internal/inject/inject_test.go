@@ -26,7 +26,8 @@ var (
 // serve stands in for the command, whose own tests cover the passing of flags.
 func serve() inject.Serve {
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
-	for _, name := range []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "address", "extra-address", "metrics-address", "log-format"} {
+	for _, name := range []string{"cloud-provider", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "address", "extra-address", "metrics-address", "log-format",
+		"state-configmap", "autoscaler-status", "sources"} {
 		flags.String(name, "", "")
 	}
 	flags.Bool("pod-events", false, "")

@@ -9,7 +9,7 @@ import (
 
 // input is every object that was read, and is shared by the conversions.
 type input struct {
-	// objects also has the cluster-wide ones that a conversion has added.
+	// objects also has the roles that a conversion has added.
 	objects map[objectName]manifest.Object
 	// stores has the data of the Secrets and ConfigMaps, by namespace.
 	stores map[string]stores

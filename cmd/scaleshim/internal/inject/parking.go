@@ -57,12 +57,7 @@ func (c *conversion) shareCluster(sidecar container, line commandLine) error {
 		if err := c.autoscaler.checkFile(c.line, "kubeconfig"); err != nil {
 			return err
 		}
-		var written string
-		for _, f := range c.line {
-			if f.name == "kubeconfig" {
-				written = f.written
-			}
-		}
+		written := "--kubeconfig=" + c.line.written("kubeconfig")
 		appendItems(c.container(sidecarName), "args", text(written))
 		c.shareVariables(sidecar, written)
 		c.change("gave scaleshim the autoscaler's --kubeconfig")

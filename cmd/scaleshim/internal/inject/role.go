@@ -47,9 +47,7 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, delete]
-`, bindingTemplate}
-
-const bindingTemplate = `
+`, `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -60,19 +58,19 @@ roleRef:
   name: $NAME
 subjects:
 - {kind: ServiceAccount, name: "$ACCOUNT", namespace: "$NAMESPACE"}
-`
+`}
 
 func (c *conversion) account() string { return cmp.Or(c.pod.Account, c.pod.OldAccount, "default") }
 
 func (c *conversion) accountNamespace() string { return cmp.Or(c.namespace, c.options.Namespace) }
 
 // roleName holds the namespace and the account, since the objects are cluster-wide.
-func (c *conversion) roleName(purpose string) string {
-	return "scaleshim-" + purpose + "." + c.accountNamespace() + "." + c.account()
+func (c *conversion) roleName() string {
+	return "scaleshim-parking." + c.accountNamespace() + "." + c.account()
 }
 
 func (c *conversion) hasRole() bool {
-	_, found := c.input.find("ClusterRoleBinding", "", c.roleName("parking"))
+	_, found := c.input.find("ClusterRoleBinding", "", c.roleName())
 	return found
 }
 
@@ -84,7 +82,7 @@ func (c *conversion) checkAccount() error {
 		return fmt.Errorf("--namespace is %s, and the autoscaler's namespace is %s: drop the flag", given, c.namespace)
 	case c.account() == "default":
 		return errors.New("the pod has the default service account, so other pods would get the role too: give it a serviceAccountName of its own")
-	case !c.options.Values && len(validation.IsDNS1123Subdomain(c.roleName("parking"))) > 0:
+	case len(validation.IsDNS1123Subdomain(c.roleName())) > 0:
 		return fmt.Errorf("%q is not a valid name for a role: check the namespace and serviceAccountName", c.accountNamespace()+"."+c.account())
 	}
 	return nil
@@ -94,15 +92,18 @@ func (c *conversion) addRole() (added bool, err error) {
 	if err := c.checkAccount(); err != nil {
 		return false, err
 	}
-	return c.addObjects(c.roleName("parking"), roleTemplates...), nil
+	return c.addObjects("", c.roleName(), roleTemplates), nil
 }
 
-// addObjects leaves an object that is there already as it is.
-func (c *conversion) addObjects(role string, templates ...string) (added bool) {
+// addObjects leaves an object that is there already as it is. The namespace may be empty.
+func (c *conversion) addObjects(namespace, role string, templates []string) (added bool) {
 	fill := strings.NewReplacer("$NAMESPACE", c.accountNamespace(), "$NAME", role, "$ACCOUNT", c.account())
 	for _, template := range templates {
 		object := parse("%s", fill.Replace(template))
-		name := objectName{kind: object.GetKind(), name: role}
+		if namespace != "" {
+			setScalar(field(object, "metadata"), "namespace", text(namespace))
+		}
+		name := objectName{kind: object.GetKind(), namespace: namespace, name: role}
 		if _, present := c.input.objects[name]; !present {
 			c.object.AddBeside(object)
 			c.input.objects[name] = manifest.Object{Tree: object}

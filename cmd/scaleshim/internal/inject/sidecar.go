@@ -15,7 +15,7 @@ const (
 	binaryPath   = "/usr/local/bin/scaleshim"
 )
 
-// sidecarTemplate is the container of deploy/, whose comments give the reasons.
+// sidecarTemplate is the container of deploy/chart, whose comments give the reasons.
 const sidecarTemplate = `
 name: scaleshim
 restartPolicy: Always
@@ -73,9 +73,7 @@ func (c *conversion) sidecar() *yaml.RNode {
 		// A watcher that cannot read the cloud must not make the pod unready.
 		removeField(sidecar, "startupProbe")
 		removeField(sidecar, "readinessProbe")
-		if !c.options.Values {
-			removeField(sidecar, "restartPolicy")
-		}
+		removeField(sidecar, "restartPolicy")
 	case c.mayNeedNeighbour():
 		removeField(sidecar, "startupProbe")
 		c.note("scaleshim has no start-up probe, since another container may serve its credentials or its proxy. " +
@@ -124,10 +122,14 @@ func (c *conversion) sidecarArgs() []*yaml.Node {
 		}
 		args = append(args, arg)
 	}
+	addresses := []string{"--address=" + socketAddress, "--extra-address=127.0.0.1:8086", "--metrics-address=:8087"}
 	if c.options.ReadOnly {
-		return append(args, text("--address=127.0.0.1:8086"), text("--metrics-address=:8087"))
+		addresses = []string{"--address=127.0.0.1:8086", "--metrics-address=:8087"}
 	}
-	return append(args, text("--address="+socketAddress), text("--extra-address=127.0.0.1:8086"), text("--metrics-address=:8087"))
+	for _, flag := range slices.Concat(addresses, c.clusterFlags()) {
+		args = append(args, text(flag))
+	}
+	return args
 }
 
 func (c *conversion) sidecarVariables(args []*yaml.Node) (variables []*yaml.Node) {

@@ -80,7 +80,7 @@ func findAutoscalers(objects []manifest.Object) (found []workload, err error) {
 	}
 	if len(found) == 0 {
 		return nil, errors.New("no Deployment, StatefulSet, DaemonSet or standalone Pod in the input runs Cluster Autoscaler " +
-			"(for Helm values, pass --values; its chart renders none without autoDiscovery.clusterName or autoscalingGroups; a HelmRelease or an Application must be rendered first)")
+			"(for Helm values, a HelmRelease or an Application, use scaleshim's chart; the official one renders none without autoDiscovery.clusterName or autoscalingGroups)")
 	}
 	return found, nil
 }

@@ -29,7 +29,7 @@ type Stream struct {
 // Parse takes any line endings, and whatever encodings text.Decode does.
 func Parse(input []byte) (*Stream, error) {
 	if len(input) > MaxBytes {
-		return nil, fmt.Errorf("the input is over %d MiB: pass only the autoscaler's own manifests or values", MaxBytes>>20)
+		return nil, fmt.Errorf("the input is over %d MiB: pass only the autoscaler's own manifests", MaxBytes>>20)
 	}
 	decoded, err := text.Decode(input)
 	if err != nil {

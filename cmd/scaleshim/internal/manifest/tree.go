@@ -31,7 +31,7 @@ func (e *expander) expand(node *yaml.Node, depth int, inFlow bool) error {
 	}
 	e.room -= nodeBytes + 4*depth + len(node.Value) + len(node.HeadComment) + len(node.LineComment) + len(node.FootComment)
 	if depth > maxDepth || e.room < 0 {
-		return fmt.Errorf("line %d: the input has too many values or levels: pass only the autoscaler's own manifests or values", node.Line)
+		return fmt.Errorf("line %d: the input has too many values or levels: pass only the autoscaler's own manifests", node.Line)
 	}
 	restyle(node, inFlow)
 	for _, child := range node.Content {

@@ -19,7 +19,7 @@ spec:
         note: |
           Folded text keeps its lines.
     spec:
-      terminationGracePeriodSeconds: 150 # was enough
+      terminationGracePeriodSeconds: 30 # was enough
       containers:
         - name: autoscaler
           image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.35.2
@@ -80,6 +80,7 @@ spec:
             - --extra-address=127.0.0.1:8086
             - --metrics-address=:8087
             - --pod-events
+            - --state-configmap=autoscaler-scaleshim
           env:
             - {name: GOMEMLIMIT, value: 200MiB}
             - {name: STAGE, value: prod}
@@ -126,6 +127,24 @@ data:
   client.yaml: |
     address: unix:///var/run/scaleshim/grpc.sock
     grpc_timeout: 30s
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "autoscaler-scaleshim"
+  namespace: ops
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: ["autoscaler-scaleshim"], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "autoscaler-scaleshim"
+  namespace: ops
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "autoscaler-scaleshim"}
+subjects:
+  - {kind: ServiceAccount, name: "default", namespace: "ops"}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -54,6 +54,7 @@ spec:
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/$(CLUSTER)
             - --address=127.0.0.1:8086
             - --metrics-address=:8087
+            - --state-configmap=autoscaler-scaleshim
           env:
             - {name: GOMEMLIMIT, value: 200MiB}
             - {name: STAGE, value: prod}
@@ -85,6 +86,24 @@ spec:
           secret: {secretName: aws, defaultMode: 0440}
 
 # The end of the workload.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "autoscaler-scaleshim"
+  namespace: ops
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: ["autoscaler-scaleshim"], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "autoscaler-scaleshim"
+  namespace: ops
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "autoscaler-scaleshim"}
+subjects:
+  - {kind: ServiceAccount, name: "default", namespace: "ops"}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -49,6 +49,7 @@ spec:
         - --extra-address=127.0.0.1:8086
         - --metrics-address=:8087
         - --pod-events
+        - --state-configmap=autoscaler-scaleshim
         env:
         - {name: GOMEMLIMIT, value: 200MiB}
         - name: ARM_CLIENT_SECRET
@@ -108,3 +109,19 @@ data:
   client.yaml: |
     address: unix:///var/run/scaleshim/grpc.sock
     grpc_timeout: 30s
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "autoscaler-scaleshim"
+rules:
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: ["autoscaler-scaleshim"], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "autoscaler-scaleshim"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "autoscaler-scaleshim"}
+subjects:
+- {kind: ServiceAccount, name: "default", namespace: ""}

@@ -41,6 +41,7 @@ spec:
         - --nodes=1:10:pool
         - --address=127.0.0.1:8086
         - --metrics-address=:8087
+        - --state-configmap=autoscaler-scaleshim
         env:
         - {name: GOMEMLIMIT, value: 200MiB}
         - name: ARM_CLIENT_SECRET
@@ -78,3 +79,19 @@ spec:
           path: /etc/kubernetes/azure.json
         name: azure-json
 status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "autoscaler-scaleshim"
+rules:
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: ["autoscaler-scaleshim"], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "autoscaler-scaleshim"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "autoscaler-scaleshim"}
+subjects:
+- {kind: ServiceAccount, name: "default", namespace: ""}

@@ -1,0 +1,31 @@
+# These labels differ between groups that should be balanced. Under externalgrpc the autoscaler knows none of them.
+aws:
+  - alpha.eksctl.io/instance-id
+  - alpha.eksctl.io/nodegroup-name
+  - eks.amazonaws.com/nodegroup
+  - eks.amazonaws.com/nodegroup-image
+  - eks.amazonaws.com/sourceLaunchTemplateId
+  - eks.amazonaws.com/sourceLaunchTemplateVersion
+  - k8s.amazonaws.com/eniConfig
+  - lifecycle
+  - nodegroup-name
+  - topology.ebs.csi.aws.com/zone
+  - topology.k8s.aws/zone-id
+azure:
+  - agentpool
+  - aks-managed-consolidated-additional-properties
+  - aks-managed-createOperationID
+  - aks-managed-creationSource
+  - aks-managed-operationID
+  - aks-managed-poolName
+  - aks-managed-resourceNameSuffix
+  - aksEngineVersion
+  - creationSource
+  - kubernetes.azure.com/agentpool
+  - kubernetes.azure.com/consolidated-additional-properties
+  - kubernetes.azure.com/node-image-version
+  - max
+  - min
+  - poolName
+  - resourceNameSuffix
+  - topology.disk.csi.azure.com/zone

@@ -1,0 +1,4 @@
+{{- range $object := .Values.extraObjects }}
+---
+{{ tpl (ternary $object (toYaml $object) (kindIs "string" $object)) $ }}
+{{- end }}
