@@ -105,6 +105,8 @@ type Faults struct {
 	WriteDelay time.Duration
 	// Throttles and ServerErrors reject requests, which have no effect.
 	Throttles, ServerErrors int
+	// BadCredentials rejects every request, as after a token has expired.
+	BadCredentials bool
 	// LostReplies apply a write and then drop the connection.
 	LostReplies int
 	// LateWrites are answered with a server error, and take effect LateBy afterwards.

@@ -71,7 +71,7 @@ func FuzzListings(f *testing.F) {
 			if set.CheckCapacity() != nil {
 				continue
 			}
-			if group := (snapshot{resource: &set}).group(true); group.Desired < 0 || group.Filling != group.Desired {
+			if group := (snapshot{resource: &set}).group(true, false); group.Desired < 0 || group.Filling != group.Desired {
 				t.Errorf("a growing set with no VMs is %+v", group)
 			}
 		}

@@ -14,20 +14,21 @@ import (
 // surgeLasts is the age up to which a VM may be one of a surge.
 const surgeLasts = time.Hour
 
-// group describes the snapshot. growing says that an increase of ours is running. It has no
-// CloudMax: support can raise a set's limits, and only a refusal tells what they are.
-func (s snapshot) group(growing bool) cloud.Group {
+// group describes the snapshot. growing says that an increase of ours is running, and busyOtherwise that
+// the set's operation is known to create no VM. The group has no CloudMax:
+// support can raise a set's limits, and only a refusal tells what they are.
+func (s snapshot) group(growing, busyOtherwise bool) cloud.Group {
 	set := s.resource
 	group := cloud.Group{
 		UID: set.Properties.UniqueID, Min: s.bounds.min, Max: s.bounds.max, Desired: s.capacity(), Machines: s.machines,
-		Now: set.Date, Version: set.ETag, Surging: s.surging(),
+		Now: set.Date, Version: set.ETag, Surging: s.surging(), SettledAt: s.settledAt,
 		Tags: shape.TemplateTags(set.Tags), Blueprint: shape.Blueprint{Set: set}, Parks: s.mode.parks,
 	}
 	// On a Flexible set, a lower capacity is reported to end as many VMs as it fell by, however few there are.
 	group.OnlyShrinksEmpty, group.GaveUp = set.Flexible(), !growing && set.Properties.ProvisioningState.Is(armapi.StateFailed)
 	// Azure tries once, and not again after its operation has ended. A VM that is
 	// being deleted may still be part of the capacity, and is not being replaced.
-	if growing || set.Busy() {
+	if growing || (set.Busy() && !busyOtherwise) {
 		group.Filling = max(0, group.Desired-len(s.machines))
 	}
 	group.Launching = growing || group.Filling > 0

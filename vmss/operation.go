@@ -34,6 +34,9 @@ type operation struct {
 	// operation running, since it is then working for all the capacity missing there.
 	started time.Time
 
+	// idleAt is the capacity of the set that it was sent to, or -1 if that was launching.
+	idleAt int
+
 	// An increase is to size, and was made from a set that had etag at the time readAt.
 	size   int
 	etag   string
@@ -58,10 +61,23 @@ type operation struct {
 
 // newOperation takes the headers of the write's reply, or nil if it was lost.
 func (b *backend) newOperation(read cloud.Group, header http.Header) *operation {
+	idleAt := read.Desired
+	if read.Launching {
+		idleAt = -1
+	}
 	return &operation{
+		idleAt: idleAt,
 		ticket: b.client.Tickets.Add(1), accepted: time.Now(), polls: armapi.GetOperationLimit.Half(),
 		link: header.Get("Azure-AsyncOperation"), started: clock.Later(read.Now, armapi.DateOf(header)),
 	}
+}
+
+// isBusyWithoutLaunching reports whether an operation of ours that creates no VM explains why the set is
+// busy. It must have taken over no launch, and nobody may have taken it over. It needs set.mu.
+func (set *scaleSet) isBusyWithoutLaunching(s snapshot) bool {
+	return slices.ContainsFunc(slices.Concat(set.deletes, set.powerOps), func(op *operation) bool {
+		return op.link != "" && op.ticket < s.resource.Ticket && s.capacity() <= op.idleAt
+	})
 }
 
 // followOperations polls the set's operations once. It does not keep to the half

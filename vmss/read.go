@@ -122,6 +122,7 @@ func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (s
 		return next, err
 	}
 	next = set.listing(next, vms)
+	next.settledAt = b.settledAt(ctx, set.snapshot(), next)
 	set.remember(next)
 	return next, nil
 }

@@ -55,6 +55,8 @@ type snapshot struct {
 	// updating or deleting some of them.
 	listed time.Time
 	moving bool
+	// settledAt is when the last operation ended, on Azure's clock, or zero.
+	settledAt time.Time
 	// unexpected names the states in that listing that have no rule.
 	unexpected []cloud.Finding
 }
@@ -151,7 +153,7 @@ func (set *scaleSet) confirm(resource *armapi.ScaleSet, bounds bounds) {
 func (set *scaleSet) describe(s snapshot) cloud.Group {
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	group := s.group(set.growth != nil)
+	group := s.group(set.growth != nil, set.isBusyWithoutLaunching(s))
 	group.ID, group.Failure, group.Machines = set.name, set.failure, set.showMoves(s, set.markDropped(s))
 	group.Departed = set.creations.departures()
 	return group

@@ -52,3 +52,36 @@ func TestAVMFromAStandbyPoolIsAsOldAsItsArrival(t *testing.T) {
 		}
 	})
 }
+
+func TestANewProcessAsksHowOldAGapIs(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.start(poolOf(1, sim.Launch{Outcome: sim.Silent}))
+		equal(t, "calls without a gap", w.Calls()["GetScaleSetView"], 0)
+		ended := w.grow(1).Now
+		time.Sleep(time.Hour)
+		equal(t, "settled", w.start()[0].Group.SettledAt.Equal(ended), true)
+		equal(t, "settled, on the next reading", w.read(cloud.Poll).SettledAt.Equal(ended), true)
+		equal(t, "calls", w.Calls()["GetScaleSetView"], 1)
+
+		w.Deny("Microsoft.Compute/virtualMachineScaleSets/instanceView/read")
+		reading := w.start()[0]
+		equal(t, "error without the permission", reading.Err, nil)
+		equal(t, "settled without the permission", reading.Group.SettledAt, time.Time{})
+	})
+}
+
+func TestOurDeleteIsNotTakenForALaunch(t *testing.T) {
+	simulate(t, armsim.Options{DeleteTime: time.Minute}, func(t *testing.T, w *world) {
+		w.start(poolOf(2, sim.Launch{Delay: time.Minute}))
+		w.Drift(pool, 5)
+		read := w.read(cloud.Grow)
+		w.remove(read, read.Machines[0])
+		equal(t, "launching, during the delete", w.read(cloud.Poll).Launching, false)
+
+		w.SetDesired(pool, 4) // Another writer has Azure fill the gap.
+		read = w.read(cloud.Poll)
+		equal(t, "launching, after another's write", read.Launching, true)
+		w.remove(read, read.Machines[1])
+		equal(t, "launching, after a delete has taken that over", w.read(cloud.Poll).Launching, true)
+	})
+}

@@ -137,7 +137,7 @@ func (set *scaleSet) finish(at time.Time) {
 		set.capacity = max(set.capacity-op.rollBack, 0)
 		set.version++
 	}
-	set.running = nil
+	set.running, set.settled = nil, at
 }
 
 func (set *scaleSet) provisioningState() string {

@@ -272,7 +272,7 @@ func (s *Sim) State(group string) (state sim.State) {
 	return state
 }
 
-// Calls implements sim.Cloud. The operations are ListScaleSets, GetScaleSet,
+// Calls implements sim.Cloud. The operations are ListScaleSets, GetScaleSet, GetScaleSetView,
 // ListScaleSetVMs, ListVMs, GetOperation, ListSKUs, UpdateScaleSet,
 // DeleteInstances, DeallocateInstances and StartInstances.
 func (s *Sim) Calls() map[string]int {

@@ -1,9 +1,11 @@
 package armsim
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/scaleshim/scaleshim/sim"
 )
@@ -35,6 +37,18 @@ func (s *Sim) getSet(r *request) reply {
 	answer := ok(s.renderSet(r.set))
 	answer.header.Set("Etag", r.set.etag())
 	return answer
+}
+
+// getSetView dates the set's last operation.
+func (s *Sim) getSetView(r *request) reply {
+	if r.set.flexible {
+		return refuse(http.StatusBadRequest, "BadRequest", "A Flexible scale set has no instance view.")
+	}
+	status := wireStatus{Code: "ProvisioningState/" + strings.ToLower(r.set.provisioningState()), Level: "Info"}
+	if r.set.running == nil {
+		status.Time = s.stamp(cmp.Or(r.set.settled, r.set.created))
+	}
+	return ok(wireView{Statuses: []wireStatus{status}})
 }
 
 func (s *Sim) listSetVMs(r *request) reply {

@@ -28,6 +28,8 @@ type Model struct {
 	License string
 	// StandbyVMs wait in a Flexible set's standby pool. They are listed with its VMs, and launches take them.
 	StandbyVMs int
+	// HidesStandby leaves them out of listings until they are taken.
+	HidesStandby bool
 	// Overprovision launches a fifth more VMs than asked for, for 30 s.
 	Overprovision bool
 	// SinglePlacementGroup limits the capacity to 100, or to a PlacementGroupSize that support has set.

@@ -34,7 +34,8 @@ type scaleSet struct {
 	// running is the operation in progress. There is at most one, since each
 	// preempts the last and takes over its work.
 	running *operation
-	failed  bool // the last operation did
+	failed  bool      // the last operation did
+	settled time.Time // when it ended, or zero
 
 	standbyTaken                               int
 	stockOutCode                               string

@@ -65,6 +65,7 @@ func (s *Sim) routes() *http.ServeMux {
 	for _, e := range []endpoint{
 		{"ListScaleSets", "GET " + sets, "virtualMachineScaleSets/read", highCostLimits, (*Sim).listSets},
 		{"GetScaleSet", "GET " + set, "virtualMachineScaleSets/read", getLimits, (*Sim).getSet},
+		{"GetScaleSetView", "GET " + set + "/instanceView", "virtualMachineScaleSets/instanceView/read", highCostLimits, (*Sim).getSetView},
 		{"UpdateScaleSet", "PATCH " + set, "virtualMachineScaleSets/write", updateLimits, (*Sim).updateSet},
 		{"DeleteInstances", "POST " + set + "/delete", "virtualMachineScaleSets/delete/action", deleteLimits, (*Sim).deleteInstances},
 		{"DeallocateInstances", "POST " + set + "/deallocate", "virtualMachineScaleSets/deallocate/action", deallocateLimits, (*Sim).deallocateInstances},
@@ -163,6 +164,8 @@ func (s *Sim) dispatch(e endpoint, r *request) reply {
 	switch group, action := r.PathValue("group"), e.permission(); {
 	case r.Header.Get("Authorization") != "Bearer "+AccessToken:
 		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is not valid.")
+	case s.faults.BadCredentials:
+		return refuse(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token has expired.")
 	case r.URL.Query().Get("api-version") == "":
 		return refuse(http.StatusBadRequest, "MissingApiVersionParameter", "Every request needs an api-version.")
 	case !strings.EqualFold(r.PathValue("subscription"), SubscriptionID):

@@ -10,6 +10,9 @@ import (
 // The pool is always full, since Azure refills it.
 func (set *scaleSet) withStandbyPool() []*vm {
 	vms := slices.Clone(set.vms)
+	if set.model.HidesStandby {
+		return vms
+	}
 	for i := range set.model.StandbyVMs {
 		vms = append(vms, set.standbyVM(set.standbyTaken+i))
 	}

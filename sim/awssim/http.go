@@ -176,6 +176,8 @@ func (c *Cloud) apply(op operation, r *request) (lost bool, failure *apiError) {
 	switch {
 	case sim.Spend(&c.faults.Throttles), c.exceedsRate(op, r.action):
 		return false, &op.api.throttled
+	case c.faults.BadCredentials:
+		return false, &apiError{http.StatusForbidden, "ExpiredToken", "The request's security token has expired."}
 	case sim.Spend(&c.faults.ServerErrors):
 		return false, serverError
 	case slices.Contains(c.broken, r.action):

@@ -50,9 +50,10 @@ type Config struct {
 	ProvisionTime time.Duration
 	// ScanInterval is the pause between the loops of Run.
 	ScanInterval time.Duration
-	// UnneededTime is how long a node must be empty before it is removed, and
-	// how long a scale-up holds off scale-down.
+	// UnneededTime is how long a node must be empty before it is removed.
 	UnneededTime time.Duration
+	// DelayAfterAdd is how long a scale-up holds off scale-down. It defaults to UnneededTime.
+	DelayAfterAdd time.Duration
 	// CallTimeout limits each RPC.
 	CallTimeout time.Duration
 
@@ -99,6 +100,7 @@ func New(client externalgrpc.CloudProviderClient, cluster *Cluster, config Confi
 	config.ProvisionTime = cmp.Or(config.ProvisionTime, 15*time.Minute)
 	config.ScanInterval = cmp.Or(config.ScanInterval, 10*time.Second)
 	config.UnneededTime = cmp.Or(config.UnneededTime, 10*time.Minute)
+	config.DelayAfterAdd = cmp.Or(config.DelayAfterAdd, config.UnneededTime)
 	config.CallTimeout = cmp.Or(config.CallTimeout, 5*time.Second)
 	alive, kill := context.WithCancel(context.Background())
 	return &Autoscaler{
@@ -180,6 +182,7 @@ func (a *Autoscaler) loop(ctx context.Context, now time.Time) error {
 	health := a.health(groups, nodes)
 	defer a.writeStatus(now, groups, health)
 	if health.Halted {
+		a.emptySince = nil // An unhealthy cluster restarts every node's timer.
 		return fmt.Errorf("%d of %d nodes are unready: %w", health.Unready, health.Nodes, ErrSkipped)
 	}
 	a.deleteErrored(ctx, groups)

@@ -128,6 +128,25 @@ func (c *Cluster) RemovePods(n int) {
 	})
 }
 
+// SetPods adds pods that run only in the pool, or deletes its newest, until it has n.
+func (c *Cluster) SetPods(n int, pool string) {
+	c.change(func() {
+		var kept []pod
+		for _, p := range c.pods {
+			switch {
+			case p.pool != pool:
+				kept = append(kept, p)
+			case n > 0:
+				kept = append(kept, p)
+				n--
+			case p.node != "":
+				c.find(p.node).Busy = false
+			}
+		}
+		c.pods = slices.Concat(kept, slices.Repeat([]pod{{pool: pool}}, n))
+	})
+}
+
 // Nodes returns the Nodes, oldest first.
 func (c *Cluster) Nodes() []Node {
 	nodes, _ := c.snapshot()

@@ -138,7 +138,7 @@ func (a *Autoscaler) scaleUp(ctx context.Context, now time.Time, groups []*group
 		delete(a.provider.options, g.id)
 		g.request.increase += increase
 		g.request.expires = time.Now().Add(a.provider.optionsOf(ctx, g.id).provision)
-		a.noScaleDownUntil = now.Add(a.config.UnneededTime)
+		a.noScaleDownUntil = now.Add(a.config.DelayAfterAdd)
 		_ = a.readTargets(ctx, groups) // The next loop reads them again.
 		return
 	}

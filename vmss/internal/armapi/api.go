@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scaleshim/scaleshim/internal/backend/permit"
 )
@@ -43,6 +44,7 @@ func api(use permit.Use, a API) API {
 var (
 	ListSetsAPI     = api(permit.Read, API{name: "ListScaleSets", Permission: provider + "virtualMachineScaleSets/read", limit: ListSetsLimit})
 	GetSetAPI       = api(permit.Read, API{name: "GetScaleSet", Permission: provider + "virtualMachineScaleSets/read"})
+	getSetViewAPI   = api(permit.Read, API{name: "GetScaleSetView", Permission: provider + "virtualMachineScaleSets/instanceView/read"})
 	listSetVMsAPI   = api(permit.Read, API{name: "ListScaleSetVMs", Permission: provider + "virtualMachineScaleSets/virtualMachines/read", limit: ListSetsLimit})
 	listVMsAPI      = api(permit.Read, API{name: "ListVMs", Permission: provider + "virtualMachines/read", limit: listVMsLimit})
 	GetOperationAPI = api(permit.Read, API{name: "GetOperation", Permission: provider + "locations/operations/read", Wide: true})
@@ -99,6 +101,17 @@ func (c *Client) GetSet(ctx context.Context, name string) (*ScaleSet, error) {
 	}
 	set.Ticket, set.Date = ticket, date
 	return &set, nil
+}
+
+// LastSucceeded returns when a Uniform set's last operation ended, or zero unless that went well.
+func (c *Client) LastSucceeded(ctx context.Context, name string) (time.Time, error) {
+	var view instanceView
+	if _, err := c.get(ctx, Call{API: getSetViewAPI, Set: name}, c.groupURL(setPath(name)+"/instanceView", url.Values{}), into(&view)); err != nil {
+		return time.Time{}, fmt.Errorf("reading the view of scale set %q: %w", name, err)
+	}
+	_, status := view.Status("ProvisioningState/succeeded")
+	at, _ := time.Parse(time.RFC3339, status.Time)
+	return at, nil
 }
 
 // VMListing is the call that lists a set's VMs.
