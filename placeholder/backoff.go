@@ -39,6 +39,16 @@ func (v *View) noteGivenUp(now time.Time, caller Caller, c *claim, reason *cloud
 	}
 }
 
+// mayHaveLostItsNode reports whether a machine without a Node is no sign of a failed launch. It was past
+// its time to join when the caller first saw it, so it may have worked until someone deleted its Node.
+func (v *View) mayHaveLostItsNode(caller Caller, m *machine) bool {
+	neverRan := m.State == cloud.Creating
+	if neverRan || m.ownedBy(caller) {
+		return false
+	}
+	return m.seenBy(caller).shown.Sub(m.launched) > v.ProvisionTime(caller)
+}
+
 func (v *View) owe(now time.Time, reason *cloud.Failure) {
 	v.owedBackoff.reason = reason
 	v.owedBackoff.at = now

@@ -84,7 +84,7 @@ func (v *View) victim(now time.Time, caller Caller, node Node) (*machine, error)
 	switch {
 	case node.Kind == Invented:
 		return v.unregisteredVictim(now, caller, node)
-	case m == nil:
+	case m == nil || m.hasAnotherNode(node):
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
 	case m.Place != supply.Live:
 		return nil, nil // It is going already.
@@ -130,7 +130,7 @@ func (v *View) Deleted(now time.Time, caller Caller, victim Victim) {
 	if m.isLive() {
 		m.Place = supply.Removing // The next supply may lack it, and it is not lost.
 	}
-	if victim.Invented && !m.isRegistered() {
+	if victim.Invented && !m.isRegistered() && !v.mayHaveLostItsNode(caller, m) {
 		v.noteGivenUp(now, caller, &m.claim, cmp.Or(m.Failure, m.Setback, v.registrationTimeout(caller)))
 	}
 }

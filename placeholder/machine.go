@@ -81,7 +81,7 @@ func (m *machine) lacksNode(caller Caller) bool {
 }
 
 // machineOf returns the machine that a Node names, or nil.
-func (v *View) machineOf(node Node) *machine { return v.machines[supply.Key(node.ProviderID)] }
+func (v *View) machineOf(node Node) *machine { return v.machines[supply.Key(node.MachineID())] }
 
 func (m *machine) isMember() bool { return m.goneAt.IsZero() }
 

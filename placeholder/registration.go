@@ -1,8 +1,10 @@
 package placeholder
 
 import (
-	"strings"
+	"cmp"
 	"time"
+
+	"github.com/scaleshim/scaleshim/internal/core/naming"
 )
 
 // Node is a Node that a caller has named.
@@ -13,7 +15,14 @@ type Node struct {
 	Name string
 	// HasGPULabel says that it has the label by which the autoscaler knows a GPU Node.
 	HasGPULabel bool
+	// Machine is the provider ID of the machine that it is named after, if its own ID is no machine's.
+	// Unsure says that this is enough to spare the machine, and not to make the Node the group's.
+	Machine string
+	Unsure  bool
 }
+
+// MachineID is the provider ID of the machine that the Node stands for.
+func (n Node) MachineID() string { return cmp.Or(n.Machine, n.ProviderID) }
 
 // NodeKind says what a Node is evidence of.
 type NodeKind int
@@ -43,8 +52,10 @@ func (v *View) NoteNode(now time.Time, caller Caller, node Node) {
 	case m.hidden:
 		// It is the old Node of a parked machine, and says nothing of the next start.
 		v.ownership.noteNode()
+	case m.hasAnotherNode(node):
+		v.register(now, caller, m)
 	default:
-		if m.id() != node.ProviderID {
+		if m.id() != node.ProviderID && !node.Unsure {
 			m.spelling = node.ProviderID
 		}
 		m.named = node
@@ -62,6 +73,9 @@ func (v *View) Owns(node Node) bool {
 		return v.outline.covers(node)
 	case node.Kind != Real:
 		return true
+	case node.Unsure || m.hasAnotherNode(node):
+		// The autoscaler could drain this Node, and have the machine of another ended.
+		return false
 	case m.hidden:
 		// With no group, the Node keeps its taint when the autoscaler restarts (rule "parking").
 		return false
@@ -72,15 +86,19 @@ func (v *View) Owns(node Node) bool {
 	}
 }
 
-// Named returns the provider ID of the live machine that a Node is named after, with or without a domain.
-func (v *View) Named(nodeName string) (providerID string, found bool) {
-	host, _, _ := strings.Cut(nodeName, ".")
-	for _, m := range v.members {
-		if host != "" && m.NodeName == host && m.isLive() {
-			return m.id(), true
-		}
+// hasAnotherNode reports whether a real Node is only named after a machine, which a different Node has claimed.
+func (m *machine) hasAnotherNode(node Node) bool {
+	isByName := node.Kind == Real && node.Machine != ""
+	return isByName && m.named.Name != "" && m.named.Name != node.Name && !m.named.Unsure
+}
+
+// Names are those of the machines that resolve to the group, in no order.
+func (v *View) Names() []naming.Machine {
+	names := make([]naming.Machine, 0, len(v.machines))
+	for _, m := range v.machines {
+		names = append(names, naming.Machine{ProviderID: m.ProviderID, HostName: m.NodeName, ListedAs: m.id()})
 	}
-	return "", false
+	return names
 }
 
 func (v *View) register(now time.Time, caller Caller, m *machine) {

@@ -22,6 +22,8 @@ type slot struct {
 	rolledBackAt time.Time
 	// unconfirmed says that an increase has opened it, and no Sync has followed yet.
 	unconfirmed bool
+	// bought says the same once a Sync has. Any other slot was found missing.
+	bought bool
 }
 
 func (s *slot) isOpen() bool { return s.rolledBackAt.IsZero() }
@@ -209,6 +211,7 @@ func (v *View) balance(now time.Time, opened mark) {
 func (v *View) confirmSlots() {
 	v.closeSlots(pick(v.oldestFirst(), v.excess(), func(s *slot) bool { return s.isOpen() && s.unconfirmed }))
 	for _, s := range v.slots {
+		s.bought = s.bought || s.unconfirmed
 		s.unconfirmed = false
 	}
 }

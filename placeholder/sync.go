@@ -26,6 +26,7 @@ func (v *View) Sync(now time.Time, s supply.Supply) Changes {
 	opened := v.mark()
 	watched := !v.supply.ReadAt.IsZero()
 	hadWrittenOff := v.supply.WrittenOff > 0
+	knewEveryMember := watched && !v.hasUnexplainedGap()
 
 	v.supply = s
 	v.supply.Members = nil
@@ -47,6 +48,9 @@ func (v *View) Sync(now time.Time, s supply.Supply) Changes {
 		}
 	}
 	for _, m := range turn.arrived {
+		if knewEveryMember {
+			m.dateByArrival(now)
+		}
 		v.fill(now, m, hadWrittenOff)
 	}
 	changes.GivenUp = v.replaceLost(now, turn.lost, opened)

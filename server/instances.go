@@ -1,6 +1,8 @@
 package server
 
 import (
+	"strings"
+
 	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/placeholder"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
@@ -11,9 +13,9 @@ const inventedAnnotation = "k8s.io/cluster-autoscaler/fake-node-reason"
 
 func nodeOf(node *pb.ExternalGrpcNode) placeholder.Node {
 	id := node.GetProviderID()
-	// No real Node is named after its provider ID, which holds a colon.
+	// No real Node is named after a provider ID that holds a colon.
 	switch _, annotated := node.GetAnnotations()[inventedAnnotation]; {
-	case annotated || node.GetName() == id:
+	case annotated || (node.GetName() == id && strings.Contains(id, ":")):
 		return placeholder.Node{ProviderID: id, Kind: placeholder.Invented}
 	case node.GetName() == "":
 		return placeholder.Node{ProviderID: id, Kind: placeholder.Bare}

@@ -110,15 +110,44 @@ func TestFieldAFailedVMGoesEvenAtTheMinimum(t *testing.T) {
 }
 
 // https://github.com/kubernetes/autoscaler/issues/2607
-func TestFieldAQuotaRefusalIsClearAndNotRetried(t *testing.T) {
+func TestFieldAQuotaGivesWhatFitsAndAClearError(t *testing.T) {
 	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
 		a := w.serve(poolOf(2, sim.Launch{}))
 		w.RefuseGrowth(pool, 3, armsim.Refusal{Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "It would exceed the Family Cores quota."})
-		wantError(t, a.increase(pool, 8), nil, "ResourceExhausted", "OperationNotAllowed", "Family Cores quota")
+		a.must(a.increase(pool, 8))
+		a.wait(time.Minute)
+		a.groupOf(w.vm(2))
+		a.wait(time.Minute)
+		a.deleteFailed(7, "OperationNotAllowed")
+		equal(t, "target, VMs, writes", [3]int{a.target(), w.working(), w.Calls()["UpdateScaleSet"]}, [3]int{3, 3, 4})
+
+		// With no room at all, one more write shows that, and nothing is retried.
+		wantError(t, a.increase(pool, 7), nil, "ResourceExhausted", "OperationNotAllowed", "Family Cores quota")
 		a.wait(5 * time.Minute)
-		equal(t, "target, instances, writes", [3]int{a.target(), len(a.instances(pool)), w.Calls()["UpdateScaleSet"]}, [3]int{2, 2, 1})
-		a.must(a.increase(pool, 1))
+		equal(t, "target, instances, writes", [3]int{a.target(), len(a.instances(pool)), w.Calls()["UpdateScaleSet"]}, [3]int{3, 3, 6})
 	})
+}
+
+func TestAnIncreaseGetsAllThatFits(t *testing.T) {
+	// A slow cloud has the search go on after the autoscaler has had its answer.
+	for _, delay := range []time.Duration{0, 3 * time.Second} {
+		for _, room := range []int{1, 2, 13, 39} {
+			simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+				a := w.serve(poolOf(0, sim.Launch{}))
+				w.RefuseGrowth(pool, room, armsim.Refusal{Status: http.StatusBadRequest, Code: "SubnetIsFull", Message: "No addresses are left."})
+				w.SetFaults(sim.Faults{WriteDelay: delay})
+				a.wait(20 * time.Second)
+				a.must(a.increase(pool, 40))
+				for range 6 {
+					equal(t, "target", a.target(), 40)
+					a.wait(10 * time.Second)
+				}
+				equal(t, "VMs", w.working(), room)
+				equal(t, "requests past Azure's limits", w.OverLimit(), 0)
+				equal(t, "failed placeholders", len(a.failed(pool)), 40-room)
+			})
+		}
+	}
 }
 
 // https://github.com/kubernetes/kubernetes/issues/71994

@@ -43,7 +43,9 @@ type Group struct {
 	last   cloud.Group
 	readAt time.Time
 	// readErr is why the latest attempt to read failed, if it did.
-	readErr        error
+	readErr error
+	// failedReads counts those in a row that an increase would not have waited out.
+	failedReads    int
 	optionFindings []cloud.Finding
 
 	// requests have no answer yet. They are oldest first.
@@ -196,6 +198,7 @@ func (g *Group) observe(env Env, began time.Time, reading cloud.Reading, purpose
 	g.last = read
 	g.readAt = env.Now
 	g.readErr = nil
+	g.failedReads = 0
 	g.effects.Read = &reading.Group
 
 	read.Parks = g.Parks()
@@ -210,6 +213,9 @@ func (g *Group) readFailed(err error) {
 		g.emit(news.Event{Kind: news.ReadFailed, Err: err})
 	}
 	g.readErr = err
+	if !cloud.MayPass(err) {
+		g.failedReads++
+	}
 	if errors.Is(err, cloud.ErrDeselected) || errors.Is(err, cloud.ErrUnsupported) {
 		g.turns.Deselect()
 	}
@@ -232,6 +238,7 @@ func (g *Group) settle(env Env) {
 	g.lot.FollowOrders(env.Now)
 	s := g.lot.Overlay(g.capacity.Supply())
 	s.FailedStarts = parked.FailedStarts
+	s.Missing += g.untried()
 	changes := g.view.Sync(env.Now, s)
 	if changes.GivenUp > 0 {
 		g.release(env.Now, changes.GivenUp)

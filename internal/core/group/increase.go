@@ -25,9 +25,10 @@ type increase struct {
 	// committed says that the view has the plan's slots. From then on the caller must not get an error,
 	// or it would buy those machines again elsewhere. What fails becomes the error of the slots.
 	committed bool
+	split     split
 }
 
-func (i *increase) toBuy() int { return i.plan.Added - len(i.start.Machines) }
+func (i *increase) toBuy() int { return i.plan.Added - len(i.start.Machines) - i.split.got }
 
 // advanceIncrease reports whether it has changed anything. One that only adopts needs no cloud, so
 // that a cloud which is down does not send a restarted autoscaler to another group.
@@ -73,7 +74,7 @@ func (g *Group) advanceIncrease(alarm *clock.Alarm, env Env, r *request) (change
 
 // buy makes one attempt at what the increase cannot get by starting parked machines.
 func (g *Group) buy(r *request) {
-	g.capacity.Buy(capacity.Purchase{Slots: r.toBuy(), By: r.by, Asked: r.Delta, Adopted: r.plan.Adopted})
+	g.capacity.Buy(capacity.Purchase{Slots: r.toTry(), By: r.by, Asked: r.Delta, Adopted: r.plan.Adopted})
 }
 
 // extendPurchase is for an increase whose caller will not wait for the purchase.
@@ -136,7 +137,9 @@ func (g *Group) started(env Env, r *request, err error) {
 // bought follows the outcome of the purchase.
 func (g *Group) bought(env Env, err error) {
 	r := g.growing
+	goesOn, err := g.tryPart(env, r, err)
 	switch {
+	case goesOn:
 	case err == nil:
 		g.growing = nil
 		if !r.committed {

@@ -21,8 +21,7 @@ func (g *Group) pauseBounds(b placeholder.Bounds, target int) placeholder.Bounds
 		b.Max = max(b.Max, target)
 	}
 	if g.last.Pause.ScaleUp {
-		b.Min = min(b.Min, target)
-		b.Max = min(b.Max, target)
+		b = withoutRoom(b, target)
 	}
 	return b
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/scaleshim/scaleshim/internal/core/naming"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/nodetemplate"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
@@ -18,7 +19,8 @@ import (
 func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
 	g.view.NoteBoundsAsked(now, caller)
 	bounds := g.view.Bounds(now, caller)
-	return g.pauseBounds(bounds, g.view.Target(now, placeholder.Caller{}))
+	target := g.view.Target(now, placeholder.Caller{})
+	return g.withoutRefusals(g.pauseBounds(bounds, target), target)
 }
 
 // Target is the size that the group has or is waiting for, as the caller is shown it.
@@ -46,19 +48,19 @@ func (g *Group) Resolve(now time.Time, caller placeholder.Caller, node placehold
 	if node.Kind != placeholder.Real {
 		return found, nil
 	}
-	g.lot.NoteNode(now, node.ProviderID, node.Name)
+	g.lot.NoteNode(now, node.MachineID(), node.Name)
 	if g.orders.IsEmpty() {
 		return found, nil
 	}
-	key := supply.Key(node.ProviderID)
+	key := supply.Key(node.MachineID())
 	if order := g.orders.Find(key); order != nil && order.Unregistered {
 		return found, Joined{key}
 	}
 	return found, nil
 }
 
-// Named returns the provider ID of the machine that a Node is named after.
-func (g *Group) Named(nodeName string) (providerID string, found bool) { return g.view.Named(nodeName) }
+// Names are what Nodes may call the group's machines.
+func (g *Group) Names() []naming.Machine { return g.view.Names() }
 
 // Cluster is what the tags of a group with Nodes call this cluster, or empty.
 func (g *Group) Cluster() string {
@@ -118,7 +120,7 @@ func (g *Group) PollPause(now time.Time) (pause time.Duration, wanted bool) {
 	if progress.Lagging {
 		return min(timers.Moment, traits.PollEvery), true
 	}
-	if progress.Watching || g.lot.Moving() || (inFlight && stuckFor <= 0) {
+	if progress.Watching || g.failedReads > 0 || g.lot.Moving() || (inFlight && stuckFor <= 0) {
 		return traits.PollEvery, true
 	}
 	if slowed := traits.PollEvery * (2 + stuckFor/slowEvery); inFlight && slowed < traits.ListEvery {

@@ -19,7 +19,9 @@ type Status struct {
 	ReadAt  time.Time
 	// ReadErr is why the latest attempt to read failed, if it did.
 	ReadErr error
-	Parks   bool
+	// Unreadable says that reads keep failing, so that the group is offered no room.
+	Unreadable bool
+	Parks      bool
 	// Pause and Frozen are those of cloud.Group.
 	Pause  cloud.Pause
 	Frozen string
@@ -45,7 +47,7 @@ func (g *Group) Status(now time.Time, client placeholder.Caller) Status {
 	summary.Bounds = g.pauseBounds(summary.Bounds, summary.Target)
 	return Status{
 		Summary: summary, Pause: g.last.Pause, Frozen: g.last.Frozen,
-		Desired: desired, ReadAt: g.readAt, ReadErr: g.readErr, Parks: g.Parks(),
+		Desired: desired, ReadAt: g.readAt, ReadErr: g.readErr, Unreadable: g.isUnreadable(), Parks: g.Parks(),
 		ProtectedSince: c.FlaggedSince, ShieldDenied: c.Denied != nil, StrayFlags: len(c.Uncleared) > 0,
 	}
 }

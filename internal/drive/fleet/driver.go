@@ -109,6 +109,9 @@ func query[T any](d *driver, ask func(now time.Time) T) (result T) {
 // record runs under locked.
 func (d *driver) record(now time.Time, events []news.Event) {
 	for _, event := range events {
+		if event.Kind == news.ReadFailed && !cloud.MayPass(event.Err) {
+			d.source.wakeList.Send() // The other groups may be unreadable too, and must then not be offered.
+		}
 		d.failures.Follow(now, event)
 		// No listing tells the autoscaler of a Node that is not usable: it is refused, or it times out.
 		isUnusable := event.Kind == news.CapacityFailed && event.Failure.Code == cloud.NodeNotUsable

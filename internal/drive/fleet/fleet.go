@@ -89,6 +89,7 @@ type Fleet struct {
 	// serial numbers connections and requests. client is the last connection to have looped.
 	serial atomic.Uint64
 	client atomic.Pointer[Connection]
+	names  names
 	// admissions counts the listings that have brought a group to be served.
 	admissions atomic.Uint64
 	// ready is closed soon after firstListed says that a source has been listed.

@@ -27,7 +27,7 @@ func (s GroupStatus) obstacle() report.Obstacle {
 		return report.Suspended
 	case errors.Is(s.ReadErr, cloud.ErrDenied) || slices.ContainsFunc(s.FailedWrites, denied):
 		return report.Denied
-	case s.SourceDown:
+	case s.SourceDown || s.Unreadable:
 		return report.SourceDown
 	case !s.HasTemplate && s.Running == 0:
 		return report.NoTemplate
@@ -48,7 +48,7 @@ func (s GroupStatus) obstacle() report.Obstacle {
 func (d *driver) growth(now time.Time, client placeholder.Caller) GroupStatus {
 	_, noTemplate := d.offer.Template(0)
 	status := GroupStatus{Status: d.core.Status(now, client), Troubles: d.journal.Troubles(now), HasTemplate: noTemplate == nil}
-	status.SourceDown = d.source.isDown(now)
+	status.SourceDown = d.source.wouldRefuse(now)
 	d.addAutoscalersOpinion(now, &status)
 	status.CannotGrow = status.obstacle()
 	d.journal.NoteObstacle(now, status.CannotGrow)

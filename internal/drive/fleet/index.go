@@ -75,6 +75,7 @@ func (f *Fleet) index(d *driver, added, forgotten []string) (placed []unplacedNo
 	if len(added)+len(forgotten) == 0 {
 		return nil
 	}
+	f.names.hasNewMachines.Store(true)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.kept[d.id] != d || d.replaced.Load() {

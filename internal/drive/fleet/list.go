@@ -30,9 +30,13 @@ func (s *source) listLoop(ctx context.Context) {
 		complete, err := s.list(ctx)
 		failures++
 		pause := timers.Backoff(failures, timers.Moment, listEvery)
-		if complete {
+		switch {
+		case complete:
 			failures = 0
 			pause = listEvery
+		case err != nil && !errors.Is(err, cloud.ErrThrottled):
+			// No group is offered until a listing succeeds, so pods may be waiting for the next.
+			pause = min(pause, s.fleet.traits.PollEvery)
 		}
 		if err == nil {
 			s.fleet.firstListed.Send()
@@ -63,8 +67,9 @@ func (s *source) list(ctx context.Context) (complete bool, err error) {
 	if err == nil {
 		complete, err = s.takeListing(began, s.withIDs(readings))
 	}
-	if err != nil {
+	if err != nil && began.Sub(s.warnedAt) >= f.traits.ListEvery {
 		s.log.Warn("cannot list the groups", "error", text.Brief(err))
+		s.warnedAt = began
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

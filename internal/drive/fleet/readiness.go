@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 	"github.com/scaleshim/scaleshim/internal/drive/lookup"
@@ -69,12 +70,31 @@ func (s *source) isDown(now time.Time) bool {
 	if len(s.fleet.sources) == 1 {
 		return false
 	}
+	return s.keepsFailing(now) || s.isBlind(now)
+}
+
+// keepsFailing leaves out a fault that passes within the time of a call. That is waited out, as it is for a write.
+func (s *source) keepsFailing(now time.Time) bool {
 	s.fleet.mu.RLock()
 	defer s.fleet.mu.RUnlock()
-	// A fault that passes within the time of a call is waited out, as it is for a write.
 	silentSince := clock.Later(s.listing.failingSince, *s.readableAt.Load())
-	keepsFailing := s.listing.err != nil && now.Sub(silentSince) >= timers.Call
-	return keepsFailing || s.isBlind(now)
+	return s.listing.err != nil && now.Sub(silentSince) >= timers.Call
+}
+
+// wouldRefuse reports whether an increase would fail at its first read. The autoscaler is then offered no
+// room, since a refusal would cost five minutes of backoff, however soon the cloud is back.
+func (s *source) wouldRefuse(now time.Time) bool {
+	s.fleet.mu.RLock()
+	err, since := s.listing.err, s.listing.failingSince
+	s.fleet.mu.RUnlock()
+	switch {
+	case err == nil || errors.Is(err, cloud.ErrThrottled):
+		// An increase has calls of its own, which go ahead of the budget.
+		return s.isDown(now)
+	case !cloud.MayPass(err) && s.readableAt.Load().Before(since):
+		return true
+	}
+	return s.keepsFailing(now)
 }
 
 func (s *source) listError() error {

@@ -30,15 +30,14 @@ func (c *Connection) Groups() ([]placeholder.Bounds, error) {
 // another source at once. It runs under locked.
 func (d *driver) bounds(now time.Time, s session) placeholder.Bounds {
 	bounds := d.core.Bounds(now, s.Caller)
-	isDown := d.source.isDown(now)
-	if !isDown && !s.handover.leavesBehind(d.source) {
+	if !d.source.wouldRefuse(now) && !s.handover.leavesBehind(d.source) {
 		return bounds
 	}
 	target := d.core.Target(now, s.Caller)
 	bounds.Min = min(bounds.Min, target)
 	bounds.Max = min(bounds.Max, target)
 	// A minimum at the target restarts every Node's timer, so it waits until the trouble has lasted.
-	if isDown && d.source.isBlind(now) {
+	if d.source.isDown(now) && d.source.isBlind(now) {
 		bounds.Min = target
 		bounds.Max = target
 	}
@@ -58,23 +57,28 @@ func (c *Connection) Target(id string) (int, error) {
 // GroupForNode finds a Node's group, and notes that a real one has registered.
 func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
 	f, s := c.fleet, c.session()
-	caller := s.Caller
-	ready := f.isReady()
-	c.hasShownNodes.Store(ready)
-	if caller.IsClient() {
+	c.hasShownNodes.Store(f.isReady())
+	if s.IsClient() {
 		f.cluster.noteNamed(node)
 	}
-	if node.Kind == placeholder.Real && node.ProviderID == "" {
-		c.spareNamed(node)
+	node, maybe := f.identify(node)
+	for _, candidate := range maybe {
+		_, _, _ = c.resolve(s, candidate) // That spares its machine. The Node stays in no group.
 	}
+	return c.resolve(s, node)
+}
+
+// resolve is GroupForNode for a Node that has been identified.
+func (c *Connection) resolve(s session, node placeholder.Node) (bounds placeholder.Bounds, found bool, err error) {
+	f, caller := c.fleet, s.Caller
 	f.mu.RLock()
-	d := f.owner(node.ProviderID)
+	d := f.owner(node.MachineID())
 	if d == nil && node.Kind == placeholder.Real && node.ProviderID != "" {
 		f.unplaced.remember(supply.Key(node.ProviderID), unplacedNode{node: node, caller: caller, at: time.Now()})
 	}
 	f.mu.RUnlock()
 	switch {
-	case d == nil && !ready:
+	case d == nil && !f.isReady():
 		return bounds, false, f.withListError(ErrNotReady)
 	case d == nil:
 		return bounds, false, nil
@@ -83,10 +87,13 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 	var held bool
 	d.locked(func(now time.Time) {
 		belongs, next := d.core.Resolve(now, caller, node)
+		if node.Machine != "" && node.Kind == placeholder.Real {
+			f.names.hasNewSpellings.Store(true)
+		}
 		if next != nil {
 			finish = d.stepLocked(next)
 		}
-		found = belongs && !(node.Kind == placeholder.Real && d.isGoing(node.ProviderID))
+		found = belongs && !(node.Kind == placeholder.Real && d.isGoing(node.MachineID()))
 		held = found && d.holdsBack(now, caller, node)
 		bounds = d.bounds(now, s)
 	})
@@ -97,17 +104,6 @@ func (c *Connection) GroupForNode(node placeholder.Node) (bounds placeholder.Bou
 		c.update(func(s *session) { s.MetHeldNode = true })
 	}
 	return bounds, found && !held, nil
-}
-
-// spareNamed registers the machine that a Node without a provider ID is named after, since it may be
-// working. The Node itself stays in no group: the autoscaler could drain it, and not name its machine.
-func (c *Connection) spareNamed(node placeholder.Node) {
-	for _, d := range c.fleet.all() {
-		var found bool
-		if d.locked(func(time.Time) { node.ProviderID, found = d.core.Named(node.Name) }); found {
-			_, _, _ = c.GroupForNode(node)
-		}
-	}
 }
 
 // Instances lists a group's machines and placeholders.

@@ -114,6 +114,7 @@ func (s *source) show(groups []*driver) {
 	}
 	slices.SortFunc(all, byID)
 	f.sorted = all
+	f.names.hasNewMachines.Store(true)
 }
 
 // drop stops serving a group at once. It is for one that the cloud has described, as not ours to scale.

@@ -45,7 +45,8 @@ func TestARepeatedPageTokenFailsTheListingAtOnce(t *testing.T) {
 		before := calls()
 		w.cloud.SetFaults(sim.Faults{RepeatTokens: true})
 		time.Sleep(2 * time.Minute)
-		if status := w.fleet.Status(); calls()-before > 30 || status.ListError == "" || len(status.Groups) != 1 {
+		// A listing that fails is tried again at the pace of polls, and each attempt reads two pages.
+		if status := w.fleet.Status(); calls()-before > 110 || status.ListError == "" || len(status.Groups) != 1 {
 			t.Errorf("%d calls left the status %+v", calls()-before, status)
 		}
 	})

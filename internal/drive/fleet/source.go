@@ -52,6 +52,8 @@ type source struct {
 	// listed says that a listing has succeeded, and readableAt when the cloud last answered a read.
 	listed     atomic.Bool
 	readableAt atomic.Pointer[time.Time]
+	// warnedAt is when a failed listing was last logged. Only listLoop uses it.
+	warnedAt time.Time
 	// recordFinding is set while the cloud's record cannot be read.
 	recordFinding atomic.Pointer[cloud.Finding]
 
@@ -136,6 +138,14 @@ func ErrorOf(source string, err error) error {
 		}
 	}
 	return nil
+}
+
+// title is what findings call the source.
+func (s *source) title() string {
+	if len(s.fleet.sources) == 1 {
+		return "the cloud"
+	}
+	return cmp.Or(s.name, "the first source")
 }
 
 // idOf is what the autoscaler calls one of the backend's groups, and nameOf is the reverse.
@@ -231,7 +241,7 @@ type SourceStatus struct {
 
 func (s *source) status() SourceStatus {
 	now := time.Now()
-	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.isDown(now) || s.isBlind(now), ReadAt: *s.readableAt.Load()}
+	status := SourceStatus{Name: s.name, Groups: len(s.all()), Down: s.wouldRefuse(now) || s.isBlind(now), ReadAt: *s.readableAt.Load()}
 	s.fleet.mu.RLock()
 	status.LeftOut = len(s.leftOut) + len(s.shared)
 	s.fleet.mu.RUnlock()
@@ -246,12 +256,12 @@ func (s *source) findings() []cloud.Finding {
 	findings := slices.Clone(s.shared)
 	s.fleet.mu.RUnlock()
 	// A Fleet that only surveys gives the reason as an error.
-	if isRunning := s.fleet.isReady() && s.fleet.calls.Err() == nil; isRunning && s.isDown(time.Now()) {
+	if isRunning := s.fleet.isReady() && s.fleet.calls.Err() == nil; isRunning && s.wouldRefuse(time.Now()) {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,
 			Problem: fmt.Sprintf("%s cannot be read, so its groups keep their last known state and cannot grow: %s",
-				cmp.Or(s.name, "the first source"), text.Brief(cmp.Or(s.listError(), errNoAnswer))),
-			Remedy: "run scaleshim doctor, and check that source's credentials, permissions and route",
+				s.title(), text.Brief(cmp.Or(s.listError(), errNoAnswer))),
+			Remedy: "run scaleshim doctor, and check the credentials, permissions and route",
 		})
 	}
 	if finding := s.recordFinding.Load(); finding != nil {

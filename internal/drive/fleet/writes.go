@@ -46,6 +46,9 @@ func (c *Connection) Decrease(ctx context.Context, id string, n int) error {
 // Delete releases placeholders, and ends machines.
 func (c *Connection) Delete(ctx context.Context, id string, nodes []placeholder.Node) error {
 	return c.change(id, len(nodes), "delete "+text.Count(len(nodes), "node"), func(d *driver) error {
+		for i := range nodes {
+			nodes[i], _ = c.fleet.identify(nodes[i])
+		}
 		if err := c.fleet.checkOwner(d, nodes); err != nil {
 			return err
 		}
@@ -104,7 +107,7 @@ func (f *Fleet) checkOwner(d *driver, nodes []placeholder.Node) error {
 	defer f.mu.RUnlock()
 	for _, node := range nodes {
 		owner, isSlot := placeholder.GroupOf(node.ProviderID)
-		if other := f.owner(node.ProviderID); other != nil {
+		if other := f.owner(node.MachineID()); other != nil {
 			owner = other.id
 		} else if !isSlot {
 			continue

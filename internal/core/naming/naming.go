@@ -1,0 +1,92 @@
+// Package naming finds the machine of a Node whose provider ID is not the cloud's own: one that is
+// missing, malformed, or a distribution's, as k3s gives. The autoscaler compares IDs byte for byte, so
+// it would take such a machine for unregistered, and have it deleted undrained.
+package naming
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Machine is what a Node may have been named after.
+type Machine struct {
+	ProviderID string
+	// HostName is what its kubelet is likely to call its Node, or empty.
+	HostName string
+	// ListedAs is the ID under which the autoscaler is shown it.
+	ListedAs string
+}
+
+// Index holds the provider IDs of machines, by their other names.
+type Index struct {
+	byName, byListing map[string][]string
+}
+
+// NewIndex knows the given machines.
+func NewIndex(machines []Machine) Index {
+	index := Index{byName: make(map[string][]string), byListing: make(map[string][]string)}
+	for _, m := range machines {
+		for _, name := range []string{strings.ToLower(m.HostName), bare(m.ProviderID)} {
+			if name != "" {
+				index.byName[name] = append(index.byName[name], m.ProviderID)
+			}
+		}
+		if m.ListedAs != m.ProviderID {
+			index.byListing[m.ListedAs] = append(index.byListing[m.ListedAs], m.ProviderID)
+		}
+	}
+	return index
+}
+
+// Match is the machines that a Node may stand for. None of them may be deleted undrained.
+type Match struct {
+	ProviderIDs []string
+	// Plain says that there is one, and that a delete of the Node may end it.
+	Plain bool
+}
+
+// These tell an ID that names one particular machine of a cloud.
+var (
+	awsInstance = regexp.MustCompile(`^i-[0-9a-f]{8,17}$`)
+	azureVM     = regexp.MustCompile(`/resourcegroups/[^/]+/.*virtualmachines/[^/]+$`)
+)
+
+// FindNode is for a real Node whose provider ID is no machine's.
+func (index Index) FindNode(name, providerID string) Match {
+	id := bare(providerID)
+	if azureVM.MatchString(id) {
+		// Host names repeat between resource groups, so beside such an ID the name proves nothing.
+		found := index.byName[id]
+		return Match{ProviderIDs: found, Plain: len(found) == 1}
+	}
+	last := hostOf(path.Base(id))
+	found := slices.Concat(index.byName[id], index.byName[last], index.byName[hostOf(name)])
+	slices.Sort(found)
+	found = slices.Compact(found)
+	namesAnother := awsInstance.MatchString(last) && index.byName[last] == nil
+	// Without an ID, the autoscaler could drain the Node and then not say which machine to end.
+	return Match{ProviderIDs: found, Plain: len(found) == 1 && id != "" && !namesAnother}
+}
+
+// FindListed is for an ID that has been read from a listing.
+func (index Index) FindListed(providerID string) Match {
+	found := index.byListing[providerID]
+	return Match{ProviderIDs: found, Plain: len(found) == 1}
+}
+
+// bare is an ID in lower case, without its scheme and its stray slashes.
+func bare(providerID string) string {
+	id := strings.ToLower(strings.TrimSpace(providerID))
+	if _, rest, hasScheme := strings.Cut(id, ":"); hasScheme {
+		id = rest
+	}
+	return strings.Join(strings.FieldsFunc(id, func(r rune) bool { return r == '/' }), "/")
+}
+
+// hostOf is a name in lower case, without its domain.
+func hostOf(name string) string {
+	host, _, _ := strings.Cut(name, ".")
+	return strings.ToLower(host)
+}

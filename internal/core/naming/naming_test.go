@@ -1,0 +1,58 @@
+package naming_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scaleshim/scaleshim/internal/core/naming"
+)
+
+func TestFind(t *testing.T) {
+	const (
+		name     = "i-0123456789abcdef0"
+		instance = "aws:///us-east-1a/" + name
+		vm       = "azure:///subscriptions/s/resourceGroups/a/providers/Microsoft.Compute/virtualMachineScaleSets/web/virtualMachines/3"
+	)
+	in := func(resourceGroup, set string) string {
+		return strings.NewReplacer("/a/", "/"+resourceGroup+"/", "/web/", "/"+set+"/").Replace(vm)
+	}
+	index := naming.NewIndex([]naming.Machine{
+		{ProviderID: instance, HostName: name, ListedAs: "metal://rack/7"},
+		{ProviderID: vm, HostName: "web000003"},
+		{ProviderID: in("a", "twin"), HostName: "twin000003"},
+		{ProviderID: in("b", "twin"), HostName: "twin000003"},
+	})
+	if got := index.FindListed("metal://rack/7"); !got.Plain || got.ProviderIDs[0] != instance {
+		t.Errorf("the ID from a listing gives %+v", got)
+	}
+	for _, c := range []struct {
+		name, id string
+		want     []string
+		plain    bool
+	}{
+		{"ip-10-0-0-1.ec2.internal", "aws://us-east-1a/" + name, []string{instance}, true},
+		{"ip-10-0-0-1", "aws:////" + name, []string{instance}, true},
+		{"ip-10-0-0-1", "aws:///us-east-1b/" + name + "\n", []string{instance}, true},
+		{"ip-10-0-0-1", name, []string{instance}, true},
+		{name + ".ec2.internal", "k3s://" + name + ".ec2.internal", []string{instance}, true},
+		{name, "kubevirt://7c9e", []string{instance}, true},
+		{"web000003", "metal://rack/7", []string{vm}, true},
+		{"worker", strings.Replace(vm, ":///", "://", 1), []string{vm}, true},
+		{"worker", strings.TrimPrefix(vm, "azure://"), []string{vm}, true},
+		{"WEB000003", "rke2://WEB000003", []string{vm}, true},
+
+		{name, "", []string{instance}, false},
+		{name, "aws:///us-east-1a/i-0fedcba9876543210", []string{instance}, false},
+		{"web000003", "k3s://" + name, []string{instance, vm}, false},
+		{"twin000003", "k3s://twin000003", []string{in("a", "twin"), in("b", "twin")}, false},
+
+		{"web000003", in("elsewhere", "web"), nil, false},
+		{"worker", "metal://rack/3", nil, false},
+		{"", "", nil, false},
+	} {
+		if got := index.FindNode(c.name, c.id); !slices.Equal(got.ProviderIDs, c.want) || got.Plain != c.plain {
+			t.Errorf("the Node %q with the ID %q: got %+v, want %v and %t", c.name, c.id, got, c.want, c.plain)
+		}
+	}
+}
