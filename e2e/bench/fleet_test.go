@@ -62,15 +62,20 @@ func (f *fleet) addGroups(n int, spec sim.GroupSpec) {
 	}
 }
 
-// start runs the binary with its default flags, and returns how long it took to be
-// ready with every template.
-func (f *fleet) start() time.Duration {
+func (f *fleet) listen() {
 	endpoint, err := f.cloud.Listen(f.b.TempDir())
 	check(f.b, err)
 	f.b.Cleanup(endpoint.Close)
-	f.endpoint, f.socket = endpoint, newSocket(f.b)
+	f.endpoint = endpoint
+}
+
+// start runs the binary with its default flags, and returns how long it took to be
+// ready with every template.
+func (f *fleet) start() time.Duration {
+	f.listen()
+	f.socket = newSocket(f.b)
 	started := time.Now()
-	f.shim = cluster.StartShim(f.b, f.binary, endpoint.Env, slices.Concat(endpoint.Args, f.args, []string{"--extra-address=" + f.socket, "--extra-address-writes"})...)
+	f.shim = cluster.StartShim(f.b, f.binary, f.endpoint.Env, slices.Concat(f.endpoint.Args, f.args, []string{"--extra-address=" + f.socket, "--extra-address-writes"})...)
 	f.CloudProviderClient = dial(f.b, f.socket)
 	for _, group := range f.groups {
 		f.shim.Await(f.b, func() error {
