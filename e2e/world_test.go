@@ -104,6 +104,9 @@ func (w *world) KillShim() {
 	w.leader.shim = nil
 }
 
+// LoseFiles relies on the last value of a variable being the one that counts.
+func (w *world) LoseFiles() { w.shimEnv = append(w.shimEnv, "XDG_STATE_HOME="+w.t.TempDir()) }
+
 func (w *world) Reconnect() { w.relay.cut() }
 
 func (w *world) Prefer(groups ...string) {
@@ -144,6 +147,7 @@ func (w *world) SetReady(name string, ready bool) {
 func (w *world) NodeNames() []string        { return w.cluster.NodeNames(w.t) }
 func (w *world) RemoveNode(name string)     { w.cluster.RemoveNode(w.t, name) }
 func (w *world) AddPods(n int, pool string) { w.cluster.AddPods(w.t, n, poolLabel(pool)) }
+func (w *world) RemovePods(n int)           { w.cluster.RemovePods(w.t, n) }
 func (w *world) Pending() int               { return w.cluster.Pending(w.t) }
 
 func poolLabel(pool string) map[string]string {
@@ -166,7 +170,7 @@ func (w *world) Findings(group string) []*debug.Finding {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return resp.GetGroups()[0].GetFindings()
+	return append(resp.GetFindings(), resp.GetGroups()[0].GetFindings()...)
 }
 
 // Events also notices a process that has crashed, since every wait calls it.

@@ -28,9 +28,13 @@ func shrinkRace(launch sim.Launch) func(*run) {
 		// AWS picks its victim well within this time.
 		r.watchUntil(time.Now().Add(30 * time.Second))
 		r.settle()
-		// The cloud takes the newest machine before it has done any work. The two nodes are
+		// The cloud may take the newest machine, before it has done any work. The two nodes are
 		// covered by wantNoHarm.
-		r.awaitSize(2)
+		if r.CloudName == "aws" {
+			r.awaitSizeAfterCrossing(2)
+		} else {
+			r.awaitSize(2)
+		}
 	}
 }
 
@@ -47,7 +51,7 @@ func scaleDown(r *run) {
 	r.awaitSize(2)
 	r.wantDeleted("first-3", "first-4", "first-5")
 	r.wantMachines(5)
-	r.awaitNoFlags()
+	r.wantNoFlagCalls()
 }
 
 // victimsWithin is well past the time in which a cloud picks the victims of a scale-in.

@@ -109,7 +109,7 @@ func unknownAges(r *run) {
 }
 
 func noProviderID(r *run) {
-	r.boot = func(int) boot { return boot{joins: quickBoot, noID: true} }
+	r.boot = func(int) boot { return boot{joins: quickBoot, providerID: func(sim.Machine) string { return "" }} }
 	r.begin(sim.GroupSpec{})
 	r.addPods(1)
 	r.watchUntil(r.awaitWrite().Add(max(r.m*5/4, instanceCacheAge)))

@@ -1,9 +1,7 @@
 package scenario
 
 import (
-	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -18,8 +16,8 @@ type boot struct {
 	joins, ready time.Duration
 	// wrongID gives its Node a providerID that matches no machine.
 	wrongID bool
-	// noID gives it none, and the name that the cloud has for the machine.
-	noID bool
+	// providerID, if set, gives it another ID or none, and the name that the cloud has for the machine.
+	providerID func(sim.Machine) string
 	// hasGPU has its Node offer a GPU at once. gpuLabel is the autoscaler's GPU label, if the Node has that.
 	hasGPU   bool
 	gpuLabel string
@@ -100,8 +98,8 @@ func (r *run) register(group, name string, machine sim.Machine, plan boot) {
 	if plan.wrongID {
 		joining.ProviderID = "elsewhere://" + name
 	}
-	if plan.noID {
-		joining.Name, joining.ProviderID = cmp.Or(machine.NodeName, path.Base(machine.ProviderID)+".ec2.internal"), ""
+	if plan.providerID != nil {
+		joining.ProviderID = plan.providerID(machine)
 	}
 	r.World.AddNode(joining)
 	r.nodes[machine.ProviderID] = &node{ready: joining.Ready, starts: len(machine.Starts)}
@@ -115,8 +113,12 @@ func nodeName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n
 
 // nodeName gives a machine that may be parked the name under which the shim looks for its Node.
 func (r *run) nodeName(group string, n int, machine sim.Machine) string {
-	if r.parks && group == First {
+	switch {
+	case group != First:
+	case r.parks:
 		return machine.NodeName
+	case r.boot(n).providerID != nil:
+		return hostName(machine) + ".internal"
 	}
 	return nodeName(group, n)
 }

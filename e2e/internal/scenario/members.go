@@ -42,7 +42,8 @@ func rebalanceAfterScaleDown(r *run) {
 	r.start()
 	r.awaitSize(6)
 	old := r.Cloud.State(First).Machines[0]
-	r.aws().Replace(old.ProviderID, victimsWithin)
+	// The autoscaler would scale the replacement down if it stood idle for longer.
+	r.aws().Replace(old.ProviderID, min(victimsWithin, r.Timing.Unneeded/2))
 	r.await("the old machine has gone", func() bool { return r.Cloud.State(First).Machines[0].End != sim.Alive })
 	r.settle()
 	r.awaitSize(6)
@@ -123,6 +124,13 @@ func standbyFindsGap(r *run) {
 	r.addPods(2)
 	r.World.Promote()
 	r.awaitLoops(1)
+	if r.Flexible {
+		// It does not tell how old its gap is, so the pods wait for as long as listings can lag.
+		r.extraWait = omission
+		r.settle()
+		r.wantDeleted()
+		return
+	}
 	r.wantInTime(r.awaitAsked(First), time.Now().Add(r.facts().notice+2*r.Timing.Scan))
 	r.settle()
 	r.wantNoBackoff()

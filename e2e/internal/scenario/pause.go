@@ -29,23 +29,33 @@ func paused(r *run) {
 	}
 }
 
-// pausedDuringHold sets the tag while our flags are on, and before the size has followed a stock-out.
-func pausedDuringHold(r *run) {
+// pausedBeforeLowering sets the tag after an increase, and before the size has followed its stock-out.
+func pausedBeforeLowering(r *run) {
 	// The stock-out must not show before the tag is set.
 	r.begin(sim.GroupSpec{Running: 2, Launch: sim.Launch{Outcome: sim.StockOut, Delay: max(soldOut.Delay, r.Timing.Scan)}})
 	r.addPods(1)
 	r.awaitWrite()
 	r.pause("all")
-	if len(r.flagged()) == 0 {
-		r.t.Fatal("the hold is over before the pause")
-	}
 	r.settle()
-	r.awaitNoFlags()
 	r.awaitTarget(2)
+	r.watchFor(victimsWithin)
+	r.wantNoFlagCalls()
 	if writes := r.Cloud.State(First).Writes; len(writes) != 1 {
 		r.t.Errorf("the size was written during the pause: %v", writes)
 	}
 	r.pause("scale-up")
 	r.extraWait = omission
 	r.awaitSize(2)
+}
+
+// pausedDuringHold sets the tag while our flags are on. They must still be cleared.
+func pausedDuringHold(r *run) {
+	r.begin(sim.GroupSpec{Running: 2, Launch: soldOut})
+	r.addPods(1)
+	r.await("the machines are flagged", func() bool { return len(r.flagged()) > 0 })
+	r.pause("all")
+	r.settle()
+	r.awaitNoFlags()
+	r.awaitTarget(2)
+	r.wantDeleted()
 }

@@ -81,6 +81,8 @@ type World interface {
 	Start()
 	KillAutoscaler()
 	KillShim()
+	// LoseFiles gives the next shim an empty state folder, as a new pod has.
+	LoseFiles()
 	// Reconnect breaks the autoscaler's connection, and nothing else.
 	Reconnect()
 	// Prefer sets the priorities of the next autoscaler to start.
@@ -101,11 +103,12 @@ type World interface {
 	RemoveNode(name string)
 	// AddPods adds pods that run only in a pool, or anywhere if it is empty.
 	AddPods(n int, pool string)
+	RemovePods(n int)
 	Pending() int
 
 	// Target is the size that the leader's shim reports for a group.
 	Target(group string) int
-	// Findings are the problems that its status shows for a group.
+	// Findings are the problems that its status shows for a group, or for all.
 	Findings(group string) []*debug.Finding
 	// Events are those of every autoscaler so far, in order.
 	Events() []camodel.Event
@@ -138,7 +141,9 @@ type Stage struct {
 	// KeepsSize says that the cloud's size cannot be lowered for a machine that
 	// never appeared, as on a Flexible scale set. Only the target follows then.
 	KeepsSize bool
-	Timing    Timing
+	// Flexible says that the groups are Flexible scale sets.
+	Flexible bool
+	Timing   Timing
 	// SpareLoops is added to the one loop that a fallback may take. Autoscaler 1.30
 	// needs one, because it ends the loop in which it deletes a failed instance.
 	SpareLoops int

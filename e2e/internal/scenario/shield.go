@@ -25,19 +25,34 @@ func (r *run) crossLowering(faults sim.Faults) {
 	r.await("a launch crosses the lowering", func() bool { return len(r.Cloud.State(First).Machines) == 4 })
 }
 
-// wantLatecomerTaken asserts that AWS could end only the machine that crossed the write.
-func (r *run) wantLatecomerTaken() {
+// wantOnlyLatecomerAtRisk asserts that AWS could end only the machine that crossed the write. If the
+// repair came first, that machine has stayed too. No other may have been bought.
+func (r *run) wantOnlyLatecomerAtRisk() {
 	r.watchFor(victimsWithin)
 	r.Cloud.SetFaults(sim.Faults{})
 	r.settle()
-	r.wantDeleted("first-4")
-	r.awaitSize(3)
+	r.awaitSizeAfterCrossing(3)
+}
+
+// awaitSizeAfterCrossing follows a launch that crossed the lowering of a group with n busy nodes.
+func (r *run) awaitSizeAfterCrossing(n int) {
+	r.t.Helper()
+	if latecomer := r.Cloud.State(First).Machines[n]; latecomer.End == sim.Alive {
+		r.awaitSize(n + 1)
+		r.wantDeleted()
+	} else {
+		r.awaitSize(n)
+		r.wantDeleted(nodeName(First, n))
+	}
+	if launched := len(r.Cloud.State(First).Machines); launched != n+1 {
+		r.t.Errorf("%s has had %d machines, want %d", First, launched, n+1)
+	}
 }
 
 func crossing(faults sim.Faults) func(*run) {
 	return func(r *run) {
 		r.crossLowering(faults)
-		r.wantLatecomerTaken()
+		r.wantOnlyLatecomerAtRisk()
 		r.awaitNoFlags()
 	}
 }
@@ -49,7 +64,7 @@ func crossingAndKill(r *run) {
 		time.Sleep(victimsWithin)
 		r.World.Start()
 	})
-	r.wantLatecomerTaken()
+	r.wantOnlyLatecomerAtRisk()
 	r.awaitNoFlags()
 }
 
@@ -59,7 +74,7 @@ func crossingAndThrottle(r *run) {
 	r.watchFor(12 * time.Second)
 	r.Cloud.SetFaults(sim.Faults{})
 	r.extraWait = omission // The fallback may have been throttled too, and be backed off.
-	r.wantLatecomerTaken()
+	r.wantOnlyLatecomerAtRisk()
 	r.awaitNoFlags()
 }
 
@@ -67,6 +82,14 @@ func crossingAndThrottle(r *run) {
 func (r *run) awaitNoFlags() {
 	r.t.Helper()
 	r.await("the protection flags are cleared", func() bool { return len(r.flagged()) == 0 })
+}
+
+// wantNoFlagCalls is for a story with no lowering in it.
+func (r *run) wantNoFlagCalls() {
+	r.t.Helper()
+	if n := r.Cloud.Calls()[setProtection]; n > 0 {
+		r.t.Errorf("%d calls set or cleared protection flags", n)
+	}
 }
 
 func (r *run) flagged() []string {
@@ -105,10 +128,13 @@ func withoutShield(denied bool) func(*run) {
 
 func (r *run) wantFinding(text string) {
 	r.t.Helper()
-	findings := r.World.Findings(First)
-	if !slices.ContainsFunc(findings, func(f *debug.Finding) bool { return strings.Contains(f.GetProblem()+f.GetRemedy(), text) }) {
-		r.t.Errorf("no finding has %q: %v", text, findings)
+	if !r.hasFinding(text) {
+		r.t.Errorf("no finding has %q: %v", text, r.World.Findings(First))
 	}
+}
+
+func (r *run) hasFinding(text string) bool {
+	return slices.ContainsFunc(r.World.Findings(First), func(f *debug.Finding) bool { return strings.Contains(f.GetProblem()+f.GetRemedy(), text) })
 }
 
 // operatorsSettingsStand has an operator protect one node, and raise the size during our hold.

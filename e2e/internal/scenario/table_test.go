@@ -115,6 +115,7 @@ func newStage(t *testing.T, s scenario.Scenario, behaviour camodel.Behaviour, ti
 		Cloud:       cloud,
 		CloudName:   where.cloud,
 		KeepsSize:   where.azure.Flexible || where.azure.Stall,
+		Flexible:    where.azure.Flexible,
 		Timing:      timing,
 		VirtualTime: true,
 	}, world

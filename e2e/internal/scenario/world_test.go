@@ -111,6 +111,8 @@ func (w *modelWorld) KillShim() {
 	w.shim = nil
 }
 
+func (w *modelWorld) LoseFiles() { w.stateDir = w.t.TempDir() }
+
 func (w *modelWorld) Reconnect() { w.link.Close() }
 
 func (w *modelWorld) Prefer(groups ...string) { w.config.Priority = groups }
@@ -146,7 +148,7 @@ func (w *modelWorld) Findings(group string) []*debug.Finding {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return resp.GetGroups()[0].GetFindings()
+	return append(resp.GetFindings(), resp.GetGroups()[0].GetFindings()...)
 }
 
 func (w *modelWorld) Events() []camodel.Event {
