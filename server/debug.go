@@ -43,6 +43,7 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 		CloudProvider: d.fleet.Traits().Name, ReadOnly: overview.ReadOnly, Findings: describeFindings(overview.Findings, maxErrorText),
 		Time: timestamp(time.Now()), AutoscalerLastCall: timestamp(overview.CalledAt), ClusterHealth: describeHealth(overview.Health),
 	}
+	response.NotesOwner = text.Clip(overview.NotesOwner, maxEcho)
 	if id := request.GetId(); id != "" {
 		status, entries, err := d.fleet.GroupStatus(id)
 		if err != nil {
@@ -60,6 +61,9 @@ func (d *debugger) Status(_ context.Context, request *debug.StatusRequest) (*deb
 	status := d.fleet.Status()
 	share := maxStatusText / max(1, len(status.Groups)+len(status.LeftOut))
 	response.ListError = text.Clip(status.ListError, maxErrorText)
+	for _, source := range status.Sources {
+		response.Sources = append(response.Sources, describeSource(source))
+	}
 	for _, group := range status.Groups {
 		response.Groups = append(response.Groups, describeGroup(group, share))
 	}

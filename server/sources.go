@@ -6,6 +6,8 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/drive/fleet"
+	"github.com/scaleshim/scaleshim/internal/plumbing/text"
+	"github.com/scaleshim/scaleshim/proto/debug"
 )
 
 // Source is a further backend to serve. The autoscaler knows its groups as Name/GROUP.
@@ -39,4 +41,12 @@ func checkSources(first cloud.Backend, sources []Source) error {
 		named[source.Name] = true
 	}
 	return nil
+}
+
+func describeSource(status fleet.SourceStatus) *debug.Source {
+	source := &debug.Source{Name: status.Name, Groups: size(status.Groups), Down: status.Down, ListError: text.Clip(status.ListError, maxErrorText)}
+	if !status.ReadAt.IsZero() {
+		source.ReadAge = since(status.ReadAt)
+	}
+	return source
 }

@@ -26,6 +26,7 @@ type stage struct {
 	cloud  rig.Rig
 	groups []string
 	shim   *shimtest.Shim
+	notes  sim.Store
 	link   shimtest.Link
 	// autoscaler has made no call until a test runs its loop.
 	autoscaler *camodel.Autoscaler
@@ -77,7 +78,7 @@ func (s *stage) startShim() {
 	}
 	backend, err := s.cloud.Backend(s.t.Context(), nil)
 	s.check(err)
-	options := server.Options{PartialFillWait: server.DefaultPartialFillWait}
+	options := server.Options{PartialFillWait: server.DefaultPartialFillWait, Store: s.notes.Client()}
 	if s.watches {
 		options.Cluster = s.View()
 	}

@@ -33,7 +33,7 @@ func testSources(t *testing.T, m machine) {
 	m.want(t, append([]string{"verify", "wset/sandbox"}, m.Args...), 1, "does not start with a source")
 
 	shim := cluster.StartShim(t, m.binary, m.Env, m.Args...)
-	m.want(t, []string{"status", "--address=" + shim.Address}, 0, "west/gpu", "north cannot be read")
+	m.want(t, []string{"status", "--address=" + shim.Address}, 0, "west/gpu", "SOURCE", "north cannot be read")
 	reply, err := http.Get("http://" + shim.MetricsAddress + "/metrics")
 	check(t, err)
 	defer reply.Body.Close()

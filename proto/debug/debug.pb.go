@@ -87,6 +87,10 @@ type StatusResponse struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=time,proto3" json:"time,omitempty"`
 	// Unset without a view of the cluster.
 	ClusterHealth *ClusterHealth `protobuf:"bytes,12,opt,name=cluster_health,json=clusterHealth,proto3" json:"cluster_health,omitempty"`
+	// Empty without --sources.
+	Sources []*Source `protobuf:"bytes,13,rep,name=sources,proto3" json:"sources,omitempty"`
+	// The sidecar that owns --state-configmap, if any does. It starts with a pod's name.
+	NotesOwner    string `protobuf:"bytes,14,opt,name=notes_owner,json=notesOwner,proto3" json:"notes_owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +188,101 @@ func (x *StatusResponse) GetClusterHealth() *ClusterHealth {
 	return nil
 }
 
+func (x *StatusResponse) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetNotesOwner() string {
+	if x != nil {
+		return x.NotesOwner
+	}
+	return ""
+}
+
+type Source struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the one that the flags describe.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many of its groups are served.
+	Groups int32 `protobuf:"varint,2,opt,name=groups,proto3" json:"groups,omitempty"`
+	// Set while it cannot be read, so that they cannot grow.
+	Down bool `protobuf:"varint,3,opt,name=down,proto3" json:"down,omitempty"`
+	// Why its last listing failed, if it did.
+	ListError string `protobuf:"bytes,4,opt,name=list_error,json=listError,proto3" json:"list_error,omitempty"`
+	// Time since it last answered a read. Unset if it never has.
+	ReadAge       *durationpb.Duration `protobuf:"bytes,5,opt,name=read_age,json=readAge,proto3" json:"read_age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Source) Reset() {
+	*x = Source{}
+	mi := &file_debug_debug_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Source) ProtoMessage() {}
+
+func (x *Source) ProtoReflect() protoreflect.Message {
+	mi := &file_debug_debug_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Source.ProtoReflect.Descriptor instead.
+func (*Source) Descriptor() ([]byte, []int) {
+	return file_debug_debug_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Source) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Source) GetGroups() int32 {
+	if x != nil {
+		return x.Groups
+	}
+	return 0
+}
+
+func (x *Source) GetDown() bool {
+	if x != nil {
+		return x.Down
+	}
+	return false
+}
+
+func (x *Source) GetListError() string {
+	if x != nil {
+		return x.ListError
+	}
+	return ""
+}
+
+func (x *Source) GetReadAge() *durationpb.Duration {
+	if x != nil {
+		return x.ReadAge
+	}
+	return nil
+}
+
 type Group struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -244,7 +343,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_debug_debug_proto_msgTypes[2]
+	mi := &file_debug_debug_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +355,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[2]
+	mi := &file_debug_debug_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +368,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{2}
+	return file_debug_debug_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Group) GetId() string {
@@ -481,7 +580,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +592,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[3]
+	mi := &file_debug_debug_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +605,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{3}
+	return file_debug_debug_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Template) GetParts() []*TemplatePart {
@@ -538,7 +637,7 @@ type TemplatePart struct {
 
 func (x *TemplatePart) Reset() {
 	*x = TemplatePart{}
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -550,7 +649,7 @@ func (x *TemplatePart) String() string {
 func (*TemplatePart) ProtoMessage() {}
 
 func (x *TemplatePart) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[4]
+	mi := &file_debug_debug_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -563,7 +662,7 @@ func (x *TemplatePart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplatePart.ProtoReflect.Descriptor instead.
 func (*TemplatePart) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{4}
+	return file_debug_debug_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TemplatePart) GetKind() string {
@@ -607,7 +706,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +718,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[5]
+	mi := &file_debug_debug_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +731,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{5}
+	return file_debug_debug_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Price) GetHourly() float64 {
@@ -669,7 +768,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +780,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[6]
+	mi := &file_debug_debug_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +793,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{6}
+	return file_debug_debug_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Failure) GetCode() string {
@@ -737,7 +836,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +848,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[7]
+	mi := &file_debug_debug_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +861,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{7}
+	return file_debug_debug_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Finding) GetSeverity() string {
@@ -806,7 +905,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +917,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[8]
+	mi := &file_debug_debug_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +930,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{8}
+	return file_debug_debug_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Instance) GetId() string {
@@ -898,7 +997,7 @@ type ClusterHealth struct {
 
 func (x *ClusterHealth) Reset() {
 	*x = ClusterHealth{}
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1009,7 @@ func (x *ClusterHealth) String() string {
 func (*ClusterHealth) ProtoMessage() {}
 
 func (x *ClusterHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[9]
+	mi := &file_debug_debug_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1022,7 @@ func (x *ClusterHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterHealth.ProtoReflect.Descriptor instead.
 func (*ClusterHealth) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{9}
+	return file_debug_debug_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClusterHealth) GetHalted() bool {
@@ -965,7 +1064,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1076,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[10]
+	mi := &file_debug_debug_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1089,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{10}
+	return file_debug_debug_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WhyRequest) GetNamespace() string {
@@ -1027,7 +1126,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1138,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[11]
+	mi := &file_debug_debug_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1151,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{11}
+	return file_debug_debug_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WhyResponse) GetNamespace() string {
@@ -1131,7 +1230,7 @@ type GroupFit struct {
 
 func (x *GroupFit) Reset() {
 	*x = GroupFit{}
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1242,7 @@ func (x *GroupFit) String() string {
 func (*GroupFit) ProtoMessage() {}
 
 func (x *GroupFit) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[12]
+	mi := &file_debug_debug_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1255,7 @@ func (x *GroupFit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupFit.ProtoReflect.Descriptor instead.
 func (*GroupFit) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{12}
+	return file_debug_debug_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GroupFit) GetId() string {
@@ -1211,7 +1310,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1322,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[13]
+	mi := &file_debug_debug_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1335,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{13}
+	return file_debug_debug_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LeftOut) GetId() string {
@@ -1261,7 +1360,7 @@ type FlagsRequest struct {
 
 func (x *FlagsRequest) Reset() {
 	*x = FlagsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1372,7 @@ func (x *FlagsRequest) String() string {
 func (*FlagsRequest) ProtoMessage() {}
 
 func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[14]
+	mi := &file_debug_debug_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1385,7 @@ func (x *FlagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsRequest.ProtoReflect.Descriptor instead.
 func (*FlagsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{14}
+	return file_debug_debug_proto_rawDescGZIP(), []int{15}
 }
 
 type FlagsResponse struct {
@@ -1299,7 +1398,7 @@ type FlagsResponse struct {
 
 func (x *FlagsResponse) Reset() {
 	*x = FlagsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1410,7 @@ func (x *FlagsResponse) String() string {
 func (*FlagsResponse) ProtoMessage() {}
 
 func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[15]
+	mi := &file_debug_debug_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1423,7 @@ func (x *FlagsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlagsResponse.ProtoReflect.Descriptor instead.
 func (*FlagsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{15}
+	return file_debug_debug_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FlagsResponse) GetFlags() []string {
@@ -1349,7 +1448,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1460,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[16]
+	mi := &file_debug_debug_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1473,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{16}
+	return file_debug_debug_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EventsRequest) GetId() string {
@@ -1414,7 +1513,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1525,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[17]
+	mi := &file_debug_debug_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1538,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{17}
+	return file_debug_debug_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1481,7 +1580,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1592,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[18]
+	mi := &file_debug_debug_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1605,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{18}
+	return file_debug_debug_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Cursor) GetProcess() string {
@@ -1545,7 +1644,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1656,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[19]
+	mi := &file_debug_debug_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1669,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{19}
+	return file_debug_debug_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -1652,7 +1751,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1763,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[20]
+	mi := &file_debug_debug_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1776,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{20}
+	return file_debug_debug_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Write) GetKind() string {
@@ -1716,7 +1815,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_debug_debug_proto_msgTypes[21]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1827,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[21]
+	mi := &file_debug_debug_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1840,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{21}
+	return file_debug_debug_proto_rawDescGZIP(), []int{22}
 }
 
 type ReportResponse struct {
@@ -1757,7 +1856,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_debug_debug_proto_msgTypes[22]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +1868,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[22]
+	mi := &file_debug_debug_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +1881,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{22}
+	return file_debug_debug_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReportResponse) GetSince() *timestamppb.Timestamp {
@@ -1833,7 +1932,7 @@ type GroupReport struct {
 
 func (x *GroupReport) Reset() {
 	*x = GroupReport{}
-	mi := &file_debug_debug_proto_msgTypes[23]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +1944,7 @@ func (x *GroupReport) String() string {
 func (*GroupReport) ProtoMessage() {}
 
 func (x *GroupReport) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[23]
+	mi := &file_debug_debug_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +1957,7 @@ func (x *GroupReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
 func (*GroupReport) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{23}
+	return file_debug_debug_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GroupReport) GetId() string {
@@ -1927,7 +2026,7 @@ type FailureCount struct {
 
 func (x *FailureCount) Reset() {
 	*x = FailureCount{}
-	mi := &file_debug_debug_proto_msgTypes[24]
+	mi := &file_debug_debug_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2038,7 @@ func (x *FailureCount) String() string {
 func (*FailureCount) ProtoMessage() {}
 
 func (x *FailureCount) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[24]
+	mi := &file_debug_debug_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2051,7 @@ func (x *FailureCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailureCount.ProtoReflect.Descriptor instead.
 func (*FailureCount) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{24}
+	return file_debug_debug_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FailureCount) GetCode() string {
@@ -1980,7 +2079,7 @@ type Blocked struct {
 
 func (x *Blocked) Reset() {
 	*x = Blocked{}
-	mi := &file_debug_debug_proto_msgTypes[25]
+	mi := &file_debug_debug_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2091,7 @@ func (x *Blocked) String() string {
 func (*Blocked) ProtoMessage() {}
 
 func (x *Blocked) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[25]
+	mi := &file_debug_debug_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2104,7 @@ func (x *Blocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocked.ProtoReflect.Descriptor instead.
 func (*Blocked) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{25}
+	return file_debug_debug_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Blocked) GetReason() string {
@@ -2039,7 +2138,7 @@ type Shortfall struct {
 
 func (x *Shortfall) Reset() {
 	*x = Shortfall{}
-	mi := &file_debug_debug_proto_msgTypes[26]
+	mi := &file_debug_debug_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2150,7 @@ func (x *Shortfall) String() string {
 func (*Shortfall) ProtoMessage() {}
 
 func (x *Shortfall) ProtoReflect() protoreflect.Message {
-	mi := &file_debug_debug_proto_msgTypes[26]
+	mi := &file_debug_debug_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2163,7 @@ func (x *Shortfall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
 func (*Shortfall) Descriptor() ([]byte, []int) {
-	return file_debug_debug_proto_rawDescGZIP(), []int{26}
+	return file_debug_debug_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Shortfall) GetTime() *timestamppb.Timestamp {
@@ -2108,7 +2207,7 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\n" +
 	"\x11debug/debug.proto\x12\x12scaleshim.debug.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x1f\n" +
 	"\rStatusRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xdf\x03\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xb6\x04\n" +
 	"\x0eStatusResponse\x12%\n" +
 	"\x0ecloud_provider\x18\x01 \x01(\tR\rcloudProvider\x121\n" +
 	"\x06groups\x18\x02 \x03(\v2\x19.scaleshim.debug.v1.GroupR\x06groups\x126\n" +
@@ -2119,7 +2218,17 @@ const file_debug_debug_proto_rawDesc = "" +
 	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12L\n" +
 	"\x14autoscaler_last_call\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x12autoscalerLastCall\x12.\n" +
 	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12H\n" +
-	"\x0ecluster_health\x18\f \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\"\xde\b\n" +
+	"\x0ecluster_health\x18\f \x01(\v2!.scaleshim.debug.v1.ClusterHealthR\rclusterHealth\x124\n" +
+	"\asources\x18\r \x03(\v2\x1a.scaleshim.debug.v1.SourceR\asources\x12\x1f\n" +
+	"\vnotes_owner\x18\x0e \x01(\tR\n" +
+	"notesOwner\"\x9d\x01\n" +
+	"\x06Source\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06groups\x18\x02 \x01(\x05R\x06groups\x12\x12\n" +
+	"\x04down\x18\x03 \x01(\bR\x04down\x12\x1d\n" +
+	"\n" +
+	"list_error\x18\x04 \x01(\tR\tlistError\x124\n" +
+	"\bread_age\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\areadAge\"\xde\b\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -2292,96 +2401,99 @@ func file_debug_debug_proto_rawDescGZIP() []byte {
 	return file_debug_debug_proto_rawDescData
 }
 
-var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_debug_debug_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_debug_debug_proto_goTypes = []any{
 	(*StatusRequest)(nil),         // 0: scaleshim.debug.v1.StatusRequest
 	(*StatusResponse)(nil),        // 1: scaleshim.debug.v1.StatusResponse
-	(*Group)(nil),                 // 2: scaleshim.debug.v1.Group
-	(*Template)(nil),              // 3: scaleshim.debug.v1.Template
-	(*TemplatePart)(nil),          // 4: scaleshim.debug.v1.TemplatePart
-	(*Price)(nil),                 // 5: scaleshim.debug.v1.Price
-	(*Failure)(nil),               // 6: scaleshim.debug.v1.Failure
-	(*Finding)(nil),               // 7: scaleshim.debug.v1.Finding
-	(*Instance)(nil),              // 8: scaleshim.debug.v1.Instance
-	(*ClusterHealth)(nil),         // 9: scaleshim.debug.v1.ClusterHealth
-	(*WhyRequest)(nil),            // 10: scaleshim.debug.v1.WhyRequest
-	(*WhyResponse)(nil),           // 11: scaleshim.debug.v1.WhyResponse
-	(*GroupFit)(nil),              // 12: scaleshim.debug.v1.GroupFit
-	(*LeftOut)(nil),               // 13: scaleshim.debug.v1.LeftOut
-	(*FlagsRequest)(nil),          // 14: scaleshim.debug.v1.FlagsRequest
-	(*FlagsResponse)(nil),         // 15: scaleshim.debug.v1.FlagsResponse
-	(*EventsRequest)(nil),         // 16: scaleshim.debug.v1.EventsRequest
-	(*EventsResponse)(nil),        // 17: scaleshim.debug.v1.EventsResponse
-	(*Cursor)(nil),                // 18: scaleshim.debug.v1.Cursor
-	(*Event)(nil),                 // 19: scaleshim.debug.v1.Event
-	(*Write)(nil),                 // 20: scaleshim.debug.v1.Write
-	(*ReportRequest)(nil),         // 21: scaleshim.debug.v1.ReportRequest
-	(*ReportResponse)(nil),        // 22: scaleshim.debug.v1.ReportResponse
-	(*GroupReport)(nil),           // 23: scaleshim.debug.v1.GroupReport
-	(*FailureCount)(nil),          // 24: scaleshim.debug.v1.FailureCount
-	(*Blocked)(nil),               // 25: scaleshim.debug.v1.Blocked
-	(*Shortfall)(nil),             // 26: scaleshim.debug.v1.Shortfall
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*Source)(nil),                // 2: scaleshim.debug.v1.Source
+	(*Group)(nil),                 // 3: scaleshim.debug.v1.Group
+	(*Template)(nil),              // 4: scaleshim.debug.v1.Template
+	(*TemplatePart)(nil),          // 5: scaleshim.debug.v1.TemplatePart
+	(*Price)(nil),                 // 6: scaleshim.debug.v1.Price
+	(*Failure)(nil),               // 7: scaleshim.debug.v1.Failure
+	(*Finding)(nil),               // 8: scaleshim.debug.v1.Finding
+	(*Instance)(nil),              // 9: scaleshim.debug.v1.Instance
+	(*ClusterHealth)(nil),         // 10: scaleshim.debug.v1.ClusterHealth
+	(*WhyRequest)(nil),            // 11: scaleshim.debug.v1.WhyRequest
+	(*WhyResponse)(nil),           // 12: scaleshim.debug.v1.WhyResponse
+	(*GroupFit)(nil),              // 13: scaleshim.debug.v1.GroupFit
+	(*LeftOut)(nil),               // 14: scaleshim.debug.v1.LeftOut
+	(*FlagsRequest)(nil),          // 15: scaleshim.debug.v1.FlagsRequest
+	(*FlagsResponse)(nil),         // 16: scaleshim.debug.v1.FlagsResponse
+	(*EventsRequest)(nil),         // 17: scaleshim.debug.v1.EventsRequest
+	(*EventsResponse)(nil),        // 18: scaleshim.debug.v1.EventsResponse
+	(*Cursor)(nil),                // 19: scaleshim.debug.v1.Cursor
+	(*Event)(nil),                 // 20: scaleshim.debug.v1.Event
+	(*Write)(nil),                 // 21: scaleshim.debug.v1.Write
+	(*ReportRequest)(nil),         // 22: scaleshim.debug.v1.ReportRequest
+	(*ReportResponse)(nil),        // 23: scaleshim.debug.v1.ReportResponse
+	(*GroupReport)(nil),           // 24: scaleshim.debug.v1.GroupReport
+	(*FailureCount)(nil),          // 25: scaleshim.debug.v1.FailureCount
+	(*Blocked)(nil),               // 26: scaleshim.debug.v1.Blocked
+	(*Shortfall)(nil),             // 27: scaleshim.debug.v1.Shortfall
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
 }
 var file_debug_debug_proto_depIdxs = []int32{
-	2,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
-	13, // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
-	7,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
-	27, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
-	27, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
-	9,  // 5: scaleshim.debug.v1.StatusResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
-	6,  // 6: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
-	28, // 7: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
-	7,  // 8: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
-	8,  // 9: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
-	27, // 10: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
-	27, // 11: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
-	19, // 12: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
-	5,  // 13: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
-	3,  // 14: scaleshim.debug.v1.Group.template:type_name -> scaleshim.debug.v1.Template
-	4,  // 15: scaleshim.debug.v1.Template.parts:type_name -> scaleshim.debug.v1.TemplatePart
-	28, // 16: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
-	28, // 17: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
-	28, // 18: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
-	6,  // 19: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
-	9,  // 20: scaleshim.debug.v1.WhyResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
-	12, // 21: scaleshim.debug.v1.WhyResponse.groups:type_name -> scaleshim.debug.v1.GroupFit
-	6,  // 22: scaleshim.debug.v1.GroupFit.failure:type_name -> scaleshim.debug.v1.Failure
-	27, // 23: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
-	18, // 24: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
-	19, // 25: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
-	18, // 26: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
-	27, // 27: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
-	27, // 28: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
-	6,  // 29: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
-	20, // 30: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
-	27, // 31: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
-	27, // 32: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
-	23, // 33: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
-	24, // 34: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
-	28, // 35: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
-	28, // 36: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
-	25, // 37: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
-	26, // 38: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
-	28, // 39: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
-	27, // 40: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
-	28, // 41: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
-	0,  // 42: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
-	10, // 43: scaleshim.debug.v1.Debug.Why:input_type -> scaleshim.debug.v1.WhyRequest
-	14, // 44: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
-	16, // 45: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
-	21, // 46: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
-	1,  // 47: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
-	11, // 48: scaleshim.debug.v1.Debug.Why:output_type -> scaleshim.debug.v1.WhyResponse
-	15, // 49: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
-	17, // 50: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
-	22, // 51: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
-	47, // [47:52] is the sub-list for method output_type
-	42, // [42:47] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	3,  // 0: scaleshim.debug.v1.StatusResponse.groups:type_name -> scaleshim.debug.v1.Group
+	14, // 1: scaleshim.debug.v1.StatusResponse.left_out:type_name -> scaleshim.debug.v1.LeftOut
+	8,  // 2: scaleshim.debug.v1.StatusResponse.findings:type_name -> scaleshim.debug.v1.Finding
+	28, // 3: scaleshim.debug.v1.StatusResponse.autoscaler_last_call:type_name -> google.protobuf.Timestamp
+	28, // 4: scaleshim.debug.v1.StatusResponse.time:type_name -> google.protobuf.Timestamp
+	10, // 5: scaleshim.debug.v1.StatusResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	2,  // 6: scaleshim.debug.v1.StatusResponse.sources:type_name -> scaleshim.debug.v1.Source
+	29, // 7: scaleshim.debug.v1.Source.read_age:type_name -> google.protobuf.Duration
+	7,  // 8: scaleshim.debug.v1.Group.last_failure:type_name -> scaleshim.debug.v1.Failure
+	29, // 9: scaleshim.debug.v1.Group.snapshot_age:type_name -> google.protobuf.Duration
+	8,  // 10: scaleshim.debug.v1.Group.findings:type_name -> scaleshim.debug.v1.Finding
+	9,  // 11: scaleshim.debug.v1.Group.instances:type_name -> scaleshim.debug.v1.Instance
+	28, // 12: scaleshim.debug.v1.Group.failing_since:type_name -> google.protobuf.Timestamp
+	28, // 13: scaleshim.debug.v1.Group.estimated_backoff_end:type_name -> google.protobuf.Timestamp
+	20, // 14: scaleshim.debug.v1.Group.failed_writes:type_name -> scaleshim.debug.v1.Event
+	6,  // 15: scaleshim.debug.v1.Group.price:type_name -> scaleshim.debug.v1.Price
+	4,  // 16: scaleshim.debug.v1.Group.template:type_name -> scaleshim.debug.v1.Template
+	5,  // 17: scaleshim.debug.v1.Template.parts:type_name -> scaleshim.debug.v1.TemplatePart
+	29, // 18: scaleshim.debug.v1.Price.age:type_name -> google.protobuf.Duration
+	29, // 19: scaleshim.debug.v1.Failure.age:type_name -> google.protobuf.Duration
+	29, // 20: scaleshim.debug.v1.Instance.time_left:type_name -> google.protobuf.Duration
+	7,  // 21: scaleshim.debug.v1.Instance.failure:type_name -> scaleshim.debug.v1.Failure
+	10, // 22: scaleshim.debug.v1.WhyResponse.cluster_health:type_name -> scaleshim.debug.v1.ClusterHealth
+	13, // 23: scaleshim.debug.v1.WhyResponse.groups:type_name -> scaleshim.debug.v1.GroupFit
+	7,  // 24: scaleshim.debug.v1.GroupFit.failure:type_name -> scaleshim.debug.v1.Failure
+	28, // 25: scaleshim.debug.v1.EventsRequest.since:type_name -> google.protobuf.Timestamp
+	19, // 26: scaleshim.debug.v1.EventsRequest.after:type_name -> scaleshim.debug.v1.Cursor
+	20, // 27: scaleshim.debug.v1.EventsResponse.events:type_name -> scaleshim.debug.v1.Event
+	19, // 28: scaleshim.debug.v1.EventsResponse.cursor:type_name -> scaleshim.debug.v1.Cursor
+	28, // 29: scaleshim.debug.v1.EventsResponse.dropped_until:type_name -> google.protobuf.Timestamp
+	28, // 30: scaleshim.debug.v1.Event.time:type_name -> google.protobuf.Timestamp
+	7,  // 31: scaleshim.debug.v1.Event.failure:type_name -> scaleshim.debug.v1.Failure
+	21, // 32: scaleshim.debug.v1.Event.write:type_name -> scaleshim.debug.v1.Write
+	28, // 33: scaleshim.debug.v1.ReportResponse.since:type_name -> google.protobuf.Timestamp
+	28, // 34: scaleshim.debug.v1.ReportResponse.until:type_name -> google.protobuf.Timestamp
+	24, // 35: scaleshim.debug.v1.ReportResponse.groups:type_name -> scaleshim.debug.v1.GroupReport
+	25, // 36: scaleshim.debug.v1.GroupReport.failures:type_name -> scaleshim.debug.v1.FailureCount
+	29, // 37: scaleshim.debug.v1.GroupReport.median_time_to_node:type_name -> google.protobuf.Duration
+	29, // 38: scaleshim.debug.v1.GroupReport.worst_time_to_node:type_name -> google.protobuf.Duration
+	26, // 39: scaleshim.debug.v1.GroupReport.could_not_grow:type_name -> scaleshim.debug.v1.Blocked
+	27, // 40: scaleshim.debug.v1.GroupReport.shortfalls:type_name -> scaleshim.debug.v1.Shortfall
+	29, // 41: scaleshim.debug.v1.Blocked.lasted:type_name -> google.protobuf.Duration
+	28, // 42: scaleshim.debug.v1.Shortfall.time:type_name -> google.protobuf.Timestamp
+	29, // 43: scaleshim.debug.v1.Shortfall.lasted:type_name -> google.protobuf.Duration
+	0,  // 44: scaleshim.debug.v1.Debug.Status:input_type -> scaleshim.debug.v1.StatusRequest
+	11, // 45: scaleshim.debug.v1.Debug.Why:input_type -> scaleshim.debug.v1.WhyRequest
+	15, // 46: scaleshim.debug.v1.Records.Flags:input_type -> scaleshim.debug.v1.FlagsRequest
+	17, // 47: scaleshim.debug.v1.Records.Events:input_type -> scaleshim.debug.v1.EventsRequest
+	22, // 48: scaleshim.debug.v1.Records.Report:input_type -> scaleshim.debug.v1.ReportRequest
+	1,  // 49: scaleshim.debug.v1.Debug.Status:output_type -> scaleshim.debug.v1.StatusResponse
+	12, // 50: scaleshim.debug.v1.Debug.Why:output_type -> scaleshim.debug.v1.WhyResponse
+	16, // 51: scaleshim.debug.v1.Records.Flags:output_type -> scaleshim.debug.v1.FlagsResponse
+	18, // 52: scaleshim.debug.v1.Records.Events:output_type -> scaleshim.debug.v1.EventsResponse
+	23, // 53: scaleshim.debug.v1.Records.Report:output_type -> scaleshim.debug.v1.ReportResponse
+	49, // [49:54] is the sub-list for method output_type
+	44, // [44:49] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_debug_debug_proto_init() }
@@ -2395,7 +2507,7 @@ func file_debug_debug_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_debug_debug_proto_rawDesc), len(file_debug_debug_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

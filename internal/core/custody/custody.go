@@ -63,6 +63,9 @@ func (c *Custody) IsKnown() bool { return !c.confirmedAt.IsZero() }
 // Owns reports whether the notes were ours when last seen.
 func (c *Custody) Owns() bool { return c.owner == c.self }
 
+// SurelyOwns reports whether they have lately been seen to be.
+func (c *Custody) SurelyOwns(now time.Time) bool { return c.Owns() && now.Sub(c.confirmedAt) < Trust }
+
 // Superseded reports whether the notes are another sidecar's, or may be.
 func (c *Custody) Superseded() bool { return !c.IsKnown() || (c.owner != "" && !c.Owns()) }
 
@@ -115,5 +118,13 @@ func Succeed(now time.Time, note supply.Note) supply.Note {
 	if note.ClearLandsUntil.After(now.Add(-Trust)) {
 		note.ClearLandsUntil = note.ClearLandsUntil.Add(Trust)
 	}
+	return note
+}
+
+// Spare returns a copy of the note without the promises to delete or park some machines.
+func Spare(note supply.Note, isSpared func(key string) bool) supply.Note {
+	matches := func(id supply.Identity) bool { return isSpared(id.Key) }
+	note.Removing = slices.DeleteFunc(slices.Clone(note.Removing), matches)
+	note.Parking = slices.DeleteFunc(slices.Clone(note.Parking), matches)
 	return note
 }

@@ -48,11 +48,8 @@ type driver struct {
 	spare   map[string]chan struct{}
 	timer   *time.Timer
 	poll    poll
-	// note is the latest, and going the machines that another sidecar has promised to delete.
-	note  supply.Note
-	going []supply.Identity
-	// noteErr is why the note could not be read or saved.
-	noteErr error
+	// note is the latest.
+	note supply.Note
 	// failures has only what scaleshim itself has seen, so that a decision may depend on it.
 	failures failing.Tracker
 	// panickedAt is when we last met a bug in the group's work.
@@ -130,9 +127,29 @@ func (d *driver) step(event group.Event) {
 
 // stepLocked runs under locked, and returns what has to be done once the lock is released.
 func (d *driver) stepLocked(event group.Event) (finish func()) {
+	var finishes []func()
+	for _, event := range append(eventsOf(d.takeLegacy(time.Now())), event) {
+		finishes = append(finishes, d.apply(event))
+	}
+	// Only now does the group's note hold all that it has inherited.
+	noteChanged := d.putNote(time.Now())
+	return func() {
+		if noteChanged {
+			d.book.WriteFile()
+		}
+		for _, finish := range finishes {
+			finish()
+		}
+	}
+}
+
+// apply is the part of stepLocked that is for one event.
+func (d *driver) apply(event group.Event) (finish func()) {
 	f := d.fleet
-	env := group.Env{Now: f.now(), Leading: f.isLeading(time.Now()), Stopping: f.stopping.Load(), NodesDenied: f.nodesDenied() != nil}
-	d.takeLegacy(env.Now)
+	env := group.Env{
+		Now: f.now(), Leading: f.isLeading(time.Now()), Stopping: f.stopping.Load(),
+		Superseded: d.book.Superseded(), NodesDenied: f.nodesDenied() != nil,
+	}
 	effects := d.core.Step(env, event)
 	if effects.Read != nil {
 		d.failures.Observe(env.Now, *effects.Read)
@@ -159,7 +176,7 @@ func (d *driver) stepLocked(event group.Event) (finish func()) {
 	if effects.Note != nil {
 		d.note = *effects.Note
 	}
-	note, noteChanged := d.note, d.putNote(env.Now)
+	note := d.note
 	answers := make(map[chan<- error]error, len(effects.Answers))
 	for _, answer := range effects.Answers {
 		answers[d.waiting[answer.ID]] = answer.Err
@@ -168,9 +185,6 @@ func (d *driver) stepLocked(event group.Event) (finish func()) {
 	delete(answers, nil)
 	d.followUp(env.Now, effects)
 	return func() {
-		if noteChanged {
-			d.book.WriteFile()
-		}
 		for to, err := range answers {
 			to <- err
 		}

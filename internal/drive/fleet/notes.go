@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/custody"
 	"github.com/scaleshim/scaleshim/internal/core/group"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
 	"github.com/scaleshim/scaleshim/internal/drive/notes"
+	"github.com/scaleshim/scaleshim/placeholder"
 )
 
 // takeLegacy takes in what other processes have left for the group, and returns the part that is for
@@ -21,21 +23,38 @@ func (d *driver) takeLegacy(now time.Time) notes.Legacy {
 	if !found {
 		return notes.Legacy{}
 	}
-	d.going = legacy.Going
+	// The taint may have been lifted since, and the delete would be sent before the view's next look.
+	if view, err := d.fleet.cluster.view(); err == nil {
+		legacy.Note = custody.Spare(legacy.Note, func(key string) bool {
+			life, hasNode := view.Life(key)
+			return hasNode && !life.Latest.IsBeingDeleted()
+		})
+	}
 	d.failures.Inherit(legacy.Failures)
 	d.journal.Inherit(legacy.Failures)
 	return legacy
 }
 
-// putNote reports whether the group's file has to be written. It runs under locked.
-func (d *driver) putNote(now time.Time) bool {
-	return d.book.Put(now, d.note, d.failures.Summary(time.Time{}))
+// eventsOf returns what the core has to be told of a legacy, in order.
+func eventsOf(legacy notes.Legacy) (events []group.Event) {
+	if legacy.Lost {
+		events = append(events, group.Disown{})
+	}
+	if !legacy.Note.IsEmpty() {
+		events = append(events, group.Inherit{Note: legacy.Note})
+	}
+	return events
 }
 
-// isGoing reports whether another sidecar has promised to delete a Node's machine. Such a Node maps
-// to no group here either, or a new autoscaler would lift its taint. It runs under locked.
-func (d *driver) isGoing(providerID string) bool {
-	return len(d.going) > 0 && slices.ContainsFunc(d.going, func(id supply.Identity) bool { return id.Key == supply.Key(providerID) })
+// putNote reports whether the group's file has to be written. It runs under locked.
+func (d *driver) putNote(now time.Time) bool {
+	return d.book.Put(now, d.note, d.failures.Lasting())
+}
+
+// isGoing reports whether another sidecar has promised to delete a real Node's machine. The Node then
+// maps to no group here either.
+func (d *driver) isGoing(node placeholder.Node) bool {
+	return node.Kind == placeholder.Real && d.book.IsGoing(node.MachineID())
 }
 
 // runInCustody makes a call, or fails it unsent if the rules of package custody forbid it. note is
@@ -51,11 +70,17 @@ func (d *driver) runInCustody(call supply.Call, note supply.Note) {
 // checkCustody waits only for calls that nobody else is waiting for. A Grow or a Remove needs nothing
 // from Kubernetes.
 func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
-	switch {
-	case call.Kind == supply.Flag || call.Kind == supply.Unflag:
-		ctx, cancel := context.WithTimeout(d.fleet.calls, timers.UrgentRetry)
+	await := func(limit time.Duration) error {
+		ctx, cancel := context.WithTimeout(d.fleet.calls, limit)
 		defer cancel()
 		return d.book.Await(ctx, note)
+	}
+	switch {
+	case call.Kind == supply.Flag:
+		return await(timers.UrgentRetry)
+	case call.Kind == supply.Unflag:
+		// Each attempt has a note of its own, so a retry would be no further with a slow API server.
+		return await(custody.Trust)
 	case call.Intent == supply.Lower:
 		return d.book.Allows(note)
 	}

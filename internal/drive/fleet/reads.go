@@ -93,7 +93,10 @@ func (c *Connection) resolve(s session, node placeholder.Node) (bounds placehold
 		if next != nil {
 			finish = d.stepLocked(next)
 		}
-		found = belongs && !(node.Kind == placeholder.Real && d.isGoing(node.MachineID()))
+		found = belongs && !d.isGoing(node)
+		if found && node.Kind == placeholder.Real {
+			d.book.NoteShown(node.MachineID())
+		}
 		held = found && d.holdsBack(now, caller, node)
 		bounds = d.bounds(now, s)
 	})

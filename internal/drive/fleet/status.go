@@ -24,9 +24,11 @@ type Status struct {
 	Sources []SourceStatus
 	// ListError is why the last attempt to list the groups failed, in each source where it did, or empty.
 	ListError string
-	// Findings are about the autoscaler, the cloud's record or the pods' events, and not about any one group.
+	// Findings are about the autoscaler, the sources, the notes or the pods' events, and not about any one group.
 	Findings []cloud.Finding
-	ReadOnly bool
+	// NotesOwner is the sidecar that owns the Store, or empty.
+	NotesOwner string
+	ReadOnly   bool
 	// CalledAt is when an autoscaler last began a loop, or zero.
 	CalledAt time.Time
 	// Health is nil without a view of the cluster.
@@ -62,6 +64,10 @@ func (f *Fleet) Overview() Status {
 	}
 	if finding := f.podsFinding.Load(); finding != nil {
 		status.Findings = append(status.Findings, *finding)
+	}
+	if notes, hasStore := f.notesStatus(); hasStore {
+		status.NotesOwner = notes.Owner
+		status.Findings = append(status.Findings, notes.Findings...)
 	}
 	if at := f.calledAt.Load(); at != nil {
 		status.CalledAt = *at
@@ -138,13 +144,7 @@ func (d *driver) status(now time.Time, client placeholder.Caller, estimator *pri
 func (d *driver) findings(now time.Time) []cloud.Finding {
 	findings := append(d.core.Findings(d.fleet.nodesDenied()), d.offer.Findings(now)...)
 	findings = append(findings, d.sightFindings()...)
-	if d.noteErr != nil {
-		findings = append(findings, cloud.Finding{
-			Severity: cloud.Warning,
-			Problem:  "the group's state file is not usable, so a crash could leave protection flags set: " + text.Brief(d.noteErr),
-			Remedy:   "put --address's socket on a writable volume, or point XDG_STATE_HOME at one",
-		})
-	}
+	findings = append(findings, d.book.Findings()...)
 	if now.Sub(d.panickedAt) < timers.Shown {
 		findings = append(findings, cloud.Finding{
 			Severity: cloud.Error,

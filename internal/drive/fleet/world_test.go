@@ -36,6 +36,8 @@ type world struct {
 	// stateDir is where the fleet keeps its notes, and stop is SIGTERM.
 	stateDir string
 	stop     func()
+	// store may be nil.
+	store cloud.Store
 }
 
 func onEachCloud(t *testing.T, spec sim.GroupSpec, test func(*testing.T, *world)) {
@@ -77,6 +79,7 @@ func (w *world) start() {
 	w.spy = &spy{Backend: backend, reads: map[cloud.Purpose]int{}, replyDelays: map[string]time.Duration{}}
 	started := fleet.New(w.spy, fleet.Options{
 		StateDir: w.stateDir,
+		Store:    w.store,
 		Logger:   slog.New(slog.NewTextHandler(w.log, nil)),
 		OnPanic: func(cause any) {
 			if cause != plantedBug {

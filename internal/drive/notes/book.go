@@ -43,6 +43,7 @@ type Book struct {
 	// hasNews says that Take has something to look at, and lost that it has to report the loss of the store.
 	hasNews, lost bool
 	standing      standing
+	promises      promises
 }
 
 // standing is how far the group has come in taking over its note in the store.
@@ -64,8 +65,6 @@ type Legacy struct {
 	// Note is for the group to finish.
 	Note     supply.Note
 	Failures failing.Summary
-	// Going are the machines that another sidecar has promised to delete or park.
-	Going []supply.Identity
 }
 
 // Open reads a group's files. It takes the place of any earlier Book of the group.
@@ -110,6 +109,7 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 	legacy.Lost = b.lost
 	b.hasNews = false
 	b.lost = false
+	b.promises.going = nil
 
 	stored := k.shelf.note(b.names)
 	mayTakeStored := k.custody.Owns() || stored.Note.IsEmpty()
@@ -124,16 +124,17 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 		}
 	case !k.sharesNotes() || b.standing != untouched:
 	case mayTakeStored:
-		legacy.Note = custody.Succeed(now, stored.note(now))
+		legacy.Note = custody.Succeed(now, b.promises.keepable(stored.note(now)))
 		legacy.Failures = stored.failures(now)
 		b.standing = handed
 	default:
 		note := stored.note(now)
-		legacy.Going = slices.Concat(note.Removing, note.Parking)
+		b.promises.going = slices.Concat(note.Removing, note.Parking)
 		legacy.Failures = stored.failures(now)
 	}
 	if k.custody.Owns() {
 		b.dropFile()
+		b.promises.shown = nil
 	}
 	return legacy, true
 }
@@ -251,7 +252,7 @@ func (b *Book) allows(needed supply.Note) error {
 	if !k.sharesNotes() {
 		return nil
 	}
-	if b.standing == ours && k.custody.Allows(time.Now(), needed, k.shelf.note(b.names).Note) {
+	if b.standing == ours && k.custody.Allows(k.now(), needed, k.shelf.note(b.names).Note) {
 		return nil
 	}
 	why := "it is slow to answer"

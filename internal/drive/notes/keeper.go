@@ -27,6 +27,8 @@ type Config struct {
 	// Changed is told when a Book may have something to Take, or the findings may differ. It is
 	// called with no lock held, and may be nil.
 	Changed func()
+	// Now is for a caller of Sync that has its own clock. It may be nil.
+	Now func() time.Time
 }
 
 // Keeper is safe for concurrent use. It calls nothing while it holds its lock.
@@ -34,8 +36,9 @@ type Keeper struct {
 	config Config
 	folder folder
 	// name is ours as the store's owner.
-	name string
-	wake wait.Signal
+	name     string
+	wake     wait.Signal
+	schedule schedule
 
 	mu      sync.Mutex
 	books   map[string]*Book
@@ -56,6 +59,9 @@ func New(config Config) *Keeper {
 	if config.Changed == nil {
 		config.Changed = func() {}
 	}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	k := &Keeper{
 		config: config, folder: folder(config.Folder), wake: wait.NewSignal(),
 		books: make(map[string]*Book), called: make(chan struct{}),
@@ -67,6 +73,8 @@ func New(config Config) *Keeper {
 	k.custody = custody.New(k.name)
 	return k
 }
+
+func (k *Keeper) now() time.Time { return k.config.Now() }
 
 // sharesNotes reports whether the store decides who acts. Otherwise the files serve alone. It needs k.mu.
 func (k *Keeper) sharesNotes() bool {
@@ -106,7 +114,7 @@ func (k *Keeper) Unopened() (groups []string) {
 		records = append(records, k.shelf.records()...)
 	}
 	for _, r := range records {
-		if k.books[r.Group] == nil && custody.HasWork(r.note(time.Now())) {
+		if k.books[r.Group] == nil && custody.HasWork(r.note(k.now())) {
 			groups = append(groups, r.Group)
 		}
 	}

@@ -27,9 +27,8 @@ type sidecar struct {
 	book   *Book
 	kill   func()
 
-	mu     sync.Mutex
-	note   supply.Note
-	legacy Legacy
+	mu   sync.Mutex
+	note supply.Note
 }
 
 func start(t *testing.T, store *sim.Store, config Config, faults sim.StoreFaults) *sidecar {
@@ -55,7 +54,6 @@ func (s *sidecar) change(edit func(*supply.Note)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if legacy, found := s.book.Take(time.Now()); found {
-		s.legacy = legacy
 		if legacy.Lost || !legacy.Note.IsEmpty() {
 			s.note = legacy.Note
 		}
@@ -64,10 +62,10 @@ func (s *sidecar) change(edit func(*supply.Note)) {
 	put(s.book, s.note, failing.Summary{})
 }
 
-func (s *sidecar) held() (supply.Note, Legacy) {
+func (s *sidecar) held() supply.Note {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.note, s.legacy
+	return s.note
 }
 
 // flag returns nil if the flags may be set.
@@ -91,7 +89,7 @@ func (s *sidecar) findings() []cloud.Finding {
 
 func (s *sidecar) wantFlags(t *testing.T, want ...string) {
 	t.Helper()
-	if note, _ := s.held(); !slices.Equal(note.Flags, want) {
+	if note := s.held(); !slices.Equal(note.Flags, want) {
 		t.Errorf("it holds the flags %v, want %v", note.Flags, want)
 	}
 }
@@ -134,8 +132,8 @@ func TestTheNotesGoToTheSidecarWhoseAutoscalerLoops(t *testing.T) {
 		must(t, old.flag("a"))
 		time.Sleep(custody.ReadEvery)
 		standby.wantFlags(t)
-		if _, legacy := standby.held(); len(legacy.Going) != 1 || !standby.book.Superseded() || standby.book.Allows(supply.Note{}) == nil {
-			t.Errorf("the standby may act, or knows only %+v", legacy)
+		if !standby.book.IsGoing("b") || !standby.book.Superseded() || standby.book.Allows(supply.Note{}) == nil {
+			t.Error("the standby may act, or does not know of the delete")
 		}
 
 		// The old sidecar is cut off, and its autoscaler has looped within the minute.
@@ -143,7 +141,7 @@ func TestTheNotesGoToTheSidecarWhoseAutoscalerLoops(t *testing.T) {
 		tookOver := time.Now()
 		standby.loop()
 		standby.wantFlags(t, "a")
-		if note, _ := standby.held(); len(note.Removing) != 1 || note.HoldUntil.Before(tookOver.Add(custody.Trust+timers.Aftermath)) {
+		if note := standby.held(); len(note.Removing) != 1 || note.HoldUntil.Before(tookOver.Add(custody.Trust+timers.Aftermath)) {
 			t.Errorf("the successor took %+v", note)
 		}
 		time.Sleep(custody.Trust)

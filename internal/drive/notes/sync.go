@@ -13,33 +13,42 @@ import (
 	"github.com/scaleshim/scaleshim/internal/plumbing/wait"
 )
 
-// Run keeps the store and the Books in step until ctx ends. Only Run and then Flush call the store.
+// Run keeps the store and the Books in step until ctx ends.
 func (k *Keeper) Run(ctx context.Context) {
-	if k.config.Store == nil {
-		return
+	for k.config.Store != nil && ctx.Err() == nil {
+		notBefore, due := k.Sync(ctx)
+		_ = wait.Sleep(ctx, time.Until(notBefore))
+		_ = wait.SleepOr(ctx, time.Until(due), k.wake)
 	}
-	var readDue time.Time
-	for failures := 0; ctx.Err() == nil; {
-		var err error
-		if began := time.Now(); !began.Before(readDue) {
-			readDue = began.Add(custody.ReadEvery)
-			err = k.read(ctx)
-		}
-		written := 0
-		if err == nil {
-			written, err = k.write(ctx)
-		}
-		if err != nil {
-			failures++
-			readDue = time.Time{} // The write may have landed, or lost to another.
-			_ = wait.Sleep(ctx, pauseAfter(err, failures))
-			continue
-		}
-		failures = 0
-		// Each write is of the whole document, so a full one is sent once a second at most.
-		_ = wait.Sleep(ctx, timers.Moment*time.Duration(written)/capacity)
-		_ = wait.SleepOr(ctx, time.Until(readDue), k.wake)
+}
+
+// schedule belongs to the one goroutine that calls the store.
+type schedule struct {
+	readDue  time.Time
+	failures int
+}
+
+// Sync is one round of Run. It reads the store if that is due, and writes it if it should change.
+// The next round is at due, or as soon after notBefore as anything changes.
+func (k *Keeper) Sync(ctx context.Context) (notBefore, due time.Time) {
+	s := &k.schedule
+	var err error
+	if now := k.now(); !now.Before(s.readDue) {
+		s.readDue = now.Add(custody.ReadEvery)
+		err = k.read(ctx)
 	}
+	written := 0
+	if err == nil {
+		written, err = k.write(ctx)
+	}
+	if err != nil {
+		s.failures++
+		s.readDue = k.now().Add(pauseAfter(err, s.failures)) // The write may have landed, or lost to another.
+		return s.readDue, s.readDue
+	}
+	s.failures = 0
+	// Each write is of the whole document, so a full one is sent once a second at most.
+	return k.now().Add(timers.Moment * time.Duration(written) / capacity), s.readDue
 }
 
 func pauseAfter(err error, failures int) time.Duration {
@@ -66,7 +75,7 @@ func (k *Keeper) Flush(ctx context.Context) {
 func (k *Keeper) read(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, timers.Call)
 	defer cancel()
-	began := time.Now()
+	began := k.now()
 	document, err := k.config.Store.Get(limited)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -88,7 +97,7 @@ func (k *Keeper) takeReading(began time.Time, document cloud.Document) (hasNews 
 	if hasNews {
 		k.shelf = previous.next(document)
 	}
-	lost := k.custody.Observe(began, time.Now(), k.shelf.owner())
+	lost := k.custody.Observe(began, k.now(), k.shelf.owner())
 	if !hasNews {
 		return false
 	}
@@ -107,13 +116,13 @@ func (k *Keeper) takeReading(began time.Time, document cloud.Document) (hasNews 
 
 // write saves the store if it should change, and returns how many bytes that took.
 func (k *Keeper) write(ctx context.Context) (size int, err error) {
-	document, wanted := k.plan(time.Now())
+	document, wanted := k.plan(k.now())
 	if !wanted {
 		return 0, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, timers.Call)
 	defer cancel()
-	began := time.Now()
+	began := k.now()
 	document.Version, err = k.config.Store.Put(limited, document)
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
@@ -127,7 +136,7 @@ func (k *Keeper) write(ctx context.Context) (size int, err error) {
 		}
 		tookOver := !k.custody.Owns() && document.Data[ownerKey] == k.name
 		k.shelf = k.shelf.next(document)
-		k.custody.Observe(began, time.Now(), k.shelf.owner())
+		k.custody.Observe(began, k.now(), k.shelf.owner())
 		k.actedAlone = k.actedAlone && tookOver // Our own notes follow in the next write.
 		return tookOver
 	})

@@ -23,6 +23,9 @@ const (
 // what keeps a group from growing.
 func Table(status *debug.StatusResponse) string {
 	sections := append([]string{groups(status.GetGroups(), status.GetLeftOut())}, prices(status.GetGroups())...)
+	if len(status.GetSources()) > 0 {
+		sections = append(sections, sources(status.GetSources()))
+	}
 	if isStandby(status) {
 		sections = append([]string{standby}, sections...)
 	}

@@ -1,0 +1,50 @@
+package notes
+
+import (
+	"slices"
+
+	"github.com/scaleshim/scaleshim/internal/core/custody"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
+)
+
+// promises are the deletes that another sidecar owes. A new autoscaler lifts the taint of each Node
+// that maps to a group, and does so before its sidecar takes the notes over. So the Nodes of those
+// machines have to map to none, and a machine whose Node has mapped to one must be spared.
+type promises struct {
+	going []supply.Identity
+	// shown has the keys of the Nodes that have mapped to the group while the notes may have been another's.
+	shown map[string]bool
+}
+
+// IsGoing reports whether another sidecar has promised to delete or park the machine of a Node.
+func (b *Book) IsGoing(providerID string) bool {
+	k := b.keeper
+	if k.config.Store == nil {
+		return false
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.ContainsFunc(b.promises.going, func(id supply.Identity) bool { return id.Key == supply.Key(providerID) })
+}
+
+// NoteShown says that a caller has been told that a real Node is the group's.
+func (b *Book) NoteShown(providerID string) {
+	k := b.keeper
+	if k.config.Store == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.sharesNotes() || k.custody.SurelyOwns(k.now()) {
+		return
+	}
+	if b.promises.shown == nil {
+		b.promises.shown = make(map[string]bool)
+	}
+	b.promises.shown[supply.Key(providerID)] = true
+}
+
+// keepable returns the note without the promises whose Nodes may have been put back to work.
+func (p promises) keepable(note supply.Note) supply.Note {
+	return custody.Spare(note, func(key string) bool { return p.shown[key] })
+}
