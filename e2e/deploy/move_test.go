@@ -70,7 +70,9 @@ func runRelease(t *testing.T, server apiServer, binary string, cloud rig.Rig) (*
 		shim = new(in.serve(t, binary, cloud, "--kubeconfig="+autoscaler.Kubeconfig))
 		autoscaler.Address = shim.Address
 	}
-	if flagValue(t, in.autoscaler.Command, "cloud-provider") == "aws" {
+	if flagValue(t, in.autoscaler.Command, "cloud-provider") == "externalgrpc" {
+		autoscaler.ClientConfig = "grpc_timeout: " + in.client(t).Timeout + "\n"
+	} else {
 		endpoint, err := cloud.Listen(t.TempDir())
 		check(t, err)
 		t.Cleanup(endpoint.Close)

@@ -3,6 +3,7 @@ package learn
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,13 +13,19 @@ import (
 )
 
 var (
-	// discovered matches the labels by which an add-on describes the hardware, some time after the Node is Ready.
-	discovered = regexp.MustCompile(`^(feature\.node\.kubernetes\.io/.+|nvidia\.com/gpu\.(present|product|family|memory|count|replicas|compute\..+))$`)
 	// aboutMachine, aboutZone and aboutType match the keys of labels that follow those. A group with one Node cannot show that they differ.
 	aboutMachine = regexp.MustCompile(`(?i)hostname|instance-?id|^topology\.k8s\.aws/network-node`)
 	aboutZone    = regexp.MustCompile(`(?i)zone|eniConfig|subnet`)
 	aboutType    = regexp.MustCompile(`(?i)instance-(type|family|size|cpu|memory)|/sku-|/arch$`)
 )
+
+// isDiscovered is true of the labels by which an add-on describes the hardware, some time after the Node is Ready.
+func isDiscovered(key string) bool {
+	if fact, isAboutGPU := strings.CutPrefix(key, "nvidia.com/gpu."); isAboutGPU {
+		return slices.Contains([]string{"present", "product", "family", "memory", "count", "replicas", "compute.major", "compute.minor"}, fact)
+	}
+	return strings.HasPrefix(key, "feature.node.kubernetes.io/")
+}
 
 // labelRules say which of a Node's labels the group's next Node will have too.
 type labelRules struct {
@@ -34,11 +41,16 @@ func newLabelRules(shape cloud.Shape) labelRules {
 func (r labelRules) of(node *corev1.Node) map[string]string {
 	labels := map[string]string{}
 	for key, value := range node.Labels {
-		if _, isPredicted := r.predicted[key]; !isPredicted && !r.differs(node, key, value) {
+		if r.allows(node, key, value) {
 			labels[key] = value
 		}
 	}
 	return labels
+}
+
+func (r labelRules) allows(node *corev1.Node, key, value string) bool {
+	_, isPredicted := r.predicted[key]
+	return !isPredicted && !r.differs(node, key, value)
 }
 
 // differs reports whether a label follows something that differs between the group's Nodes.
@@ -53,7 +65,7 @@ func (r labelRules) differs(node *corev1.Node, key, value string) bool {
 	case r.spansZones && (aboutZone.MatchString(key) || repeats(corev1.LabelTopologyZone)):
 		return true
 	case r.mixed:
-		return aboutType.MatchString(key) || discovered.MatchString(key) || repeats(corev1.LabelInstanceTypeStable)
+		return aboutType.MatchString(key) || isDiscovered(key) || repeats(corev1.LabelInstanceTypeStable)
 	}
 	return false
 }
@@ -72,15 +84,16 @@ func keepShared(labels, other map[string]string) {
 	maps.DeleteFunc(labels, func(key, value string) bool {
 		otherValue, has := other[key]
 		if !has {
-			return !discovered.MatchString(key)
+			return !isDiscovered(key)
 		}
 		return otherValue != value
 	})
 }
 
-func addDiscovered(labels, from map[string]string) {
-	for key, value := range from {
-		if _, has := labels[key]; !has && discovered.MatchString(key) {
+// addDiscovered adds those of the Node's discovered labels that are not known yet.
+func (r labelRules) addDiscovered(labels map[string]string, node *corev1.Node) {
+	for key, value := range node.Labels {
+		if _, has := labels[key]; !has && isDiscovered(key) && r.allows(node, key, value) {
 			labels[key] = value
 		}
 	}

@@ -75,8 +75,9 @@ func (l lesson) fromOlder(nodes []*sighting) {
 		pick = least
 	}
 	for _, s := range nodes {
-		merge(l.record.Resources, offered(s.State.Object(), isFixed), pick)
-		merge(l.record.Resources, offered(s.State.Object(), isDevice), pick)
+		node := s.State.Object()
+		merge(l.record.Resources, offered(node, isFixed), pick)
+		merge(l.record.Resources, offered(node, isDevice), pick)
 	}
 }
 
@@ -91,8 +92,9 @@ func (l lesson) fromNewborn(s *sighting, hasCompany bool) {
 	case hasCompany:
 		keepShared(l.record.Labels, labels)
 	case l.record.IsCurrent():
-		addDiscovered(labels, l.record.Labels)
-		l.record.Labels = labels
+		// It has yet to get the discovered ones.
+		maps.DeleteFunc(l.record.Labels, func(key, _ string) bool { return !isDiscovered(key) })
+		maps.Copy(l.record.Labels, labels)
 	default:
 		l.record.Labels = labels
 	}
@@ -117,7 +119,7 @@ func (l lesson) fromNewborn(s *sighting, hasCompany bool) {
 func (l lesson) loosen(s *sighting) {
 	node := s.State.Object()
 	l.record.Taints = keepOn(l.record.Taints, node)
-	addDiscovered(l.record.Labels, l.labels.of(node))
+	l.labels.addDiscovered(l.record.Labels, node)
 	l.followDevices(s, node)
 	s.read = s.State
 }

@@ -22,8 +22,9 @@ func lastingTaints(node *corev1.Node) (taints []corev1.Taint) {
 
 // keepOn removes the taints that the Node lacks.
 func keepOn(taints []corev1.Taint, node *corev1.Node) []corev1.Taint {
-	own := lastingTaints(node)
-	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool { return !slices.Contains(own, taint) })
+	return slices.DeleteFunc(taints, func(taint corev1.Taint) bool {
+		return !slices.ContainsFunc(node.Spec.Taints, func(own corev1.Taint) bool { return own.MatchTaint(&taint) && own.Value == taint.Value })
+	})
 }
 
 // sharedTaints removes the taints that any of the Nodes lacks.
