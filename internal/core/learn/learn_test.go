@@ -257,6 +257,7 @@ func TestTagsWinAndAreCheckedAgainstTheNodes(t *testing.T) {
 		{Kind: cloud.LabelTag, Key: "tier", Value: "gold"},
 		{Kind: cloud.ResourceTag, Key: "memory", Value: "8Gi"},
 		{Kind: cloud.ResourceTag, Key: "pods", Value: "29"},
+		{Kind: cloud.ResourceTag, Key: podENI, Value: "9"},
 		{Kind: cloud.TaintTag, Key: "gone", Value: ":NoSchedule"},
 	} {
 		tag.Source = "node-template/" + tag.Key

@@ -58,8 +58,12 @@ func (d *draft) contradiction(kind cloud.TagKind, key string) (severity cloud.Se
 	case cloud.ResourceTag:
 		tagged := d.node.Status.Allocatable[corev1.ResourceName(key)]
 		offered, isLearned := learned.Resources[corev1.ResourceName(key)]
-		if !isLearned && !tagged.IsZero() {
-			return cloud.Info, "have offered none"
+		if !isLearned {
+			// A device that is missing says only that its plugin is late or broken.
+			if tagged.IsZero() || IsDevice(corev1.ResourceName(key)) {
+				return cloud.Info, ""
+			}
+			return cloud.Info, "offer none"
 		}
 		// A mixed group is tagged for its smallest type, which may not have been seen yet.
 		isForSmallerType := d.shape.Mixed && tagged.Cmp(offered) < 0
