@@ -82,7 +82,7 @@ func plainObjects(t *testing.T, cloud, more string) []*yaml.RNode {
 	}
 	var objects []*yaml.RNode
 	for document := range strings.SplitSeq(strings.Join(lines, ""), "\n---\n") {
-		object, err := yaml.Parse(document)
+		object, err := yaml.Parse(document + "\n")
 		check(t, err)
 		objects = append(objects, object)
 	}
