@@ -29,7 +29,7 @@ func (set *scaleSet) followCreations(s snapshot) {
 	for _, m := range s.machines {
 		id := identify(m)
 		listed[id] = true
-		if m.State == cloud.Creating && m.UID != "" {
+		if m.UID != "" && s.hasNeverRun(m) {
 			set.creations[id] = creation{listedAt: s.listed}
 		} else {
 			delete(set.creations, id)
@@ -48,6 +48,12 @@ func (set *scaleSet) followCreations(s snapshot) {
 			set.creations[id] = creation{listedAt: c.listedAt, takenBack: true, reason: set.failure}
 		}
 	}
+}
+
+// hasNeverRun leaves out a VM that only looks so: an old or a parked one whose start has failed.
+func (s snapshot) hasNeverRun(m cloud.Machine) bool {
+	isNew := m.Failure == nil || s.resource.Date.Sub(m.Launched) < forgetAfter
+	return m.State == cloud.Creating && m.Parking.Power == cloud.Allocated && isNew
 }
 
 // departures are the VMs that Azure has taken back, in a fixed order.

@@ -40,6 +40,18 @@ func TestAVMThatVanishesFromAnOperationThatGoesWellHasNotLeft(t *testing.T) {
 	})
 }
 
+func TestAnOldVMWhoseStartHasFailedIsNotTakenBack(t *testing.T) {
+	simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+		w.AddGroup(poolOf(1, sim.Launch{Outcome: sim.StockOut}))
+		w.SetPower(w.vm(0), "deallocated")
+		w.MarkFailed(w.vm(0), "AllocationFailed", "No room.")
+		equal(t, "state", w.start()[0].Group.Machines[0].State, cloud.Creating)
+		w.grow(1)
+		w.SetFaults(sim.Faults{OmitOldest: 1})
+		equal(t, "departures", len(w.read(cloud.Poll).Departed), 0)
+	})
+}
+
 func TestAVMFromAStandbyPoolIsAsOldAsItsArrival(t *testing.T) {
 	simulate(t, armsim.Options{Flexible: true}, func(t *testing.T, w *world) {
 		w.AddGroup(poolOf(0, sim.Launch{}))
