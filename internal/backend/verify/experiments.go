@@ -25,6 +25,7 @@ func (r *run) tryWrites(ctx context.Context) error {
 		func() error { return r.tryLowering(ctx, second) },
 	}
 	if r.facts.Permissions.Protect != "" {
+		r.checkLaunchCause()
 		steps = []func() error{
 			func() error { return r.tryFlags(ctx, first, second) },
 			func() error { return r.timePick(ctx, first, second) },
@@ -95,6 +96,15 @@ func (r *run) grow(ctx context.Context, size, want int) error {
 	}
 	r.lagged(short)
 	return nil
+}
+
+// checkLaunchCause is for the repair, which makes room only for launches that the record gives that cause.
+func (r *run) checkLaunchCause() {
+	isUndated := func(m cloud.Machine) bool { return m.Launched.IsZero() }
+	if r.group.LaunchesUnread || slices.ContainsFunc(r.live(), isUndated) {
+		return // There is no record to judge.
+	}
+	r.report.measure(launchCause, !slices.ContainsFunc(r.live(), func(m cloud.Machine) bool { return !m.FilledGap }))
 }
 
 // tryFlags flags, reads and then lowers the size, as serve does.

@@ -64,6 +64,7 @@ const (
 	ifMatch          = "ifMatch"
 	flexibleCapacity = "flexibleCapacity"
 	deleteLowers     = "deleteLowers"
+	launchCause      = "launchCause"
 	errorShows       = "errorShows"
 )
 
@@ -74,6 +75,7 @@ var meanings = map[string]string{
 	ifMatch:          "Azure refuses a write with an old ETag",
 	flexibleCapacity: "A Flexible set takes a capacity as a total or a difference",
 	deleteLowers:     "A delete by ID lowers the size by one",
+	launchCause:      "AWS's record says that a launch filled a gap",
 	errorShows:       "The cloud says why a launch failed",
 }
 
@@ -89,7 +91,7 @@ func newReport(cloudName string, facts sandbox.Facts, cannotLaunch bool) *Report
 	case cannotLaunch:
 		names = []string{readLag, errorShows}
 	case p.Protect != "":
-		names = []string{readLag, flagBinds, pickTime, deleteLowers}
+		names = []string{readLag, launchCause, flagBinds, pickTime, deleteLowers}
 	case facts.DeleteAlone != nil:
 		names = []string{readLag, ifMatch, flexibleCapacity, deleteLowers}
 	default:

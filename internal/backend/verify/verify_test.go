@@ -40,6 +40,7 @@ func TestEachAssumptionAndPermissionIsReportedAsItIs(t *testing.T) {
 		"a late pick":         {kind: "aws", arrange: settings(func(s *awssim.Settings) { s.ScaleInAfter = 45 * time.Second }), want: "pickTime broken"},
 		"flags from launch":   {kind: "aws", arrange: settings(func(s *awssim.Settings) { s.ProtectsNew = true })},
 		"flags that are void": {kind: "aws", arrange: func(w *world) { w.rewrite("ScaleIn=true", "ScaleIn=false") }, want: "flagBinds broken, pickTime not measured"},
+		"no record":           {kind: "aws", arrange: deny("DescribeScalingActivities"), want: "launchCause not measured"},
 		"no decrement":        {kind: "aws", arrange: func(w *world) { w.rewrite("DesiredCapacity=true", "DesiredCapacity=false") }, want: "deleteLowers broken"},
 		"no protection":       {kind: "aws", arrange: deny("SetInstanceProtection"), want: "SetInstanceProtection denied, flagBinds not measured"},
 		"no termination":      {kind: "aws", arrange: deny("TerminateInstanceInAutoScalingGroup"), want: "TerminateInstanceInAutoScalingGroup denied, deleteLowers not measured"},
