@@ -82,6 +82,7 @@ func (k *kubelets) want(size, machines int) {
 	}
 }
 
+// The default budget is five calls a second. e2e/bench has AWS throttle at that rate too.
 func TestALargeScaleDownOnFewCallsBuysNothingBack(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -101,19 +102,13 @@ func TestALargeScaleDownOnFewCallsBuysNothingBack(t *testing.T) {
 			_, err := client.NodeGroupDeleteNodes(ctx, &pb.NodeGroupDeleteNodesRequest{Id: pool, Nodes: nodes})
 			return err
 		}
-		// The autoscaler deletes ten Nodes at a time, and the next ten in a later loop.
+		// The autoscaler deletes ten Nodes at a time.
 		for batch := range slices.Chunk(k.Nodes()[:200], 10) {
 			var deletes errgroup.Group
 			for _, node := range batch {
-				deletes.Go(func() error {
-					if remove(node) == nil {
-						return nil
-					}
-					return remove(node) // It was throttled until its deadline, and the autoscaler asks again.
-				})
+				deletes.Go(func() error { return remove(node) })
 			}
 			k.check(deletes.Wait())
-			time.Sleep(2 * time.Second)
 		}
 		time.Sleep(time.Minute)
 		k.want(801, 1001)
