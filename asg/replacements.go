@@ -14,6 +14,8 @@ const (
 	longestReplacement = 15 * time.Minute
 	// relaunchWithin is how soon after it has ended an instance AWS launches the next, if it ends first.
 	relaunchWithin = 2 * time.Minute
+	// gapShowsWithin covers the launch for an empty place, and the lag of the description.
+	gapShowsWithin = time.Minute
 )
 
 // end is an activity that takes an instance out of the group.
@@ -63,7 +65,11 @@ func (h history) annotateReplacements(g *cloud.Group, members map[string]*cloud.
 	// happened, for a reading that must agree with itself.
 	ends := slices.DeleteFunc(slices.Clone(h.ends), func(e end) bool {
 		m := members[e.instanceID]
-		return e.agent == byCallerWithDecrement || (m != nil && m.State != cloud.Leaving && !m.Launched.After(e.started))
+		isStillListed := m != nil && m.State != cloud.Leaving && !m.Launched.After(e.started)
+		// If a caller has ended another instance than the replaced one, a launch for its place will
+		// soon show that.
+		isTooSoonToTell := e.agent == byCaller && cloudNow(g).Sub(e.started) < gapShowsWithin
+		return e.agent == byCallerWithDecrement || isStillListed || isTooSoonToTell
 	})
 	unfinished := h.unfinished(ends, cloudNow(g))
 	ends = slices.DeleteFunc(ends, func(e end) bool { return e.agent == byCaller })

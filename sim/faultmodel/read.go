@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 // recordLasts is how far back AWS's backend reads the record of launches.
@@ -30,6 +31,9 @@ func (c *Cloud) Read(reader int) cloud.Group {
 		switch {
 		case m.Launched.After(then):
 		case c.Now.Before(m.omittedUntil):
+			if !ended {
+				c.record.Omissions = append(c.record.Omissions, judge.Span{From: c.Now, To: c.Now})
+			}
 			if !ended && !slices.Contains(m.shownTo, reader) {
 				c.NoteAbsence(0) // This process is cut off from the machine.
 			}

@@ -140,6 +140,9 @@ func (r Record) repairCouldLand(p pick) bool {
 	if picked.Sub(p.since) <= repairTakes || r.wasAbsent(Span{write.Sent, picked}) {
 		return false
 	}
+	if slices.ContainsFunc(r.Omissions, Span{write.Sent, picked}.overlaps) {
+		return false
+	}
 	if write.Kind == Remove && write.Believed != r.sizeBefore(p.index) {
 		return false // The size never was the one that it meant to leave.
 	}
@@ -172,11 +175,13 @@ func (v *Verdict) judgeBeliefs(r Record) {
 		}
 		// A decrement is relative, so it passes on a size that was wrong, for as long as reads lag behind it.
 		blind, crossed := write.blindSpot(), false
-		for _, earlier := range slices.Backward(r.Changes[:n]) {
+		for i, earlier := range slices.Backward(r.Changes[:n]) {
 			switch {
 			case !blind.has(earlier.At):
 			case earlier.Kind == ByOperator || earlier.Sender != write.Sender:
 				crossed = true
+			case write.Believed > r.sizeBefore(n) && write.Believed == r.sizeBefore(i):
+				crossed = true // It took a higher size, which it had overwritten, for someone's latest.
 			case earlier.Kind == Remove:
 				blind.From = earlier.blindSpot().From
 			}

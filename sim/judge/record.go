@@ -31,6 +31,8 @@ type Record struct {
 	Changes []Change
 	// Absences are when scaleshim was dead, or cut off from the cloud or from a machine.
 	Absences []Span
+	// Omissions are when its readings lacked a machine, so that it could not see all of a surplus.
+	Omissions []Span
 
 	FlagCalls     []FlagCall
 	OperatorFlags []OperatorFlag

@@ -130,7 +130,8 @@ func (p *replay) launch(m Machine) {
 	if added == 0 {
 		return
 	}
-	overshoot := share{units: added, since: m.Launched, isOvershoot: m.Units > 1}
+	isWeighted := slices.ContainsFunc(p.Machines, func(m Machine) bool { return m.Units > 1 })
+	overshoot := share{units: added, since: m.Launched, isOvershoot: isWeighted}
 	if m.FilledGap && p.last >= 0 && m.Launched.Sub(p.Changes[p.last].At) <= Crossing {
 		overshoot.cause = &p.Changes[p.last]
 		overshoot.index = p.last

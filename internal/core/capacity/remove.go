@@ -120,8 +120,8 @@ func (c *Capacity) remove(now time.Time, due []*removal.Order) supply.Call {
 }
 
 // planRemovals says which victims keep the size, and returns the units that the others take off it.
-// As many keep it as may have been replaced, so that the size ends with room for all who stay,
-// whichever machines those were.
+// In each call, as many keep it as may have been replaced. The size then has room for all who stay,
+// whichever machines those were. An earlier call does not count, since its places may have been filled.
 func (c *Capacity) planRemovals(victims []*member) (removals []cloud.Removal, decrements int) {
 	toKeep := c.unitsBeingReplaced()
 	if c.overshootCouldCostAMachine(victims) {
@@ -231,12 +231,7 @@ func (c *Capacity) deleteEnded(now time.Time, call supply.Call, results []cloud.
 // Nobody wants that place, unless a purchase has been waiting for it.
 func (c *Capacity) keepPlace(m *member) {
 	c.gap.writtenOff += m.units()
-	if c.habits.DeletesInOwnTime {
-		return
-	}
-	// This delete has made up for that much of the replacements.
-	c.group.Replacements.AtLeast = max(0, c.group.Replacements.AtLeast-m.units())
-	if c.purchase.stage == Unsent {
+	if c.purchase.stage == Unsent && !c.habits.DeletesInOwnTime {
 		c.purchase.keptPlaces += m.units()
 	}
 }

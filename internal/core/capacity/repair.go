@@ -17,8 +17,6 @@ type watch struct {
 	aftermath
 	// since is on the cloud's clock. A machine launched before then did not cross any of the writes.
 	since time.Time
-	// repaired says that it has led to a repair already.
-	repaired bool
 }
 
 func (w *watch) check() error {
@@ -45,9 +43,6 @@ func (c *Capacity) openWatch(now time.Time) {
 	if !c.watch.isOpen() {
 		// The reading that decided the write may lack a machine that is this young.
 		c.watch.since = c.group.Now.Add(-c.habits.SizeLag - timers.Boot)
-		for _, m := range c.roster.members {
-			m.goneBeforeWatch = m.presumedGone
-		}
 	}
 	c.watch.send(now)
 }
@@ -80,11 +75,8 @@ func (c *Capacity) excessOverOurWrite() int {
 		return 0
 	}
 	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the
-	// next repair. So it gets the benefit of the doubt only once.
-	counts := func(m *member) bool { return m.mayExist() && !m.goneBeforeWatch }
-	if c.watch.repaired {
-		counts = (*member).isListed
-	}
+	// next repair. One that we have just flagged is the exception, since the cloud cannot have picked it.
+	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && c.shield.flags[m.ProviderID] != 0) }
 	// The cloud ends the machines that it is replacing, whatever the size.
 	unhealthy := c.roster.units(func(m *member) bool { return counts(m) && m.Unhealthy })
 	excess := c.roster.units(counts) - c.belief.written - max(c.group.Replacements.AtMost, unhealthy)

@@ -82,7 +82,6 @@ func (c *Capacity) writeSettled(now time.Time, tookEffect bool) {
 func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 	from := c.belief.size
 	if c.resizing == supply.Repair {
-		c.watch.repaired = c.watch.isOpen()
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))

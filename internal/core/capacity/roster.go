@@ -32,8 +32,6 @@ type member struct {
 	// hadRoom says that a reading has shown it in a group with room for all. No write of ours has
 	// crossed its launch, then.
 	hadRoom bool
-	// goneBeforeWatch says that it was presumed gone when the watch opened, so no write of ours took its place.
-	goneBeforeWatch bool
 }
 
 func (m *member) units() int { return max(m.Units, 1) }
@@ -137,7 +135,6 @@ func (m *member) list(listed cloud.Machine, cloudNow time.Time) {
 	m.listedAt = cloudNow
 	m.forgetAt = time.Time{}
 	m.presumedGone = false
-	m.goneBeforeWatch = false
 }
 
 // forget drops the members that match, and returns them.

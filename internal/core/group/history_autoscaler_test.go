@@ -139,7 +139,7 @@ func (a *autoscaler) loop(p *pod) {
 	failed, lost := a.list(p, now)
 	target := p.Target(now, a.Caller)
 	options, told := p.Options(now, a.Caller)
-	switch pending := h.pods - a.joined() - max(0, target-len(mapped)-len(lost)); {
+	switch pending := h.pods - a.joined() - max(0, target-len(mapped)-len(slices.DeleteFunc(slices.Clone(lost), isReal))); {
 	case len(failed) > 0:
 		a.backedOffUntil = now.Add(backoffTime)
 		a.ask(p, group.Request{Nodes: failed})
@@ -182,6 +182,9 @@ func (a *autoscaler) list(p *pod, now time.Time) (failed, lost []placeholder.Nod
 		case m != nil && m.HasJoined(now) || instance.State == placeholder.Deleting:
 			a.listedAt[instance.ID] = now
 		case now.Sub(a.listedAt[instance.ID]) > p.ProvisionTime(a.Caller)+scanInterval:
+			if m != nil && m.HasNode(now) {
+				node = placeholder.Node{ProviderID: m.ID, Name: m.ID} // It is scaled down as unready.
+			}
 			lost = append(lost, node)
 		}
 	}
@@ -231,3 +234,5 @@ func (a *autoscaler) answered(answer group.Answer) {
 		}
 	}
 }
+
+func isReal(node placeholder.Node) bool { return node.Kind == placeholder.Real }
