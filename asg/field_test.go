@@ -31,8 +31,8 @@ func TestFieldALaunchThatCrossesTheCleanUpKillsNoNode(t *testing.T) {
 		if !slices.ContainsFunc(w.State(pool).Writes, func(write sim.Write) bool { return write.To == 6 }) {
 			t.Error("the size was never lowered, so there was no race")
 		}
-		if state := w.State(pool); len(state.Working()) != 6 || state.Machines[6].End != sim.ScaledIn {
-			t.Errorf("AWS did not take the latecomer: %+v", w.State(pool).Machines)
+		if state := w.State(pool); len(state.Machines) != 7 || len(state.Working()) != 7 || state.Desired != 7 {
+			t.Errorf("the size was not repaired for the latecomer: %+v", w.State(pool).Machines)
 		}
 	})
 }

@@ -167,12 +167,8 @@ type Machine struct {
 	Ended time.Time
 	// Units is how much of the size it fills, on a cloud that has weights.
 	Units int
-	// SurplusSince is since when the group had been too large, if it was ScaledIn on AWS.
-	SurplusSince time.Time
 	// Decrements counts how often deleting it lowered the desired size.
 	Decrements int
-	// Decremented is when it last did.
-	Decremented time.Time
 	// Protected says that it has AWS's flag against scale-in.
 	Protected bool
 	// NodeName is what its kubelet calls its Node, on a cloud that tells.

@@ -59,12 +59,11 @@ var actions = []action{
 	{"evict", toMachine(func(w *world, id string, _ time.Duration) { w.cloud.Evict(id) })},
 	{"launch a replacement first", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.Replace(id, n*20*time.Second) })},
 	{"a machine is unhealthy", toInstance(func(aws *rig.AWS, id string, n time.Duration) { aws.MarkUnhealthy(id, n*5*time.Second) })},
-	{"another writer protects a machine", both(leaveStrays, toInstance(func(aws *rig.AWS, id string, _ time.Duration) { aws.Protect(id, true) }))},
+	{"another writer protects a machine", both(leaveStrays, protectAsAnother)},
 	{"suspend or resume Terminate", func(w *world, group string, n time.Duration) { w.suspendTerminate(group, n > 2) }},
 	{"delete a node that has just been evicted", deleteEvicted},
 	{"delete a node whose eviction a stale read hides", both(staleReads, deleteEvicted)},
 	{"surge", func(w *world, group string, n time.Duration) {
-		w.witness.changed(group)
 		w.cloud.Surge(group, n*20*time.Second)
 	}},
 	{"another writer grows", func(w *world, group string, n time.Duration) { w.writeAsAnother(group, int(n)) }},
@@ -144,6 +143,15 @@ func (w *world) increase(group string, patience time.Duration) {
 	})
 }
 
+func protectAsAnother(w *world, group string, n time.Duration) {
+	toInstance(func(aws *rig.AWS, id string, _ time.Duration) {
+		if !w.machine(id).Protected {
+			w.witness.operatorFlagged(group, id)
+		}
+		aws.Protect(id, true)
+	})(w, group, n)
+}
+
 func leaveStrays(w *world, _ string, _ time.Duration) { w.strays = true }
 
 func crossNextLowering(w *world, group string, _ time.Duration) { w.cloud.RaceNextShrink(group) }
@@ -169,7 +177,6 @@ func fault(edit func(*sim.Faults, time.Duration)) func(*world, string, time.Dura
 func toMachine(do func(w *world, providerID string, n time.Duration)) func(*world, string, time.Duration) {
 	return func(w *world, group string, n time.Duration) {
 		if working := w.cloud.State(group).Working(); len(working) > 0 {
-			w.witness.changed(group)
 			do(w, working[int(n)%len(working)].ProviderID, n)
 		}
 	}
@@ -187,7 +194,6 @@ func toInstance(do func(aws *rig.AWS, providerID string, n time.Duration)) func(
 // deleteEvicted sends the delete that a stale read turns into a late one.
 func deleteEvicted(w *world, group string, n time.Duration) {
 	if i := slices.IndexFunc(w.cluster.Nodes(), func(node camodel.Node) bool { return node.Pool == group }); i >= 0 {
-		w.witness.changed(group)
 		w.cloud.Evict(w.cluster.Nodes()[i].ProviderID)
 		deleteThrice(w, group, n)
 	}

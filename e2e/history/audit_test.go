@@ -5,26 +5,12 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/sim"
+	"github.com/scaleshim/scaleshim/sim/judge"
+	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
-const (
-	// blindSpot is how long before our write a change can go unseen on AWS: a stale read of
-	// several pages, the flags, and then the write's own way there.
-	blindSpot = stalest + 5*slowestReply
-	// A launch can land crossing after a write.
-	crossing = 30 * time.Second
-	// hold adds the time that AWS may take to pick.
-	hold = crossing + 30*time.Second
-)
-
-// write is a Resize or a Delete of the shim's.
-type write struct {
-	span
-	// shielded says that every machine with a Node had a flag, and that AWS was free to pick.
-	shielded bool
-	// growsInHold says that it is a Grow under the flags of an earlier write.
-	growsInHold bool
-}
+// landsWithin is how long after it was sent a call can take effect.
+const landsWithin = time.Minute + slowestReply
 
 // audit compares what happened in the cloud with what was asked for. Nothing else
 // is running by then.
@@ -42,39 +28,58 @@ func (w *world) audit() tally {
 		for _, m := range truth.Machines {
 			v.wantNamedIfParked(m.ProviderID)
 			counts.Parks, counts.Starts = counts.Parks+len(m.Parks), counts.Starts+len(m.Starts)
-			switch {
-			case m.Decrements > 1 && !w.crossedUnshielded(group, m.Decremented):
-				v.breach("%s lowered the size %d times", m.ProviderID, m.Decrements)
-			case m.End == sim.ScaledIn && m.Off:
-				v.breach("%s was parked, and the cloud ended it after a write of ours", m.ProviderID)
-			case v.registered[m.ProviderID].IsZero():
-			case m.End == sim.Deleted && !v.named[m.ProviderID]:
+			if m.End == sim.Deleted && !v.registered[m.ProviderID].IsZero() && !v.named[m.ProviderID] {
 				v.breach("%s had registered, and was deleted although nobody named its Node", m.ProviderID)
-			case m.End != sim.ScaledIn:
-			case w.onAWS() && (w.latecomerWasAbandoned(group, m) || w.crossedUnshielded(group, m.SurplusSince)):
-				counts.Unpreventable++
-			default:
-				v.breach("%s had registered, and the cloud ended it at %s, after a write of ours", m.ProviderID, m.Ended.Sub(w.started))
 			}
 		}
+		verdict := judge.Judge(w.record(group))
+		for _, breach := range verdict.Breaches {
+			v.breach("in %s, %s", group, breach)
+		}
+		counts.Losses.Add(verdict.Losses)
 	}
 	return counts
 }
 
-// latecomerWasAbandoned is the first loss that no client can prevent: the machine launched during a
-// write, and the shim was dead or cut off before it was picked.
-func (w *world) latecomerWasAbandoned(group string, m sim.Machine) bool {
-	return slices.ContainsFunc(w.witness.writes[group], func(ours write) bool {
-		absent := func(s span) bool { return s.overlaps(ours.from, m.Ended) }
-		return ours.overlaps(m.Launched.Add(-crossing), m.Launched.Add(blindSpot)) && slices.ContainsFunc(w.witness.absences, absent)
-	})
+// record joins what the cloud knows of a group with what the witness has seen of the shim.
+func (w *world) record(group string) judge.Record {
+	v := w.witness
+	record := judge.Record{PicksAtOnce: true}
+	if aws, ok := w.cloud.(*rig.AWS); ok {
+		record = aws.Record(group)
+	} else {
+		for _, m := range w.cloud.State(group).Machines {
+			if m.End == sim.ScaledIn {
+				record.Machines = append(record.Machines, judge.Machine{ID: m.ProviderID, Units: 1, Picked: m.Ended, Parked: m.Off})
+			}
+		}
+	}
+	for i := range record.Machines {
+		record.Machines[i].Joined = v.registered[record.Machines[i].ID]
+	}
+	calls := slices.Clone(v.writes[group])
+	for i, change := range record.Changes {
+		if change.Kind == judge.ByOperator {
+			continue
+		}
+		// The latest call that asked for it is the one, since an earlier one may have had no effect.
+		n := len(calls) - 1
+		for ; n >= 0 && !asksFor(calls[n], change); n-- {
+		}
+		if n < 0 {
+			v.breach("the size of %s became %d, and no call asked for that", group, change.To)
+			continue
+		}
+		record.Changes[i] = calls[n]
+		record.Changes[i].At, record.Changes[i].To = change.At, change.To
+		calls = slices.Delete(calls, n, n+1)
+	}
+	record.Absences, record.Omissions = v.absences, v.omissions
+	record.FlagCalls, record.OperatorFlags = v.flagCalls[group], v.operatorFlags[group]
+	return record
 }
 
-// crossedUnshielded is the second: what happened at the given time followed a write without the
-// shield, which crossed someone else's change.
-func (w *world) crossedUnshielded(group string, at time.Time) bool {
-	return slices.ContainsFunc(w.witness.writes[group], func(ours write) bool {
-		crossed := func(change time.Time) bool { return ours.overlaps(change, change.Add(blindSpot)) }
-		return !ours.shielded && ours.overlaps(at.Add(-crossing), at) && slices.ContainsFunc(w.witness.changes[group], crossed)
-	})
+func asksFor(call, change judge.Change) bool {
+	isInTime := !call.Sent.After(change.At) && change.At.Sub(call.Sent) <= landsWithin
+	return isInTime && call.Victim == change.Victim && (call.Kind == judge.Remove || call.To == change.To)
 }

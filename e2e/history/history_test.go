@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 func TestMain(m *testing.M) {
@@ -137,8 +138,8 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 type tally struct {
 	Histories, JudgedPurchases                              int
 	Machines, Placeholders, Backoffs, Writes, Parks, Starts int
-	// Unpreventable counts the losses that docs/guarantees.md names.
-	Unpreventable int
+	// Losses are those that docs/guarantees.md names.
+	Losses judge.Losses
 }
 
 func (t *tally) add(other tally) {
@@ -150,5 +151,5 @@ func (t *tally) add(other tally) {
 	t.Writes += other.Writes
 	t.Parks += other.Parks
 	t.Starts += other.Starts
-	t.Unpreventable += other.Unpreventable
+	t.Losses.Add(other.Losses)
 }

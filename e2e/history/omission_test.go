@@ -22,6 +22,7 @@ type omission struct {
 
 func omitForLong(w *world, _ string, n time.Duration) {
 	w.omission.oldest, w.omission.until = 5-int(n), time.Now().Add(n*longestOmission/4)
+	w.witness.omitting(time.Until(w.omission.until))
 	w.applyFaults()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/server"
+	"github.com/scaleshim/scaleshim/sim/judge"
 	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
@@ -18,6 +19,7 @@ type process struct {
 	cloud.Backend
 	shim         *shimtest.Shim
 	witness      *witness
+	life         int
 	dead, doomed atomic.Bool
 	// resolved has the placeholders that have gone, and been seen to resolve since.
 	resolved map[string]bool
@@ -32,7 +34,8 @@ func (w *world) startShim() {
 	if err := os.MkdirAll(w.files, 0o700); err != nil {
 		w.t.Fatalf("%v", err)
 	}
-	w.process = &process{Backend: backend, witness: w.witness, resolved: map[string]bool{}}
+	w.lives++
+	w.process = &process{Backend: backend, life: w.lives, witness: w.witness, resolved: map[string]bool{}}
 	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{
 		Logger: w.log, PartialFillWait: 30 * time.Second, StateDir: w.files,
 		Parking: &server.Parking{Nodes: w.kube, Max: maxParked, MaxAge: maxParkedAge},
@@ -42,7 +45,7 @@ func (w *world) startShim() {
 
 func (p *process) kill() {
 	p.dead.Store(true)
-	p.witness.shimDied()
+	p.witness.absent(tick)
 	p.shim.Kill()
 }
 
@@ -58,20 +61,38 @@ func (p *process) serving() bool {
 
 func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error {
 	defer p.meetDoom()
-	defer p.witness.writing(group.ID, size > group.Desired)()
+	// A repair cannot be told from a Grow here, so it is held to the same rules.
+	call := judge.Change{Kind: judge.Grow, To: size, Believed: group.Desired}
+	if size < group.Desired {
+		call.Kind = judge.Lower
+	}
+	p.witness.writing(p, group, call)
 	return p.Backend.Resize(ctx, group, size)
 }
 
 func (p *process) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
-	if !on {
-		p.witness.clearing(group.ID)
+	v := p.witness
+	call := judge.FlagCall{Sets: on, ReadAt: v.readAt(group), Span: spanFromNow(0)}
+	for _, m := range machines {
+		call.Machines = append(call.Machines, m.ProviderID)
 	}
-	return p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
+	err := p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
+	call.To, call.Answered = time.Now(), err == nil && !p.dead.Load()
+	if on || !cloud.MayPass(err) {
+		v.locked(func() { v.flagCalls[group.ID] = append(v.flagCalls[group.ID], call) })
+	}
+	return err
 }
 
 func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	defer p.meetDoom()
-	defer p.witness.writing(group.ID, false)()
+	believed := group.Desired
+	for _, removal := range removals {
+		if !removal.KeepSize {
+			p.witness.writing(p, group, judge.Change{Kind: judge.Remove, Victim: removal.Machine.ProviderID, Believed: believed})
+			believed--
+		}
+	}
 	return p.Backend.Delete(ctx, group, removals)
 }
 

@@ -19,12 +19,9 @@ import (
 	pb "github.com/scaleshim/scaleshim/proto/externalgrpc"
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/camodel"
+	"github.com/scaleshim/scaleshim/sim/judge"
 	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
-
-type span struct{ from, to time.Time }
-
-func (s span) overlaps(from, to time.Time) bool { return !s.from.After(to) && !from.After(s.to) }
 
 // shown is an ID that was listed.
 type shown struct {
@@ -57,14 +54,12 @@ type witness struct {
 	// and inStockSince is zero during one.
 	innocent     map[string]string
 	inStockSince map[string]time.Time
-	// writes are the shim's, and changes are when anyone else changed a group.
-	writes  map[string][]write
-	changes map[string][]time.Time
-	// holds has the groups whose flags are still set for an earlier write.
-	holds map[string]bool
-	// absences are when the shim was dead or cut off.
-	absences []span
-	backoffs int
+	// These are for the judge, by group. writes are the shim's calls, whatever came of them.
+	writes              map[string][]judge.Change
+	flagCalls           map[string][]judge.FlagCall
+	operatorFlags       map[string][]judge.OperatorFlag
+	absences, omissions []judge.Span
+	backoffs            int
 }
 
 func newWitness(w *world) *witness {
@@ -72,7 +67,7 @@ func newWitness(w *world) *witness {
 		world: w, registered: map[string]time.Time{}, named: map[string]bool{}, unmapped: map[string]bool{},
 		shown: map[string]shown{}, parked: map[string]bool{},
 		innocent: map[string]string{}, inStockSince: map[string]time.Time{},
-		writes: map[string][]write{}, changes: map[string][]time.Time{}, holds: map[string]bool{},
+		writes: map[string][]judge.Change{}, flagCalls: map[string][]judge.FlagCall{}, operatorFlags: map[string][]judge.OperatorFlag{},
 	}
 }
 
@@ -122,49 +117,27 @@ func (v *witness) wantNamedIfParked(providerID string) {
 	}
 }
 
-func (v *witness) changed(group string) {
-	v.locked(func() { v.changes[group] = append(v.changes[group], time.Now()) })
+func spanFromNow(lasts time.Duration) judge.Span {
+	return judge.Span{From: time.Now(), To: time.Now().Add(lasts)}
 }
 
+// absent says that the shim is dead or cut off for so long.
 func (v *witness) absent(lasts time.Duration) {
-	v.locked(func() { v.absences = append(v.absences, span{time.Now(), time.Now().Add(lasts)}) })
+	v.locked(func() { v.absences = append(v.absences, spanFromNow(lasts)) })
 }
 
-// shimDied makes its last writes someone else's, to its successor.
-func (v *witness) shimDied() {
-	v.absent(tick)
-	for _, group := range groups {
-		v.changed(group)
-	}
+// omitting says that listings lack machines for so long.
+func (v *witness) omitting(lasts time.Duration) {
+	v.locked(func() { v.omissions = append(v.omissions, spanFromNow(lasts)) })
 }
 
-// writing notes a write, and returns what to call once it has ended.
-func (v *witness) writing(group string, grows bool) (ended func()) {
-	began, working := time.Now(), v.world.cloud.State(group).Working()
-	exposed := func(m sim.Machine) bool {
-		return !m.Protected && slices.ContainsFunc(v.world.cluster.Nodes(), func(node camodel.Node) bool { return node.ProviderID == m.ProviderID })
-	}
-	shielded := !slices.ContainsFunc(working, exposed)
-	w := write{span: span{from: began}}
-	v.locked(func() {
-		w.shielded, w.growsInHold = shielded && !v.world.suspended[group], grows && v.holds[group]
-		v.holds[group] = shielded
-	})
-	return func() {
-		w.to = time.Now()
-		v.locked(func() { v.writes[group] = append(v.writes[group], w) })
-	}
+// writing is for a call of a process that is about to be sent.
+func (v *witness) writing(by *process, group cloud.Group, call judge.Change) {
+	call.Sender, call.Sent, call.ReadAt = by.life, time.Now(), v.readAt(group)
+	v.locked(func() { v.writes[group.ID] = append(v.writes[group.ID], call) })
 }
 
-// clearing ends a hold. A Grow that did not prolong it was made when a break was due, and so without the shield.
-func (v *witness) clearing(group string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.holds[group] = false
-	for i, w := range v.writes[group] {
-		v.writes[group][i].shielded = w.shielded && (!w.growsInHold || time.Since(w.to) >= hold)
-	}
-}
+func (v *witness) readAt(group cloud.Group) time.Time { return group.Now.Add(-v.world.skew) }
 
 func (v *witness) launchChanged(group string, launch sim.Launch) {
 	v.mu.Lock()
@@ -313,4 +286,18 @@ func (v *witness) listed(group string, by *process, instances []*pb.Instance) {
 func isSlot(id string) bool {
 	_, ok := placeholder.GroupOf(id)
 	return ok
+}
+
+// operatorFlagged is for a machine that had no flag.
+func (v *witness) operatorFlagged(group, providerID string) {
+	v.locked(func() {
+		v.operatorFlags[group] = append(v.operatorFlags[group], judge.OperatorFlag{Machine: providerID, At: time.Now()})
+	})
+}
+
+// forgetOperatorFlags is for an operator who has cleared them. Those that the shim had cleared still count.
+func (v *witness) forgetOperatorFlags(group string) {
+	v.locked(func() {
+		v.operatorFlags[group] = slices.DeleteFunc(v.operatorFlags[group], func(flag judge.OperatorFlag) bool { return !flag.MetAClear(v.flagCalls[group]) })
+	})
 }

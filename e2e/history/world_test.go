@@ -97,10 +97,11 @@ type world struct {
 	startedByOthers        map[string]bool
 
 	// files is the shim's state folder. strays says that flags have been set that no shim will clear.
-	files     string
-	strays    bool
-	suspended map[string]bool
-	process   *process
+	files  string
+	strays bool
+	// lives counts the shims that have been started.
+	lives   int
+	process *process
 	// current is process, for the autoscaler's goroutines.
 	current        atomic.Pointer[process]
 	link           *shimtest.Link
@@ -116,7 +117,7 @@ func run(t shimtest.T, h history) tally {
 	}
 	defer os.RemoveAll(files)
 	w := &world{
-		t: t, history: h, files: files, suspended: map[string]bool{}, stopAutoscaler: func() {},
+		t: t, history: h, files: files, stopAutoscaler: func() {},
 		boot: map[string]time.Duration{}, joinsAt: map[string]time.Time{},
 		parks: map[string]int{}, starts: map[string]int{}, startedByOthers: map[string]bool{},
 		offSince: map[string]time.Time{}, stoppedUntil: map[string]time.Time{},
@@ -244,7 +245,7 @@ func (w *world) heal() {
 	}
 }
 
-// clearStrays is an operator who does as the finding says, while no write is under way.
+// clearStrays is an operator who clears the flags that no shim will, while no write is under way.
 func (w *world) clearStrays() {
 	aws, ok := w.cloud.(*rig.AWS)
 	if !ok || !w.strays {
@@ -256,19 +257,13 @@ func (w *world) clearStrays() {
 		for _, m := range aws.State(group).Working() {
 			aws.Protect(m.ProviderID, false)
 		}
+		w.witness.forgetOperatorFlags(group)
 	}
 	w.pass(time.Minute)
 	w.startAutoscaler()
 }
 
 func (w *world) suspendTerminate(group string, suspended bool) {
-	w.witness.locked(func() {
-		w.suspended[group] = suspended
-		// AWS can then pick after the hold has ended.
-		for i, ours := range w.witness.writes[group] {
-			w.witness.writes[group][i].shielded = ours.shielded && (!suspended || time.Since(ours.to) >= hold)
-		}
-	})
 	if aws, ok := w.cloud.(*rig.AWS); ok {
 		aws.Configure(group, func(s *awssim.Settings) {
 			if s.Suspended = nil; suspended {
@@ -281,8 +276,11 @@ func (w *world) suspendTerminate(group string, suspended bool) {
 func (w *world) addFault(lasts time.Duration, edit func(*sim.Faults)) {
 	edit(&w.faults)
 	w.faultsUntil = time.Now().Add(lasts)
-	if f := w.faults; f.Hang || f.Throttles+f.ServerErrors+f.LostReplies+f.LateWrites+f.EmptyBodies+f.EmptyListings > 0 || f.WriteDelay > 0 {
+	if f := w.faults; f.Hang || f.Throttles+f.ServerErrors+f.LostReplies+f.LateWrites+f.EmptyBodies+f.EmptyListings > 0 || f.WriteDelay > 0 || f.Latency > 0 || f.Unreadable != "" {
 		w.witness.absent(lasts)
+	}
+	if w.faults.OmitOldest > 0 {
+		w.witness.omitting(lasts)
 	}
 	w.applyFaults()
 }
@@ -308,7 +306,6 @@ func (w *world) writeAsAnother(group string, delta int) {
 	if group == first {
 		floor = w.history.Minimum
 	}
-	w.witness.changed(group)
 	w.cloud.SetDesired(group, min(max(w.cloud.State(group).Desired+delta, floor), groupMax))
 }
 

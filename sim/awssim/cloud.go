@@ -136,7 +136,7 @@ func (c *Cloud) SetDesired(name string, units int) {
 	c.change(name, func(g *group, now time.Time) {
 		g.Min, g.Max = min(g.Min, units), max(g.Max, units)
 		g.excused += max(g.desired()-units, 0)
-		g.resize(units, now)
+		g.resize(size{since: now, units: units})
 	})
 }
 

@@ -1,7 +1,6 @@
 package awssim
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,8 +34,6 @@ type group struct {
 	scaleInAt time.Time
 	// gaveUp says that the group has recorded that flags keep it from ending its present surplus.
 	gaveUp bool
-	// surplusSince is zero unless the instances outnumber the size.
-	surplusSince time.Time
 	// excused is how many units of surplus are not the API caller's fault.
 	excused    int
 	late       []lateWrite
@@ -55,6 +52,9 @@ type lateWrite struct {
 type size struct {
 	since time.Time
 	units int
+	// byAPI says that a call set it, and victim names the instance if that was a decrement.
+	byAPI  bool
+	victim string
 }
 
 type period struct{ from, until time.Time }
@@ -66,6 +66,11 @@ type instance struct {
 	id, zone string
 	// weight is zero in a group without weights.
 	weight int
+	// replacedAt is when a replacement was launched ahead of it, and isAhead says that it is such a one.
+	replacedAt time.Time
+	isAhead    bool
+	// picked says that it was ended for a surplus.
+	picked bool
 	// retires is when a launch-first replacement will remove it, or zero. motive is that replacement's.
 	retires time.Time
 	motive  Motive
@@ -115,12 +120,12 @@ func (g *group) desiredAt(t time.Time) int {
 	return g.sizes[i].units
 }
 
-func (g *group) resize(units int, now time.Time) {
-	if units > g.desired() {
-		g.retryAt = now
+func (g *group) resize(to size) {
+	if to.units > g.desired() {
+		g.retryAt = to.since
 	}
-	g.sizes = append(g.sizes, size{since: now, units: units})
-	g.cancelUncommitted(now)
+	g.sizes = append(g.sizes, to)
+	g.cancelUncommitted(to.since)
 }
 
 func (g *group) liveUnits() int {
@@ -169,7 +174,10 @@ func (g *group) reusable(old *instance, now time.Time) bool {
 func (g *group) launchFirst(old *instance, motive Motive, now time.Time, lasts time.Duration) {
 	old.retires, old.motive = now.Add(lasts), motive
 	old.unhealthy = old.unhealthy || motive == Unhealthy
-	g.succeed(now).decision = decision{at: now, replaces: motive}
+	old.replacedAt = now
+	launch := g.succeed(now)
+	launch.decision = decision{at: now, replaces: motive}
+	launch.instance.isAhead = true
 }
 
 // endFirst ends an instance, and leaves its replacement to the next launch.
@@ -282,8 +290,8 @@ func (g *group) reconcile(now time.Time) {
 	g.startLaunches(now)
 	g.owed = nil // The size had no room for the rest, or they wait with the gap.
 	g.excused = min(g.excused, max(g.liveUnits()+g.arrivingUnits()-g.desired(), 0))
-	if g.surplusSince = cmp.Or(g.surplusSince, now); g.liveUnits() <= g.desired() {
-		g.surplusSince, g.gaveUp = time.Time{}, false
+	if g.liveUnits() <= g.desired() {
+		g.gaveUp = false
 	}
 	switch {
 	case !g.wantsVictim(), g.gaveUp && g.victim() == nil:
@@ -303,7 +311,7 @@ func (g *group) scaleIn(now time.Time) {
 		if g.excused > 0 && !steered {
 			g.excused, why = max(g.excused-in.units(), 0), sim.Reclaimed
 		}
-		in.SurplusSince = g.surplusSince
+		in.picked = true
 		g.end(in, why, scalingIn, now)
 	}
 	if g.wantsVictim() && !g.gaveUp {

@@ -23,7 +23,7 @@ func (c *Cloud) setDesiredCapacity(r *request) *apiError {
 		g.raceShrink = !g.landOne(r.now)
 	}
 	g.writes = append(g.writes, sim.Write{At: r.now, From: g.desired(), To: units})
-	g.resize(units, r.now)
+	g.resize(size{since: r.now, units: units, byAPI: true})
 	g.reconcile(r.now)
 	return nil
 }
@@ -43,8 +43,8 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 				"will violate group's min size constraint.", g.Min)
 		}
 		cause = fmt.Sprintf("A caller ended %s, shrinking the capacity from %d to %d.", in.id, g.desired(), g.desired()-in.units())
-		in.Decrements, in.Decremented = in.Decrements+1, r.now
-		g.resize(g.desired()-in.units(), r.now)
+		in.Decrements++
+		g.resize(size{since: r.now, units: g.desired() - in.units(), byAPI: true, victim: in.ProviderID})
 	}
 	if in.End != sim.Alive && cause != "" {
 		g.recordEnd(in, userRequest, r.now)

@@ -82,7 +82,7 @@ func (c *Cloud) ClearFlags() {
 		m.operatorsSince = time.Time{}
 	}
 	// They are no longer there for us to clear.
-	c.record.OperatorFlags = slices.DeleteFunc(c.record.OperatorFlags, func(f judge.OperatorFlag) bool { return !c.wasCleared(f) })
+	c.record.OperatorFlags = slices.DeleteFunc(c.record.OperatorFlags, func(f judge.OperatorFlag) bool { return !f.MetAClear(c.record.FlagCalls) })
 	c.reconcile()
 }
 

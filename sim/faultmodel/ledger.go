@@ -100,13 +100,6 @@ func (c *Cloud) noteClear(f *Flight, machines []string) {
 	})
 }
 
-// wasCleared reports whether a clear of ours has met the flag.
-func (c *Cloud) wasCleared(flag judge.OperatorFlag) bool {
-	return slices.ContainsFunc(c.record.FlagCalls, func(call judge.FlagCall) bool {
-		return !call.Sets && !call.To.Before(flag.At) && slices.Contains(call.Machines, flag.Machine)
-	})
-}
-
 // checkPause is for a call that is about to be sent.
 func (c *Cloud) checkPause(call supply.Call) {
 	grows := call.Intent == supply.Grow || call.Kind == supply.Start

@@ -143,6 +143,9 @@ func (r Record) repairCouldLand(p pick) bool {
 	if slices.ContainsFunc(r.Omissions, Span{write.Sent, picked}.overlaps) {
 		return false
 	}
+	if write.Kind == Repair && p.isOvershoot {
+		return false // A repair opens no minute of its own.
+	}
 	if write.Kind == Remove && write.Believed != r.sizeBefore(p.index) {
 		return false // The size never was the one that it meant to leave.
 	}

@@ -5,7 +5,10 @@
 // each surplus, and excuses a loss only for what happened to that very change.
 package judge
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The bounds of the fault model. They are not taken from the product, which they check.
 const (
@@ -112,4 +115,11 @@ type FlagCall struct {
 type OperatorFlag struct {
 	Machine string
 	At      time.Time
+}
+
+// MetAClear reports whether one of the calls has cleared the flag.
+func (f OperatorFlag) MetAClear(calls []FlagCall) bool {
+	return slices.ContainsFunc(calls, func(call FlagCall) bool {
+		return !call.Sets && !call.To.Before(f.At) && slices.Contains(call.Machines, f.Machine)
+	})
 }

@@ -3,6 +3,7 @@ package capacity
 import (
 	"slices"
 
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
@@ -14,7 +15,7 @@ func (c *Capacity) Note() supply.Note {
 		Replaced:        slices.Clone(c.belief.replaced),
 		Unsure:          c.belief.unsure,
 		Watch:           supply.Watch{Until: c.watch.until(), Since: c.watch.since},
-		ClearLandsUntil: c.shield.clearLandsUntil,
+		ClearLandsUntil: clock.Later(c.shield.clearLandsUntil, c.shield.lostClearUntil),
 		Removing:        c.orders.Owed(removal.End, c.readAt),
 		Parking:         c.orders.Owed(removal.Park, c.readAt),
 	}

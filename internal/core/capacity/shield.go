@@ -38,8 +38,9 @@ type shield struct {
 
 	// nextHoldAt is the earliest start of another hold.
 	nextHoldAt time.Time
-	// clearLandsUntil is how long a clear can still take effect. It would undo the flags of a new hold.
-	clearLandsUntil time.Time
+	// clearLandsUntil is how long the clear under way can take effect, and lostClearUntil is the same
+	// for those that got no reply. One that landed late would undo the flags of a new hold.
+	clearLandsUntil, lostClearUntil time.Time
 	// cleared has the flags that readings may still show, and until when.
 	cleared map[string]time.Time
 
@@ -110,7 +111,7 @@ func (s *shield) mayRaise(alarm *clock.Alarm) bool {
 	case s.phase == raised:
 		return !alarm.Due(s.raiseUntil)
 	}
-	return alarm.Due(s.nextHoldAt) && alarm.Due(s.clearLandsUntil) && len(s.cleared) == 0
+	return alarm.Due(s.nextHoldAt) && alarm.Due(s.lostClearUntil) && len(s.cleared) == 0
 }
 
 // note takes on a flag for each member that lacks one. It begins a hold if there is none.
@@ -230,6 +231,10 @@ func (s *shield) sendClear(now time.Time, batch int) []cloud.Machine {
 func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
 	s := &c.shield
 	s.calling = false
+	if errors.Is(err, cloud.ErrAmbiguous) {
+		s.lostClearUntil = s.clearLandsUntil
+	}
+	s.clearLandsUntil = time.Time{}
 	refused, failure := refusedIn(err)
 	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteUnprotect}, Count: len(call.Machines), Err: failure})
 	if failure != nil {
@@ -273,15 +278,15 @@ func (s *shield) followReading(began time.Time) {
 	if inherited := s.isUp() && s.raiseUntil.IsZero(); inherited && s.flaggedSince.IsZero() {
 		s.flaggedSince = began // A note does not say.
 	}
-	if began.After(s.clearLandsUntil) {
-		s.clearLandsUntil = time.Time{}
+	if began.After(s.lostClearUntil) {
+		s.lostClearUntil = time.Time{}
 	}
 }
 
 // inherit takes on a predecessor's flags, to hold and to clear. Nothing is lowered under them,
 // since they may not all be set.
 func (s *shield) inherit(note supply.Note) {
-	s.clearLandsUntil = clock.Later(s.clearLandsUntil, note.ClearLandsUntil)
+	s.lostClearUntil = clock.Later(s.lostClearUntil, note.ClearLandsUntil)
 	if len(note.Flags) == 0 {
 		return
 	}

@@ -107,10 +107,15 @@ func (c *Capacity) Progress() Progress {
 		Purchase:   c.purchase.stage,
 		AwaitsSize: c.purchase.stage == Unsent && c.belief.isDisputed() && !c.belief.isUnsure(),
 		Watching:   c.watch.isOpen() || c.belief.isUnsure() || c.shield.phase == raised || deleting,
-		Lagging:    c.belief.isDisputed() || (c.watch.isOpen() && len(c.belief.replaced) > 0 && c.group.Desired != c.belief.written),
+		Lagging:    c.belief.isDisputed() || (c.watch.isOpen() && c.lastReadingLags()),
 		Waiting:    unmatched || (c.gap.writtenOff > 0 && c.inDoubt()) || c.roster.has((*member).isUnlisted),
 		Busy:       c.turns.IsWriting() || owesClear || (owesWrite && !c.turns.IsDeselected()),
 	}
+}
+
+// lastReadingLags reports whether a reading from after our write has failed to show it.
+func (c *Capacity) lastReadingLags() bool {
+	return len(c.belief.replaced) > 0 && !c.turns.OverlapsWrite(c.readAt) && c.group.Desired != c.belief.written
 }
 
 // Status is what an operator may need to know.

@@ -196,9 +196,9 @@ func (h *history) unsettled() string {
 	return ""
 }
 
-// running returns the machines that are not parked.
+// running returns the machines that are not parked. One that is off while its Node is in use is not.
 func (h *history) running() []*faultmodel.Machine {
-	return slices.DeleteFunc(h.Live(), func(m *faultmodel.Machine) bool { return m.IsOff() })
+	return slices.DeleteFunc(h.Live(), func(m *faultmodel.Machine) bool { return m.IsOff() && (m.Tainted || !m.HasNode(h.Now)) })
 }
 
 func (h *history) mayBeLowered() bool {

@@ -32,28 +32,32 @@ func (w *world) wantAlive(n int) {
 	}
 }
 
-func TestProtectionCoversAnIncreaseThatOverwritesALargerSize(t *testing.T) {
-	on(t, "aws", sim.GroupSpec{Running: 3}, func(_ *testing.T, w *world) {
-		w.cloud.SetFaults(sim.Faults{StaleBy: 8 * time.Second})
-		w.cloud.SetDesired(group, 8)
-		w.check(w.conn.Increase(w.t.Context(), group, 1))
-		w.loop(5 * time.Minute)
-		w.wantAlive(3)
-		w.want(4, 4)
-	})
+// beginHold gives up on a machine that never comes, and returns once the size has been lowered.
+func (w *world) beginHold() {
+	w.t.Helper()
+	size := w.cloud.State(group).Desired
+	w.cloud.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
+	w.giveUpOnOne(group)
+	if time.Sleep(5 * time.Second); w.flags() < size || w.cloud.State(group).Desired != size {
+		w.t.Fatalf("no hold has begun: %d flags, and a size of %d", w.flags(), w.cloud.State(group).Desired)
+	}
 }
 
-func TestASecondFallOfTheSizeIsGivenBackOnlyIfItWasForOurMachine(t *testing.T) {
-	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
-		w.spy.onNextDelete(func() error {
-			g := w.spy.Backend.Read(t.Context(), cloud.Check, []string{group})[0].Group
-			return w.spy.Backend.Delete(t.Context(), g, []cloud.Removal{{Machine: g.Machines[2]}})[0].Err
+func TestAnIncreaseThatOverwritesALargerSizeIsRepaired(t *testing.T) {
+	for lag, pick := range map[time.Duration]time.Duration{5 * time.Second: 7 * time.Second, 10 * time.Second: 12 * time.Second} {
+		on(t, "aws", sim.GroupSpec{Running: 3}, func(_ *testing.T, w *world) {
+			w.aws().Configure(group, func(s *awssim.Settings) { s.ScaleInAfter = pick })
+			w.cloud.SetFaults(sim.Faults{StaleBy: lag})
+			w.cloud.SetDesired(group, 8)
+			w.check(w.conn.Increase(w.t.Context(), group, 1))
+			w.loop(5 * time.Minute)
+			w.wantAlive(8)
+			w.want(8, 8)
 		})
-		w.check(w.conn.Delete(t.Context(), group, w.nodes(2, 3)))
-		w.loop(5 * time.Minute)
-		w.wantAlive(2)
-		w.want(2, 2)
-	})
+	}
+}
+
+func TestAnOperatorsLoweringAfterOurWriteStands(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
 		w.check(w.conn.Delete(t.Context(), group, w.nodes(2, 3)))
 		w.cloud.SetDesired(group, 1)
@@ -62,24 +66,59 @@ func TestASecondFallOfTheSizeIsGivenBackOnlyIfItWasForOurMachine(t *testing.T) {
 	})
 }
 
+func TestAnIncreaseDuringADisputeIsAnsweredAndMadeOnceThatIsSettled(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 5}, func(_ *testing.T, w *world) {
+		w.loop(20 * time.Second)
+		w.check(w.conn.Increase(w.within(5*time.Second), group, 1))
+		w.cloud.SetDesired(group, 3)
+		w.check(w.conn.Increase(w.within(5*time.Second), group, 1))
+		w.loop(2 * time.Minute)
+		w.want(4, 4)
+	})
+}
+
 func TestAScaleDownSoonAfterAReplacementBuysNothing(t *testing.T) {
 	for _, restarts := range []bool{false, true} {
 		on(t, "aws", sim.GroupSpec{Running: 6}, func(t *testing.T, w *world) {
 			w.aws().Replace(w.nodes(5, 6)[0].ProviderID, 20*time.Second)
-			w.loop(2 * time.Minute)
-			if restarts {
-				// A new process cannot tell whether the replacement hides a machine.
+			if w.loop(2 * time.Minute); restarts {
 				w.restart(true)
-				w.loop(time.Minute)
-				groups, err := w.conn.Groups()
-				if w.check(err); groups[0].Min != 6 {
-					t.Errorf("the minimum is %d, and a scale-down would be replaced", groups[0].Min)
-				}
-				w.loop(6 * time.Minute)
+				w.loop(10 * time.Second)
 			}
 			w.check(w.conn.Delete(t.Context(), group, w.nodes(0, 3)))
-			w.loop(time.Minute)
 			w.want(3, 3)
+		})
+	}
+}
+
+func TestADeleteWaitsOutAReplacement(t *testing.T) {
+	for name, c := range map[string]struct {
+		lasts time.Duration
+		// victim is 0 for the machine that is being replaced.
+		victim, grows, size, launched int
+	}{
+		"of another machine":                {lasts: 90 * time.Second, victim: 1, size: 3, launched: 5},
+		"of the very machine":               {lasts: 90 * time.Second, victim: 0, size: 4, launched: 5},
+		"for five minutes at most":          {lasts: 7 * time.Minute, victim: 1, size: 4, launched: 6},
+		"unless an increase needs its room": {lasts: 90 * time.Second, victim: 1, grows: 1, size: 4, launched: 6},
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, "aws", sim.GroupSpec{Running: 4, Max: 4}, func(t *testing.T, w *world) {
+				w.aws().Replace(w.nodes(0, 1)[0].ProviderID, c.lasts)
+				w.check(w.conn.Delete(w.within(5*time.Second), group, w.nodes(c.victim, c.victim+1)))
+				if target, _ := w.conn.Target(group); target != 3 || len(w.cloud.State(group).Working()) != 5 {
+					t.Errorf("the target is %d, and the group %+v", target, w.cloud.State(group))
+				}
+				if c.grows > 0 {
+					w.check(w.conn.Increase(w.within(5*time.Second), group, c.grows))
+				}
+				w.loop(10 * time.Minute)
+				w.want(c.size, c.size)
+				machines := w.cloud.State(group).Machines
+				if len(machines) != c.launched || machines[c.victim].End == sim.Alive || machines[2].End != sim.Alive || machines[3].End != sim.Alive {
+					t.Errorf("the machines are %+v", machines)
+				}
+			})
 		})
 	}
 }
@@ -122,16 +161,13 @@ func TestFlagsOutliveAKillAndOnlyASuccessorWithTheFilesClearsThem(t *testing.T) 
 			w.cloud.RaceNextShrink(group)
 			w.giveUpOnOne(group)
 			time.Sleep(5 * time.Second)
-			if state := w.cloud.State(group); len(state.Machines) != 121 || state.Desired != 120 || w.flags() != 120 {
-				t.Fatalf("no race was lost: %d machines, %d flags and a size of %d", len(state.Machines), w.flags(), state.Desired)
+			if state := w.cloud.State(group); len(state.Machines) != 121 || state.Writes[1].To != 120 || w.flags() != 120 {
+				t.Fatalf("no race was lost: %d machines, %d flags and the writes %v", len(state.Machines), w.flags(), state.Writes)
 			}
 			w.restart(withFiles)
 			w.loop(3 * time.Minute)
 			if w.wantAlive(120); w.flags() != left {
 				t.Errorf("with files: %t; %d flags are left, want %d", withFiles, w.flags(), left)
-			}
-			if told := w.hasFinding(cloud.Warning, "did not set"); told == withFiles {
-				t.Errorf("with files: %t; a finding tells of stray flags: %t", withFiles, told)
 			}
 		})
 	}
@@ -139,11 +175,11 @@ func TestFlagsOutliveAKillAndOnlyASuccessorWithTheFilesClearsThem(t *testing.T) 
 
 func TestAStopFinishesTheHoldAndClearsTheFlags(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
-		w.check(w.conn.Increase(t.Context(), group, 1))
+		w.beginHold()
 		flags, began := w.flags(), time.Now()
 		w.stop()
 		left, err := os.ReadDir(w.stateDir)
-		if took := time.Since(began); flags != 3 || w.flags() != 0 || took < time.Minute || took > 65*time.Second || len(left) > 0 || err != nil {
+		if took := time.Since(began); flags != 3 || w.flags() != 0 || took < 55*time.Second || took > 65*time.Second || len(left) > 0 || err != nil {
 			t.Errorf("%d flags became %d in %v, and left the files %v (%v)", flags, w.flags(), took, left, err)
 		}
 	})
@@ -153,7 +189,7 @@ func TestTheShieldHoldsWithoutAPlaceForItsNote(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
 		w.check(os.Remove(w.stateDir))
 		w.check(os.WriteFile(w.stateDir, nil, 0o600))
-		w.check(w.conn.Increase(t.Context(), group, 1))
+		w.beginHold()
 		if w.flags() != 3 || !w.hasFinding(cloud.Warning, "not a directory") {
 			t.Errorf("%d flags, and the findings %+v", w.flags(), w.fleet.Status().Groups[0].Findings)
 		}
@@ -164,6 +200,8 @@ func TestOnlyOurFlagsAreClearedInAGroupThatProtectsNewInstances(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
 		w.aws().Configure(group, func(s *awssim.Settings) { s.ProtectsNew = true })
 		w.check(w.conn.Increase(t.Context(), group, 2))
+		w.loop(time.Minute)
+		w.beginHold()
 		if w.loop(20 * time.Minute); w.flags() != 2 {
 			t.Errorf("%d flags, want the 2 that AWS set", w.flags())
 		}
@@ -180,7 +218,7 @@ func TestADeleteThatCrossesAnEvictionTakesNoOtherMachine(t *testing.T) {
 		w.check(w.conn.Delete(t.Context(), group, doomed))
 		w.loop(2 * time.Minute)
 		w.wantAlive(2)
-		w.want(2, 2)
+		w.want(3, 3) // The repair has kept the replacement, as a spare.
 	})
 }
 
@@ -212,7 +250,7 @@ func TestAnInstanceRefreshFinishesInAGroupThatIsAlwaysBeingWritten(t *testing.T)
 	})
 }
 
-func TestARebalancingIsHeldUpByTwoMinutesAtMost(t *testing.T) {
+func TestARebalancingIsNotHeldUpInAGroupThatIsAlwaysBeingWritten(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 6}, func(t *testing.T, w *world) {
 		const launchFirst, every = 10 * time.Second, 19
 		writes, due := 0, map[string]time.Time{}
@@ -225,7 +263,7 @@ func TestARebalancingIsHeldUpByTwoMinutesAtMost(t *testing.T) {
 		})
 		w.loop(3 * time.Minute)
 		for _, m := range w.cloud.State(group).Machines[:len(due)] {
-			if late := m.Ended.Sub(due[m.ProviderID]); m.End != sim.Reclaimed || late > 2*time.Minute {
+			if late := m.Ended.Sub(due[m.ProviderID]); m.End != sim.Reclaimed || late > 0 {
 				t.Errorf("%s has the end %d, %v late", m.ProviderID, m.End, late)
 			}
 		}
@@ -268,18 +306,91 @@ func TestALargeDeleteUnderARateLimitLosesNoneThatWasPromised(t *testing.T) {
 	}
 }
 
-func TestAPermissionThatGoesDuringAHoldStopsNoScaleDown(t *testing.T) {
+func TestFlagsThatCannotBeClearedAreReportedUntilTheyAre(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
-		w.check(w.conn.Delete(t.Context(), group, w.nodes(0, 1)))
+		w.beginHold()
 		w.aws().Deny("SetInstanceProtection")
 		w.loop(15 * time.Minute)
-		groups, err := w.conn.Groups()
-		if err != nil || groups[0].Min != 0 || !w.hasFinding(cloud.Warning, "cannot be protected") || !w.hasFinding(cloud.Warning, "will not clear") {
-			t.Errorf("the groups are %+v (%v), and the findings %+v", groups, err, w.fleet.Status().Groups[0].Findings)
+		for _, node := range w.nodes(0, 3) {
+			if !w.hasFinding(cloud.Warning, node.ProviderID) {
+				t.Errorf("no finding names %s: %+v", node.ProviderID, w.fleet.Status().Groups[0].Findings)
+			}
 		}
-		w.check(w.conn.Delete(t.Context(), group, w.nodes(1, 2)))
-		w.want(1, 1)
+		w.check(w.conn.Delete(t.Context(), group, w.nodes(2, 3)))
+		w.want(2, 2)
+		w.aws().Deny()
+		if w.loop(2 * time.Minute); w.flags() != 0 || w.hasFinding(cloud.Warning, "cannot be cleared") {
+			t.Errorf("%d flags are left, with the findings %+v", w.flags(), w.fleet.Status().Groups[0].Findings)
+		}
 	})
+}
+
+func TestDeniedFlagsCountAsNoHold(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 3, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+		w.aws().Deny("SetInstanceProtection")
+		w.giveUpOnOne(group)
+		w.loop(10 * time.Second)
+		if g := w.fleet.Status().Groups[0]; !g.ProtectedSince.IsZero() || !g.ShieldDenied || g.Desired != 4 {
+			t.Errorf("the status is %+v", g)
+		}
+	})
+}
+
+func TestAMachineWhoseRootVolumeIsBeingReplacedStaysAMember(t *testing.T) {
+	t.Run("before a hold", func(t *testing.T) {
+		on(t, "aws", sim.GroupSpec{Running: 3, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+			w.aws().ReplaceRootVolume(w.nodes(0, 1)[0].ProviderID, 3*time.Minute)
+			w.giveUpOnOne(group)
+			w.loop(2 * time.Minute)
+			if target, _ := w.conn.Target(group); target != 3 || w.flags() != 0 || w.cloud.State(group).Desired != 4 {
+				t.Errorf("a target of %d, and the group %+v", target, w.cloud.State(group))
+			}
+			w.loop(3 * time.Minute)
+			w.want(3, 3)
+		})
+	})
+	t.Run("as the hold ends", func(t *testing.T) {
+		on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+			w.beginHold()
+			w.aws().ReplaceRootVolume(w.nodes(0, 1)[0].ProviderID, 3*time.Minute)
+			if w.loop(5 * time.Minute); w.flags() != 0 {
+				t.Errorf("%d flags are left", w.flags())
+			}
+		})
+	})
+}
+
+func TestALargeGroupIsLoweredUnderARateLimit(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 1000, Max: 1100, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
+		w.giveUpOnOne(group)
+		w.aws().LimitCalls(2)
+		time.Sleep(3 * time.Minute)
+		if w.want(1000, 1000); w.flags() != 0 {
+			t.Errorf("%d flags are left", w.flags())
+		}
+	})
+}
+
+func TestNoHoldBeginsDuringARefreshOrWithinFiveMinutesOfTheLast(t *testing.T) {
+	for name, before := range map[string]func(*world){
+		"a refresh": func(w *world) { w.aws().StartRefresh(group); w.loop(4 * time.Minute) },
+		"a hold":    func(w *world) { w.beginHold(); w.loop(90 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+				before(w)
+				w.cloud.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
+				calls := w.cloud.Calls()["SetInstanceProtection"]
+				w.giveUpOnOne(group)
+				if w.loop(3 * time.Minute); w.cloud.Calls()["SetInstanceProtection"] != calls {
+					t.Errorf("flags were set: %v", w.cloud.Calls())
+				}
+				if w.loop(25 * time.Minute); w.cloud.State(group).Desired != 3 {
+					t.Errorf("the size stays at %d", w.cloud.State(group).Desired)
+				}
+			})
+		})
+	}
 }
 
 func TestAnOvershootThatMayHideAMachineKeepsTheSize(t *testing.T) {

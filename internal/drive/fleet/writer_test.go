@@ -138,7 +138,7 @@ func TestATerminationNeverDecrementsTwice(t *testing.T) {
 				for range 5 {
 					_ = w.conn.Delete(t.Context(), group, slices.Repeat(w.nodes(0, 1), 2)) // A lost reply is an error.
 					if time.Sleep(time.Second); restarts {
-						w.restart(false)
+						w.restart(true)
 					}
 				}
 				if w.loop(time.Minute); w.cloud.State(group).Machines[0].Decrements != 1 {
