@@ -71,7 +71,7 @@ func (w *world) record(group string) judge.Record {
 			continue
 		}
 		record.Changes[i] = calls[n]
-		record.Changes[i].At, record.Changes[i].To = change.At, change.To
+		record.Changes[i].At, record.Changes[i].To, record.Changes[i].TookPlace = change.At, change.To, change.TookPlace
 		calls = slices.Delete(calls, n, n+1)
 	}
 	record.Absences, record.Omissions = v.absences, v.omissions

@@ -55,6 +55,8 @@ type size struct {
 	// byAPI says that a call set it, and victim names the instance if that was a decrement.
 	byAPI  bool
 	victim string
+	// tookPlace says that the victim filled a place until then.
+	tookPlace bool
 }
 
 type period struct{ from, until time.Time }

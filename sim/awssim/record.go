@@ -13,7 +13,7 @@ func (c *Cloud) Record(name string) (record judge.Record) {
 	c.change(name, func(g *group, _ time.Time) {
 		record = judge.Record{Size: g.sizes[0].units, Max: g.Max}
 		for _, s := range g.sizes[1:] {
-			change := judge.Change{Kind: judge.ByOperator, At: s.since, To: s.units, Victim: s.victim}
+			change := judge.Change{Kind: judge.ByOperator, At: s.since, To: s.units, Victim: s.victim, TookPlace: s.tookPlace}
 			if s.victim != "" {
 				change.Kind = judge.Remove
 			} else if s.byAPI {

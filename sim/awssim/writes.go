@@ -44,7 +44,7 @@ func (c *Cloud) terminateInstance(r *request) *apiError {
 		}
 		cause = fmt.Sprintf("A caller ended %s, shrinking the capacity from %d to %d.", in.id, g.desired(), g.desired()-in.units())
 		in.Decrements++
-		g.resize(size{since: r.now, units: g.desired() - in.units(), byAPI: true, victim: in.ProviderID})
+		g.resize(size{since: r.now, units: g.desired() - in.units(), byAPI: true, victim: in.ProviderID, tookPlace: in.counts()})
 	}
 	if in.End != sim.Alive && cause != "" {
 		g.recordEnd(in, userRequest, r.now)

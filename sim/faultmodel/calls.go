@@ -8,6 +8,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/sim/judge"
 )
 
 // Fate is how a call goes.
@@ -128,7 +129,7 @@ func (c *Cloud) apply(f *Flight) {
 			f.Result.Err = cloud.ErrConflict
 			return
 		}
-		c.noteWrite(f, call.Size, "")
+		c.noteWrite(f, judge.Change{To: call.Size})
 		c.resize(call.Size, c.pickVictim)
 	case supply.Delete:
 		for _, removal := range call.Removals {
@@ -169,6 +170,7 @@ func (c *Cloud) protect(f *Flight) error {
 func (c *Cloud) remove(f *Flight, removal cloud.Removal) cloud.RemovalResult {
 	m := c.Find(removal.Machine.ProviderID)
 	decrements := c.Kind != AWS || !removal.KeepSize
+	hadPlace := m.fillsPlace()
 	switch gone := !m.Ended.IsZero(); {
 	case gone && (c.Kind != AWS || c.Now.Sub(m.Ended) >= leavingFor):
 		return cloud.RemovalResult{Err: cloud.ErrNotFound}
@@ -180,7 +182,7 @@ func (c *Cloud) remove(f *Flight, removal cloud.Removal) cloud.RemovalResult {
 	if decrements {
 		c.size = max(0, c.size-m.Units)
 		c.version++
-		c.noteWrite(f, c.size, m.ID)
+		c.noteWrite(f, judge.Change{To: c.size, Victim: m.ID, TookPlace: hadPlace})
 		f.decremented += m.Units
 	}
 	return cloud.RemovalResult{Lowered: decrements && c.Kind == AWS}

@@ -75,11 +75,12 @@ var kinds = map[supply.Intent]judge.Kind{
 
 func (c *Cloud) readAt(call supply.Call) time.Time { return call.Group.Now.Add(-c.Skew) }
 
-func (c *Cloud) noteWrite(f *Flight, size int, victim string) {
-	c.record.Changes = append(c.record.Changes, judge.Change{
-		Kind: kinds[f.Call.Intent], At: c.Now, To: size,
-		Sender: f.Sender, ReadAt: c.readAt(f.Call), Sent: f.sent, Believed: f.Call.Group.Desired - f.decremented, Victim: victim,
-	})
+// noteWrite adds what the call knew to the change that it has made.
+func (c *Cloud) noteWrite(f *Flight, change judge.Change) {
+	change.Kind, change.At = kinds[f.Call.Intent], c.Now
+	change.Sender, change.ReadAt, change.Sent = f.Sender, c.readAt(f.Call), f.sent
+	change.Believed = f.Call.Group.Desired - f.decremented
+	c.record.Changes = append(c.record.Changes, change)
 }
 
 // noteHold is for a call that sets flags. Its hold takes on every machine that its reading shows

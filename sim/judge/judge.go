@@ -114,7 +114,7 @@ func (r Record) crossedAnother(n int) bool {
 	if write.Kind == Remove {
 		// A decrement is relative, so only the fate of that very machine matters.
 		return slices.ContainsFunc(r.Machines, func(m Machine) bool {
-			return m.ID == write.Victim && m.Vacated.Before(write.At) && blind.has(m.Vacated)
+			return m.ID == write.Victim && !write.TookPlace && blind.has(m.Vacated)
 		})
 	}
 	if write.Believed == r.sizeBefore(n) {

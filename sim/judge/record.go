@@ -89,6 +89,8 @@ type Change struct {
 	// Believed is what it took the size to be, and Victim the machine that a Remove named.
 	Believed int
 	Victim   string
+	// TookPlace says that the victim filled a place until then, so that the two went together.
+	TookPlace bool
 }
 
 // blindSpot is the time in which the change could not know of what others did.

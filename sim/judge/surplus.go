@@ -54,6 +54,9 @@ func (r Record) explainPicks() []pick {
 		switch {
 		case !m.Picked.IsZero():
 			events = append(events, event{m.Picked, 3, func() { p.pick(m) }})
+		case !m.Vacated.IsZero() && slices.ContainsFunc(r.Machines, func(other Machine) bool { return other.Picked.Equal(m.Vacated) }):
+			// Had it gone first, there might have been nothing to pick for.
+			events = append(events, event{m.Vacated, 4, func() { p.vacate(m) }})
 		case !m.Vacated.IsZero():
 			events = append(events, event{m.Vacated, 0, func() { p.vacate(m) }})
 		}
@@ -93,10 +96,7 @@ func (p *replay) change(n int) {
 	}
 }
 
-// wentBy reports whether the change is a Remove that ended the machine while it filled a place.
-func (m Machine) wentBy(c Change) bool {
-	return c.Kind == Remove && c.Victim == m.ID && c.At.Equal(m.Vacated)
-}
+func (m Machine) wentBy(c Change) bool { return c.TookPlace && c.Victim == m.ID }
 
 func (p *replay) vacate(m Machine) {
 	if slices.ContainsFunc(p.Changes, m.wentBy) {
