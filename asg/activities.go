@@ -29,7 +29,7 @@ const (
 // inquiry is how to read activities for some purpose.
 type inquiry struct {
 	urgent bool
-	// dates asks for every launch within the horizon, not only the latest, even if the group has been dated.
+	// dates asks for every launch within the horizon, if a machine has come since that was last done.
 	dates   bool
 	poll    bool
 	timeout time.Duration
@@ -86,10 +86,13 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 	defer cancel()
 	h := history{asked: time.Now(), polled: q.poll}
 	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.ID}
-	enough, dates := false, q.dates || b.histories.undated(g)
+	enough, dates := false, (q.dates && b.histories.hasNewMachines(g)) || b.histories.undated(g)
+	short := isShort(g)
 	_, h.err = b.scanActivities(readCtx, input, func(a *types.Activity) bool {
 		l, isLaunch := h.add(a)
-		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (isLaunch && !l.running() && !l.isExtra() && !dates)
+		// Only a group that is short of machines needs its latest launch, however far back that is.
+		hasLatest := !short || (isLaunch && !l.running() && !l.isExtra())
+		enough = enough || isPast(a, cloudNow(g).Add(-horizon)) || (hasLatest && !dates)
 		return enough
 	})
 	// A caller that gave up has learnt nothing about the group.
@@ -98,7 +101,7 @@ func (b *backend) readHistory(ctx context.Context, g *cloud.Group, q inquiry) hi
 	}
 	// The latest activities will do, since a busy group's may never all be read in time.
 	if ctx.Err() == nil && !h.unread() {
-		b.histories.markDated(g)
+		b.histories.markDated(g, dates && h.err == nil)
 	}
 	return h
 }

@@ -20,8 +20,8 @@ type historyCache struct {
 type cachedHistory struct {
 	// history is dropped once the group is no longer short of machines.
 	history
-	// live are the instances of the last description.
-	live []string
+	// live are the instances of the last description, and lookedUp those whose launches have been.
+	live, lookedUp []string
 	// dated says that the launches of the group's machines have been looked up. Until then,
 	// swept is how far back a listing of the region has covered them.
 	dated bool
@@ -44,18 +44,9 @@ func (c *historyCache) with(id string, use func(*cachedHistory)) {
 // noteDescription reports whether an instance has gone since the group was last described, or has
 // begun to. Only the activities tell that from an omission, or say why it went.
 func (c *historyCache) noteDescription(g *cloud.Group) (lost bool) {
-	live := make([]string, 0, len(g.Machines))
-	for _, m := range g.Machines {
-		if m.State != cloud.Leaving {
-			live = append(live, m.UID)
-		}
-	}
-	slices.Sort(live)
+	live := liveInstances(g)
 	c.with(g.ID, func(h *cachedHistory) {
-		lost = slices.ContainsFunc(h.live, func(id string) bool {
-			_, found := slices.BinarySearch(live, id)
-			return !found
-		})
+		lost = lacksAny(live, h.live)
 		h.live, h.dated = live, h.dated || g.Desired == 0 && len(g.Machines) == 0
 	})
 	return lost
@@ -67,8 +58,40 @@ func (c *historyCache) undated(g *cloud.Group) (undated bool) {
 	return undated
 }
 
-func (c *historyCache) markDated(g *cloud.Group) {
-	c.with(g.ID, func(h *cachedHistory) { h.dated = true })
+// markDated follows a read of the group's activities. whole says that it went back to the horizon.
+func (c *historyCache) markDated(g *cloud.Group, whole bool) {
+	c.with(g.ID, func(h *cachedHistory) {
+		h.dated = true
+		if whole {
+			h.lookedUp = liveInstances(g)
+		}
+	})
+}
+
+// hasNewMachines reports whether a machine has come since all launches were last looked up.
+func (c *historyCache) hasNewMachines(g *cloud.Group) (has bool) {
+	live := liveInstances(g)
+	c.with(g.ID, func(h *cachedHistory) { has = lacksAny(h.lookedUp, live) })
+	return has
+}
+
+// liveInstances returns their IDs, sorted.
+func liveInstances(g *cloud.Group) []string {
+	live := make([]string, 0, len(g.Machines))
+	for _, m := range g.Machines {
+		if m.State != cloud.Leaving {
+			live = append(live, m.UID)
+		}
+	}
+	slices.Sort(live)
+	return live
+}
+
+func lacksAny(sorted, ids []string) bool {
+	return slices.ContainsFunc(ids, func(id string) bool {
+		_, found := slices.BinarySearch(sorted, id)
+		return !found
+	})
 }
 
 func (c *historyCache) put(id string, read history) {

@@ -79,26 +79,26 @@ func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 		return c.readForLower(alarm)
 	}
 
-	// Each reading decides once. If it does not allow the write, the next one follows a pause.
-	c.turns.Spend(cloud.Shrink)
-	c.lowering.Wait(now, nil, c.longestLoweringPause())
-	c.lowering.Due(alarm)
 	cloudIsAtRest := c.group.Shrinkable && !c.group.Launching && c.group.Desired == c.belief.size
-	if !cloudIsAtRest {
-		return supply.Call{}
-	}
-	if c.needsShield() {
-		if c.roster.has(c.shield.lacksFlag) {
-			c.shield.note(now, c.roster.members)
-			return c.nextFlag(alarm)
-		}
-		// Only a reading shows that the flags bind.
-		if c.roster.has(func(m *member) bool { return m.mayExist() && !m.Protected }) {
+	// Only a reading shows that the flags bind.
+	allAreFlagged := !c.roster.has(func(m *member) bool { return c.shield.lacksFlag(m) || (m.mayExist() && !m.Protected) })
+	if cloudIsAtRest && (allAreFlagged || !c.needsShield()) {
+		if !c.lowering.Due(alarm) {
 			return supply.Call{}
 		}
 		c.shield.holdForLower(now)
+		return c.resize(now, supply.Lower, c.lowestSize())
 	}
-	return c.resize(now, supply.Lower, c.lowestSize())
+
+	// This reading does not allow the write, so the next one follows a pause.
+	c.turns.Spend(cloud.Shrink)
+	c.lowering.Wait(now, nil, c.longestLoweringPause())
+	c.lowering.Due(alarm)
+	if cloudIsAtRest && c.roster.has(c.shield.lacksFlag) {
+		c.shield.note(now, c.roster.members)
+		return c.nextFlag(alarm)
+	}
+	return supply.Call{}
 }
 
 // needsReadToSeeIfLowerIsDue is true once a doubt has had its time. The size should have followed

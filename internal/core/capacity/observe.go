@@ -110,8 +110,8 @@ func (c *Capacity) followMembers(wasBlind bool) {
 		if machine.State != cloud.Leaving {
 			continue
 		}
-		if !isNew {
-			c.reportIfUnasked(m)
+		if !isNew && !m.left {
+			c.wentUnasked(m)
 		}
 		c.leave(began, m)
 		m.staleUntil = began.Add(c.habits.Lag())
@@ -129,9 +129,8 @@ func (c *Capacity) followMembers(wasBlind bool) {
 		if !m.isOmitted() || wasBlind {
 			m.forgetAt = began.Add(timers.Omission)
 		}
-		if departed[m.UID] {
-			c.reportIfUnasked(m)
-			c.leave(began, m)
+		if departed[m.UID] && !m.left {
+			c.depart(m)
 		}
 	}
 	c.forget(began, func(m *member) bool { return m.isOmitted() && !began.Before(m.forgetAt) })
@@ -147,18 +146,32 @@ func (c *Capacity) leave(now time.Time, m *member) {
 	c.shield.drop(m.ProviderID)
 }
 
-// reportIfUnasked tells of a member that is going without our delete, once.
-func (c *Capacity) reportIfUnasked(m *member) {
-	order := c.orders.Find(m.key)
-	if isOurDoing := order != nil && order.Stage != removal.Wanted; !m.left && !isOurDoing {
-		c.emit(news.Event{Kind: news.MachineWent, Machine: m.ProviderID})
+// depart is for an unlisted member that the backend says has left.
+func (c *Capacity) depart(m *member) {
+	c.wentUnasked(m)
+	c.leave(c.readAt, m)
+	if c.habits.HidesNewMachines {
+		// Such a cloud keeps no record of that, so the backend has inferred it from the listing. If it
+		// was only an omission, the machine is back before the size is lowered.
+		c.doubt.begin(c.readAt)
 	}
+}
+
+// wentUnasked is for a member that is going, unless that is for our delete.
+func (c *Capacity) wentUnasked(m *member) {
+	if order := c.orders.Find(m.key); order != nil && order.Stage != removal.Wanted {
+		return
+	}
+	c.emit(news.Event{Kind: news.MachineWent, Machine: m.ProviderID})
+	c.gap.writtenOff += c.watch.takeBack(m.units())
 }
 
 // forget drops members that have gone, and their orders.
 func (c *Capacity) forget(now time.Time, match func(*member) bool) {
 	for _, m := range c.roster.forget(now, match) {
-		c.reportIfUnasked(m)
+		if !m.left {
+			c.wentUnasked(m)
+		}
 		c.closeOrder(m.key)
 	}
 }

@@ -215,14 +215,15 @@ func (c *Capacity) deleteEnded(now time.Time, call supply.Call, results []cloud.
 	if decremented || lostDecrements > 0 {
 		c.turns.Urgent.Reset()
 	}
-	switch {
-	case retryErr != nil:
+	if retryErr != nil {
 		c.turns.Urgent.Wait(now, retryErr, timers.UrgentRetry)
-		c.turns.EndWrite(now)
-	case !c.habits.DeletesInOwnTime && len(c.dueOrders(now)) > 0:
-		// The rest of a large delete goes by the same reading, which saves a read for each batch.
+	}
+	// The rest of a large delete goes by the same reading while that is fresh. Under a rate limit, a
+	// read for each batch would use up the calls.
+	readingStands := retryErr == nil || errors.Is(retryErr, cloud.ErrThrottled)
+	if readingStands && !c.habits.DeletesInOwnTime && len(c.dueOrders(now)) > 0 {
 		c.turns.EndBatch(now)
-	default:
+	} else {
 		c.turns.EndWrite(now)
 	}
 }

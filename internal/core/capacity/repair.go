@@ -17,6 +17,8 @@ type watch struct {
 	aftermath
 	// since is on the cloud's clock. A machine launched before then did not cross any of the writes.
 	since time.Time
+	// lowered is what its Lowers took off the size, and restored how much of that repairs have put back.
+	lowered, restored int
 }
 
 func (w *watch) check() error {
@@ -33,6 +35,21 @@ func (w *watch) settle(now time.Time, tookEffect bool) {
 	if !w.isOpen() {
 		*w = watch{}
 	}
+}
+
+// repaired records that a repair has added that many units.
+func (w *watch) repaired(units int) {
+	restored := min(units, w.lowered)
+	w.lowered -= restored
+	w.restored += restored
+}
+
+// takeBack is for a machine that has gone. If the repair of a Lower came too late for it, nobody
+// wants its place. It returns the units that are written off again.
+func (w *watch) takeBack(units int) int {
+	taken := min(units, w.restored)
+	w.restored -= taken
+	return taken
 }
 
 // openWatch is for a write that is about to be sent.

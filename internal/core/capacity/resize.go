@@ -38,7 +38,12 @@ func (c *Capacity) showsBy(sent time.Time) time.Time {
 }
 
 func (c *Capacity) resizeEnded(now time.Time, call supply.Call, err error) {
-	c.turns.EndWrite(now)
+	if errors.Is(err, cloud.ErrThrottled) {
+		// The reading stands while it is fresh. Another would use up the calls that the write needs.
+		c.turns.EndBatch(now)
+	} else {
+		c.turns.EndWrite(now)
+	}
 	c.emit(news.Event{Kind: news.Wrote, Write: c.describe(call), Err: err})
 	switch {
 	case errors.Is(err, cloud.ErrAmbiguous):
@@ -81,7 +86,11 @@ func (c *Capacity) writeSettled(now time.Time, tookEffect bool) {
 // resized records that a write of ours has made the size what it is, whether a reply or a reading says so.
 func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 	from := c.belief.size
-	if c.resizing == supply.Repair {
+	switch c.resizing {
+	case supply.Lower:
+		c.watch.lowered += from - size
+	case supply.Repair:
+		c.watch.repaired(size - c.belief.written)
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))
@@ -109,7 +118,7 @@ func (c *Capacity) resizeFailed(now time.Time, err error) {
 			return // The caller gets the error, and the next request need not wait.
 		}
 	case supply.Lower:
-		c.lowering.Wait(now, err, timers.Loop)
+		c.lowering.Wait(now, err, c.longestLoweringPause())
 		return
 	case supply.Repair:
 		if cloud.IsRefusal(err) {

@@ -83,7 +83,7 @@ func (t *Turns) EndWrite(now time.Time) {
 	clear(t.freshUntil[:])
 }
 
-// EndBatch follows a write whose next batch goes by the same reading.
+// EndBatch follows a write whose next batch, or next attempt, goes by the same reading.
 func (t *Turns) EndBatch(now time.Time) {
 	t.writing = false
 	t.wroteAt = now
