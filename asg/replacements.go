@@ -71,10 +71,11 @@ func (h history) annotateReplacements(g *cloud.Group, members map[string]*cloud.
 		isTooSoonToTell := e.agent == byCaller && cloudNow(g).Sub(e.started) < gapShowsWithin
 		return e.agent == byCallerWithDecrement || isStillListed || isTooSoonToTell
 	})
-	unfinished := h.unfinished(ends, cloudNow(g))
+	unfinished := h.unfinished(ends, cloudNow(g), toRenew, toReplaceUnhealthy)
 	ends = slices.DeleteFunc(ends, func(e end) bool { return e.agent == byCaller })
 	g.Replacements.AtLeast = units(unfinished)
-	g.Replacements.AtMost = max(units(unfinished), units(h.unfinished(ends, cloudNow(g))))
+	// A launch whose cause we do not know may be a replacement too.
+	g.Replacements.AtMost = max(units(unfinished), units(h.unfinished(ends, cloudNow(g), toRenew, toReplaceUnhealthy, unknownPurpose)))
 
 	// Once the unhealthy instance has gone, its replacement fills a gap like any other launch.
 	for _, l := range h.launches {
@@ -86,8 +87,9 @@ func (h history) annotateReplacements(g *cloud.Group, members map[string]*cloud.
 }
 
 // unfinished pairs the launches with the ends in the order of time, and returns the recent
-// replacements that are left over.
-func (h history) unfinished(ends []end, now time.Time) (open []launch) {
+// replacements that are left over. A launch for one of the given purposes is a replacement unless
+// an end has just left room for it.
+func (h history) unfinished(ends []end, now time.Time, mayReplace ...purpose) (open []launch) {
 	launches := slices.DeleteFunc(slices.Clone(h.launches), func(l launch) bool { return l.instanceID == "" })
 	slices.SortStableFunc(launches, func(a, b launch) int { return a.started.Compare(b.started) })
 	slices.SortStableFunc(ends, func(a, b end) int { return a.started.Compare(b.started) })
@@ -113,7 +115,7 @@ func (h history) unfinished(ends []end, now time.Time) (open []launch) {
 			open = append(open, l)
 		case len(vacancies) > 0:
 			vacancies = vacancies[1:]
-		case (l.purpose == toRenew || l.purpose == toReplaceUnhealthy) && h.reachesBackTo(l.started.Add(-relaunchWithin)):
+		case slices.Contains(mayReplace, l.purpose) && h.reachesBackTo(l.started.Add(-relaunchWithin)):
 			open = append(open, l)
 		}
 	}

@@ -48,21 +48,29 @@ func (r Record) explainPicks() []pick {
 		do   func()
 	}
 	p := &replay{Record: r, size: r.Size, last: -1}
+	// What others do in the instant of a pick comes after it, or there might have been nothing to pick for.
+	unlessPicking := func(at time.Time, rank int) int {
+		if slices.ContainsFunc(r.Machines, func(m Machine) bool { return m.Picked.Equal(at) }) {
+			return rank + 4
+		}
+		return rank
+	}
 	var events []event
 	for _, m := range r.Machines {
 		events = append(events, event{m.Launched, 2, func() { p.launch(m) }})
 		switch {
 		case !m.Picked.IsZero():
 			events = append(events, event{m.Picked, 3, func() { p.pick(m) }})
-		case !m.Vacated.IsZero() && slices.ContainsFunc(r.Machines, func(other Machine) bool { return other.Picked.Equal(m.Vacated) }):
-			// Had it gone first, there might have been nothing to pick for.
-			events = append(events, event{m.Vacated, 4, func() { p.vacate(m) }})
 		case !m.Vacated.IsZero():
-			events = append(events, event{m.Vacated, 0, func() { p.vacate(m) }})
+			events = append(events, event{m.Vacated, unlessPicking(m.Vacated, 0), func() { p.vacate(m) }})
 		}
 	}
 	for n, change := range r.Changes {
-		events = append(events, event{change.At, 1, func() { p.change(n) }})
+		rank := 1
+		if change.Kind == ByOperator {
+			rank = unlessPicking(change.At, rank)
+		}
+		events = append(events, event{change.At, rank, func() { p.change(n) }})
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.rank, b.rank)) })
 	for _, e := range events {

@@ -96,7 +96,7 @@ func (c *Capacity) excessOverOurWrite() int {
 	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && c.shield.flags[m.ProviderID] != 0) }
 	// The cloud ends the machines that it is replacing, whatever the size.
 	unhealthy := c.roster.units(func(m *member) bool { return counts(m) && m.Unhealthy })
-	excess := c.roster.units(counts) - c.belief.written - max(c.group.Replacements.AtMost, unhealthy)
+	excess := c.roster.units(counts) - c.belief.written - c.group.Replacements.AtMost - unhealthy
 	// With weights, it could end any member that fits into the excess.
 	if smallest, _ := c.roster.extremes((*member).mayExist); excess < smallest {
 		return 0

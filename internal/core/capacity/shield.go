@@ -239,7 +239,11 @@ func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
 	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteUnprotect}, Count: len(call.Machines), Err: failure})
 	if failure != nil {
 		s.clearErr = failure
-		s.pace.Wait(now, failure, timers.Loop)
+		longest := timers.Loop
+		if errors.Is(failure, cloud.ErrThrottled) {
+			longest = timers.UrgentRetry // A large group has many batches to go.
+		}
+		s.pace.Wait(now, failure, longest)
 		return
 	}
 	s.clearErr = nil
@@ -258,6 +262,8 @@ func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
 	}
 	if s.clearErr != nil {
 		s.pace.Wait(now, err, timers.Loop)
+	} else {
+		s.pace.Reset()
 	}
 }
 
