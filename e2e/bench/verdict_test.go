@@ -76,13 +76,18 @@ func TestTheVerdictHoldsUpNoPod(t *testing.T) {
 			}
 			return s.loopUntilGrown(s.groups[len(s.groups)-1]).Sub(began)
 		},
+		"more pods than one group may take": func(s *stage) time.Duration {
+			began := time.Now()
+			s.AddPods(21, "")
+			return s.loopUntilGrown(s.groups[1]).Sub(began)
+		},
 		"a stream of pods for one group": func(s *stage) time.Duration { return s.worstWaitOfStream(s.groups[0]) },
 		"a stream of pods for any group": func(s *stage) time.Duration { return s.worstWaitOfStream("") },
 	} {
 		var without time.Duration
 		for _, watches := range []bool{false, true} {
 			onStage(t, fmt.Sprintf("%s/view=%t", name, watches), false, newAWS, func(s *stage) {
-				s.addGroups(10, sim.GroupSpec{Launch: sim.Launch{Delay: 5 * time.Second}})
+				s.addGroups(10, sim.GroupSpec{Max: 20, Launch: sim.Launch{Delay: 5 * time.Second}})
 				s.startWatching(watches)
 				if !watches {
 					without = measure(s)

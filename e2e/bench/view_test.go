@@ -146,6 +146,7 @@ func BenchmarkView(b *testing.B) {
 			}
 			seeing.shim.Await(b, why)
 
+			l.groups = l.groups[:100] // The calls about further groups are alike.
 			ratio := func(rounds int) float64 {
 				var ratios []float64
 				for range rounds {
@@ -161,10 +162,23 @@ func BenchmarkView(b *testing.B) {
 			seeing.scrape()
 			b.ReportMetric(time.Since(began).Seconds()*1e3, "scrape-ms")
 
+			b.ReportMetric(refreshTime(b, seeing)-refreshTime(b, blind), "added-refresh-ms")
+
 			api.hangs.Store(true)
-			l.groups = l.groups[:100]
-			b.ReportMetric(ratio(3), "hung-×no-view")
+			b.ReportMetric(ratio(size.rounds), "hung-×no-view")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// refreshTime is the median, in milliseconds. The view's work for a loop is all in that call.
+func refreshTime(b *testing.B, f *fleet) float64 {
+	var took []time.Duration
+	for range 9 {
+		began := time.Now()
+		_, err := f.Refresh(b.Context(), &pb.RefreshRequest{})
+		check(b, err)
+		took = append(took, time.Since(began))
+	}
+	return quantile(took, 0.5).Seconds() * 1e3
 }

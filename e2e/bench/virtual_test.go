@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"path"
@@ -53,7 +54,7 @@ func onStage(t *testing.T, name string, large bool, cloud func() rig.Rig, play f
 // addGroups gives each machine a Node.
 func (s *stage) addGroups(n int, spec sim.GroupSpec) {
 	for range n {
-		spec.Name, spec.Max = fmt.Sprintf("group-%04d", len(s.groups)), 2000
+		spec.Name, spec.Max = fmt.Sprintf("group-%04d", len(s.groups)), cmp.Or(spec.Max, 2000)
 		spec.Labels = map[string]string{camodel.PoolLabel: spec.Name}
 		s.cloud.AddGroup(spec)
 		s.groups = append(s.groups, spec.Name)

@@ -22,8 +22,8 @@ type verdict struct {
 }
 
 // mayFallBack reports whether the verdict on an increase of the group is worth waiting for.
-func (f *Fleet) mayFallBack(d *driver) bool {
-	return f.followsFailure(d) || f.holdsUpNobody(d, 1)
+func (f *Fleet) mayFallBack(d *driver, delta int) bool {
+	return f.followsFailure(d) || f.holdsUpNobody(d, delta)
 }
 
 // holdsUpNobody reports whether the next loop has nothing to do unless the increase fails, and could then

@@ -20,7 +20,7 @@ func (c *Connection) Increase(ctx context.Context, id string, delta int) error {
 		if d.source.isDown(time.Now()) {
 			return d.source.withListError(ErrSourceDown)
 		}
-		fallsBack := caller.IsClient() && c.fleet.mayFallBack(d)
+		fallsBack := caller.IsClient() && c.fleet.mayFallBack(d, delta)
 		err := d.ask(ctx, group.Request{Caller: caller, Delta: delta, FailsInSlots: fallsBack && c.IsCurrentAutoscaler()})
 		if caller.IsClient() {
 			d.locked(func(now time.Time) {

@@ -7,7 +7,6 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/scaleshim/scaleshim/internal/core/fit"
@@ -28,11 +27,11 @@ type Node struct {
 	// Devices are the extended resources that it offers.
 	Devices []corev1.ResourceName
 
-	labels, capacity, allocatable []pair
+	// Thousands of Nodes have nearly the same of these, and share them. A label is a key and its value,
+	// and resources is a NodeStatus with the capacity and the allocatable, encoded.
+	labels    []unique.Handle[[2]string]
+	resources unique.Handle[string]
 }
-
-// pair is a key and its value. Thousands of Nodes have nearly the same ones, and share them.
-type pair = unique.Handle[[2]string]
 
 // TrimNode keeps no reference to the object.
 func TrimNode(object *corev1.Node) *Node {
@@ -40,8 +39,8 @@ func TrimNode(object *corev1.Node) *Node {
 		Name: object.Name, UID: string(object.UID), Cordoned: object.Spec.Unschedulable,
 		ProviderID: object.Spec.ProviderID, Created: object.CreationTimestamp.Time,
 		NotReady: whyNotReady(object), Taints: slices.Clone(object.Spec.Taints), Devices: fit.Devices(object.Status.Allocatable),
-		capacity: packResources(object.Status.Capacity), allocatable: packResources(object.Status.Allocatable),
-		labels: make([]pair, 0, len(object.Labels)),
+		resources: encode(&corev1.NodeStatus{Capacity: object.Status.Capacity, Allocatable: object.Status.Allocatable}),
+		labels:    make([]unique.Handle[[2]string], 0, len(object.Labels)),
 	}
 	for key, value := range object.Labels {
 		// No two Nodes share that one, and no template can use it.
@@ -101,26 +100,13 @@ func (n *Node) Object() *corev1.Node {
 	for _, label := range n.labels {
 		labels[label.Value()[0]] = label.Value()[1]
 	}
+	var status corev1.NodeStatus
+	if n.resources != (unique.Handle[string]{}) {
+		_ = status.Unmarshal([]byte(n.resources.Value())) // TrimNode has encoded it.
+	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, CreationTimestamp: metav1.NewTime(n.Created), Labels: labels},
 		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID, Unschedulable: n.Cordoned, Taints: slices.Clone(n.Taints)},
-		Status:     corev1.NodeStatus{Capacity: unpackResources(n.capacity), Allocatable: unpackResources(n.allocatable)},
+		Status:     status,
 	}
-}
-
-func packResources(resources corev1.ResourceList) []pair {
-	packed := make([]pair, 0, len(resources))
-	for name, amount := range resources {
-		packed = append(packed, unique.Make([2]string{string(name), amount.String()}))
-	}
-	return packed
-}
-
-func unpackResources(packed []pair) corev1.ResourceList {
-	resources := make(corev1.ResourceList, len(packed))
-	for _, p := range packed {
-		// The text is a Quantity's own, so it parses.
-		resources[corev1.ResourceName(p.Value()[0])], _ = resource.ParseQuantity(p.Value()[1])
-	}
-	return resources
 }

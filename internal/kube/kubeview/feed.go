@@ -18,7 +18,7 @@ import (
 )
 
 // pageSize bounds how many whole objects are in memory at once.
-const pageSize = 100
+const pageSize = 50
 
 type object interface {
 	runtime.Object
