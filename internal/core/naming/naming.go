@@ -47,22 +47,24 @@ type Match struct {
 	Plain bool
 }
 
-// These tell an ID that names one particular machine of a cloud.
+// These tell an ID that has the form of a cloud's own.
 var (
-	awsInstance = regexp.MustCompile(`^i-[0-9a-f]{8,17}$`)
-	azureVM     = regexp.MustCompile(`/resourcegroups/[^/]+/.*virtualmachines/[^/]+$`)
+	awsInstance        = regexp.MustCompile(`^i-[0-9a-f]{8,17}$`)
+	azureSetVM         = regexp.MustCompile(`/virtualmachinescalesets/[^/]+/virtualmachines/\d+$`)
+	azureResourceGroup = regexp.MustCompile(`^subscriptions/[^/]+/resourcegroups/[^/]+/`)
 )
 
 // FindNode is for a real Node whose provider ID is no machine's.
 func (index Index) FindNode(name, providerID string) Match {
 	id := bare(providerID)
-	if azureVM.MatchString(id) {
-		// Host names repeat between resource groups, so beside such an ID the name proves nothing.
-		found := index.byName[id]
-		return Match{ProviderIDs: found, Plain: len(found) == 1}
+	if found := index.byName[id]; len(found) == 0 && azureSetVM.MatchString(id) {
+		return Match{} // It is another VM of a scale set, whatever its name.
 	}
 	last := hostOf(path.Base(id))
 	found := slices.Concat(index.byName[id], index.byName[last], index.byName[hostOf(name)])
+	// Host names repeat between resource groups.
+	resourceGroup := azureResourceGroup.FindString(id)
+	found = slices.DeleteFunc(found, func(machine string) bool { return !strings.HasPrefix(bare(machine), resourceGroup) })
 	slices.Sort(found)
 	found = slices.Compact(found)
 	namesAnother := awsInstance.MatchString(last) && index.byName[last] == nil

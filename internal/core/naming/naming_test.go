@@ -40,6 +40,8 @@ func TestFind(t *testing.T) {
 		{"web000003", "metal://rack/7", []string{vm}, true},
 		{"worker", strings.Replace(vm, ":///", "://", 1), []string{vm}, true},
 		{"worker", strings.TrimPrefix(vm, "azure://"), []string{vm}, true},
+		{"web000003", "azure:///subscriptions/s/resourceGroups/A/providers/Microsoft.Compute/virtualMachines/web_3", []string{vm}, true},
+		{"twin000003", strings.Replace(in("b", "twin"), ":///", "://", 1), []string{in("b", "twin")}, true},
 		{"WEB000003", "rke2://WEB000003", []string{vm}, true},
 
 		{name, "", []string{instance}, false},
@@ -48,6 +50,7 @@ func TestFind(t *testing.T) {
 		{"twin000003", "k3s://twin000003", []string{in("a", "twin"), in("b", "twin")}, false},
 
 		{"web000003", in("elsewhere", "web"), nil, false},
+		{"web000003", "azure:///subscriptions/s/resourceGroups/b/providers/Microsoft.Compute/virtualMachines/web000003", nil, false},
 		{"worker", "metal://rack/3", nil, false},
 		{"", "", nil, false},
 	} {
