@@ -66,6 +66,8 @@ type Group struct {
 	OnlyShrinksEmpty bool
 	// Frozen is the reason why the group cannot launch at all, or empty.
 	Frozen string
+	// ThrottledUntil is on our clock. The cloud has asked for no Resize before then.
+	ThrottledUntil time.Time
 	// Pause is set by ReadPause.
 	Pause Pause
 	// Failure is the latest failed attempt to launch, unless a later attempt is

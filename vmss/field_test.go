@@ -128,6 +128,37 @@ func TestFieldAQuotaGivesWhatFitsAndAClearError(t *testing.T) {
 	})
 }
 
+func TestNoRoomIsOfferedWhileAnIncreaseWouldBeRefused(t *testing.T) {
+	const lasts = 100 * time.Second
+	for name, arrange := range map[string]func(*autoscaler){
+		"the set cannot be read": func(a *autoscaler) {
+			a.SetFaults(sim.Faults{Unreadable: pool})
+			wantError(t, a.increase(pool, 1), nil)
+		},
+		"reads are throttled": func(a *autoscaler) { a.Throttle(lasts, "ListScaleSets", "GetScaleSet") },
+		"another set's write was throttled": func(a *autoscaler) {
+			a.Throttle(lasts, "UpdateScaleSet")
+			wantError(t, a.increase("other", 1), nil)
+		},
+	} {
+		simulate(t, armsim.Options{}, func(t *testing.T, w *world) {
+			a := w.serve(poolOf(1, sim.Launch{}), sim.GroupSpec{Name: "other", Max: 5})
+			maximum := func() int32 {
+				reply, err := a.conn.NodeGroupForNode(a.rpc(), &pb.NodeGroupForNodeRequest{Node: realNode(w.vm(0))})
+				a.must(err)
+				return reply.GetNodeGroup().GetMaxSize()
+			}
+			arrange(a)
+			a.wait(40 * time.Second)
+			equal(t, name+": the maximum", maximum(), 1)
+			a.wait(lasts - 40*time.Second)
+			w.SetFaults(sim.Faults{})
+			a.wait(11 * time.Second)
+			equal(t, name+": the maximum afterwards", maximum(), 1000)
+		})
+	}
+}
+
 func TestAnIncreaseGetsAllThatFits(t *testing.T) {
 	// A slow cloud has the search go on after the autoscaler has had its answer.
 	for _, delay := range []time.Duration{0, 3 * time.Second} {

@@ -61,7 +61,7 @@ func (b *backend) List(ctx context.Context) ([]cloud.Reading, error) {
 		case s.resource == nil:
 			readings[i].Group = l.outline()
 		default:
-			readings[i].Group = l.set.describe(s)
+			readings[i].Group = b.withThrottling(l.set.describe(s))
 		}
 	}
 	return append(readings, leftOut...), nil

@@ -20,6 +20,8 @@ func (b *backend) Read(ctx context.Context, purpose cloud.Purpose, ids []string)
 		group, err := r.read(ctx, ids[i])
 		if readings[i] = failed(ids[i], err); err == nil {
 			readings[i].Group = group
+		} else if set, _ := b.served(ids[i]); set != nil && !cloud.MayPass(err) {
+			set.readFailed.Store(true)
 		}
 	})
 	return readings
@@ -93,7 +95,7 @@ func (r *reader) read(ctx context.Context, id string) (cloud.Group, error) {
 	if r.purpose == cloud.Poll {
 		s = set.snapshot() // The shared listing may be older than another reader's.
 	}
-	group := set.describe(s)
+	group := r.withThrottling(set.describe(s))
 	group.Shrinkable = set.mayLower(s)
 	return group, nil
 }
@@ -124,5 +126,6 @@ func (b *backend) complete(ctx context.Context, set *scaleSet, next snapshot) (s
 	next = set.listing(next, vms)
 	next.settledAt = b.settledAt(ctx, set.snapshot(), next)
 	set.remember(next)
+	set.readFailed.Store(false)
 	return next, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
@@ -40,6 +41,21 @@ func (b *backend) Resize(ctx context.Context, group cloud.Group, size int) error
 		return fmt.Errorf("setting the capacity of scale set %q to %d: %w", group.ID, size, err)
 	}
 	return nil
+}
+
+// withThrottling notes on a reading if a write of its capacity could not be sent for a while.
+func (b *backend) withThrottling(group cloud.Group) cloud.Group {
+	held := b.client.Pacer.Held(armapi.Call{API: armapi.UpdateSetAPI, Set: group.ID})
+	if held <= armapi.Patience {
+		return group
+	}
+	group.ThrottledUntil = time.Now().Add(held)
+	group.Findings = append(group.Findings, cloud.Finding{
+		Severity: cloud.Warning,
+		Problem:  "Azure is throttling writes of the capacity, so the set cannot grow for now",
+		Remedy:   "look for other heavy writers in the subscription",
+	})
+	return group
 }
 
 // patchCapacity sends nothing but the capacity. A PUT could create a set that has

@@ -3,6 +3,7 @@ package vmss
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,6 +19,8 @@ type scaleSet struct {
 	gets, updates *rate.Limiter
 	// listedAt is when a listing of the sets last held it. The backend's lock guards it.
 	listedAt time.Time
+	// readFailed keeps a listing from answering out of the cache, which would hide that the set cannot be read.
+	readFailed atomic.Bool
 
 	mu sync.Mutex
 	// last is the newest reading. It has no resource before the first.
@@ -104,6 +107,9 @@ func (set *scaleSet) unchanged(now *armapi.ScaleSet, mode scaleDownMode) (last s
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	last = set.last
+	if set.readFailed.Load() {
+		return last, false
+	}
 	if last.resource == nil || last.resource.Revision() != now.Revision() || last.mode != mode || len(set.deletes) > 0 || set.changingPower() {
 		return last, false
 	}

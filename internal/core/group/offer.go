@@ -1,6 +1,10 @@
 package group
 
-import "github.com/scaleshim/scaleshim/placeholder"
+import (
+	"time"
+
+	"github.com/scaleshim/scaleshim/placeholder"
+)
 
 // unreadableAfter failed reads in a row, the next is taken to fail too. One alone is no reason to send
 // the autoscaler to another group.
@@ -10,8 +14,8 @@ func (g *Group) isUnreadable() bool { return g.failedReads >= unreadableAfter }
 
 // withoutRefusals offers no room while an increase would only be refused (rule "no empty offers").
 // The autoscaler then neither backs off nor waits, and asks as soon as there is room again.
-func (g *Group) withoutRefusals(b placeholder.Bounds, target int) placeholder.Bounds {
-	if g.isUnreadable() || g.last.Frozen != "" {
+func (g *Group) withoutRefusals(now time.Time, b placeholder.Bounds, target int) placeholder.Bounds {
+	if g.isUnreadable() || g.last.Frozen != "" || now.Before(g.last.ThrottledUntil) {
 		return withoutRoom(b, target)
 	}
 	return b

@@ -20,7 +20,7 @@ func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bou
 	g.view.NoteBoundsAsked(now, caller)
 	bounds := g.view.Bounds(now, caller)
 	target := g.view.Target(now, placeholder.Caller{})
-	return g.withoutRefusals(g.pauseBounds(bounds, target), target)
+	return g.withoutRefusals(now, g.pauseBounds(bounds, target), target)
 }
 
 // Target is the size that the group has or is waiting for, as the caller is shown it.

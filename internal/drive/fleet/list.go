@@ -34,8 +34,10 @@ func (s *source) listLoop(ctx context.Context) {
 		case complete:
 			failures = 0
 			pause = listEvery
-		case err != nil && !errors.Is(err, cloud.ErrThrottled):
-			// No group is offered until a listing succeeds, so pods may be waiting for the next.
+		// No group is offered until a listing succeeds, so pods may be waiting for the next.
+		case errors.Is(err, cloud.ErrThrottled):
+			pause = min(pause, timers.Call)
+		case err != nil:
 			pause = min(pause, s.fleet.traits.PollEvery)
 		}
 		if err == nil {

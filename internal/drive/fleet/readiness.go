@@ -87,14 +87,11 @@ func (s *source) wouldRefuse(now time.Time) bool {
 	s.fleet.mu.RLock()
 	err, since := s.listing.err, s.listing.failingSince
 	s.fleet.mu.RUnlock()
-	switch {
-	case err == nil || errors.Is(err, cloud.ErrThrottled):
-		// An increase has calls of its own, which go ahead of the budget.
-		return s.isDown(now)
-	case !cloud.MayPass(err) && s.readableAt.Load().Before(since):
-		return true
-	}
-	return s.keepsFailing(now)
+	_, mustWait := errors.AsType[cloud.ThrottledError](err)
+	// An increase tries again until its deadline, which gets it past a moment of throttling.
+	mayGetThrough := errors.Is(err, cloud.ErrThrottled) && !mustWait
+	hasJustFailed := err != nil && !mayGetThrough && s.readableAt.Load().Before(since)
+	return hasJustFailed || s.keepsFailing(now) || s.isDown(now)
 }
 
 func (s *source) listError() error {

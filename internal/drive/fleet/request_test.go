@@ -43,7 +43,7 @@ func TestARefusalAfterTheAnswerBecomesTheErrorOfTheSlots(t *testing.T) {
 		w.cloud.SetFaults(sim.Faults{WriteDelay: 7 * time.Second})
 		w.check(w.conn.Refresh(t.Context()))
 		w.check(w.conn.Increase(w.within(callTimeout), group, 2))
-		time.Sleep(5 * time.Second)
+		time.Sleep(12 * time.Second) // A second write finds that one machine does not fit either.
 		instances, err := w.conn.Instances(group)
 		if err != nil || len(instances) != 2 || instances[1].Failure == nil || instances[1].Failure.Code != "QuotaExceeded" {
 			t.Fatalf("the instances are %+v (%v)", instances, err)
