@@ -20,7 +20,7 @@ var (
 		{camodel.LoopStarted, regexp.MustCompile(`^` + cluster.LoopStart)},
 		{camodel.Asked, regexp.MustCompile(`^Scale-up: setting group (?P<group>\S+) size to (?P<text>\d+)`)},
 		{camodel.BackedOff, regexp.MustCompile(`^Disabling scale-up for node group (?P<group>\S+) .*errorCode=(?P<text>.*)`)},
-		{camodel.ScaledDown, regexp.MustCompile(`^Scale-down: removing (?:empty )?node "?(?P<text>[\w-]+)`)},
+		{camodel.ScaledDown, regexp.MustCompile(`^Scale-down: removing (?:empty )?node "?(?P<text>[\w.-]+)`)},
 		{camodel.Told, regexp.MustCompile(`^Event\(.*\): type: '\w+' reason: '(?:ScaleUpFailed|ScaleUpTimedOut|FailedToScaleUpGroup|DeleteUnregistered\w*|ScaleDownFailed)' (?P<text>.*)`)},
 		{camodel.LoopAborted, regexp.MustCompile(`^(?P<text>(?:Failed to (?:refresh cloud provider|update cluster state|fix node group sizes|get node infos|recompute template)|Some node group target size was fixed|Cluster is not ready for autoscaling).*)`)},
 	}
