@@ -13,7 +13,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 )
 
-const roleRemedy = "apply deploy/parking.yaml, or the output of scaleshim inject --parking"
+const roleRemedy = "apply deploy/parking.yaml, set the chart's scaleshim.parking, or run scaleshim inject --parking"
 
 var errStrangeReply = errors.New("the reply is not the API server's: check the cluster's address, and any proxy on the way")
 
