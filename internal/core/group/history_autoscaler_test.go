@@ -102,6 +102,9 @@ func (a *autoscaler) refresh(p *pod, now time.Time) {
 func (a *autoscaler) loop(p *pod) {
 	h, now := a.h, p.tick()
 	a.refresh(p, now)
+	if a.Loop > 1 {
+		p.noteLoop()
+	}
 	if a.Loop == 2 {
 		p.step(nil)
 	}
@@ -123,7 +126,7 @@ func (a *autoscaler) loop(p *pod) {
 		if p.Group == nil {
 			return
 		}
-		if found {
+		if found && p.shows(m) {
 			mapped = append(mapped, node)
 			if a.isNew {
 				h.untaint(m)

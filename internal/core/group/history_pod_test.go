@@ -22,6 +22,9 @@ type pod struct {
 	returnsAt time.Time
 	note      supply.Note
 	life      int
+	// sharing and folder take the place of the saved note if the pods share theirs.
+	sharing *sharing
+	folder  string
 	// doomed has it die as it sends its next write.
 	doomed, stopping bool
 
@@ -44,12 +47,22 @@ func (p *pod) run(alarm *clock.Alarm) {
 			return
 		}
 		h.lives++
+		folder := p.folder
+		if h.notes != nil {
+			p.note = supply.Note{}
+		}
 		view := placeholder.Config{Group: "g", Epoch: strconv.Itoa(h.lives), PartialFillWait: 2 * time.Minute, StaleFor: h.Traits().StaleFor}
 		config := group.Config{View: view, Traits: h.Traits(), Note: p.note, Parking: &parking.Limits{Max: maxParked, MaxAge: 24 * time.Hour}}
 		*p = pod{Group: group.New(config), h: h, note: p.note, life: h.lives}
+		if h.notes != nil {
+			p.openNotes(folder)
+		}
 	}
 	if !p.wake.IsZero() && !p.wake.After(h.Now) {
 		p.step(nil)
+	}
+	if p.sharing != nil {
+		p.runNotes(alarm)
 	}
 	if p.Group == nil {
 		alarm.Due(h.Now.Add(faultmodel.Instant))
@@ -104,13 +117,18 @@ func (h *history) deliver(f *faultmodel.Flight) {
 
 func (p *pod) step(event group.Event) {
 	h := p.h
-	effects := p.Step(group.Env{Now: p.tick(), Leading: p == h.leader && h.ca.isLooping(), Stopping: p.stopping}, event)
+	if p.takeLegacy(); p.Group == nil {
+		return
+	}
+	isLeading := (p == h.leader && h.ca.isLooping()) || p.hasLostItsLeaseUnawares()
+	effects := p.Step(group.Env{Now: p.tick(), Leading: isLeading, Stopping: p.stopping, Superseded: p.isSuperseded()}, event)
 	if err := p.Check(); err != nil {
 		h.Breach("%v", err)
 	}
 	if effects.Note != nil {
 		p.note = *effects.Note
 	}
+	p.putNote()
 	if effects.Read != nil {
 		p.readAt = h.Now
 	}
@@ -119,7 +137,9 @@ func (p *pod) step(event group.Event) {
 		h.ca.answered(answer)
 	}
 	for _, call := range effects.Calls {
-		p.send(call)
+		if !p.gate(call) {
+			p.send(call)
+		}
 	}
 	if p.doomed && slices.ContainsFunc(effects.Calls, func(c supply.Call) bool { return c.Kind == supply.Resize || c.Kind == supply.Delete }) {
 		h.Tell(func() string { return "the shim dies" })
@@ -131,7 +151,10 @@ func (h *history) kill(p *pod, keepsFiles bool, absent time.Duration) {
 	h.NoteDeath(absent)
 	h.faults++
 	if !keepsFiles {
-		p.note, h.lostFiles = supply.Note{}, true
+		p.note, p.folder, h.lostFiles = supply.Note{}, "", true
+	}
+	if h.notes != nil {
+		h.excuseUnsavedPromises()
 	}
 	p.Group, p.returnsAt, p.doomed = nil, h.Now.Add(absent), false
 	if p == h.leader {
@@ -142,6 +165,9 @@ func (h *history) kill(p *pod, keepsFiles bool, absent time.Duration) {
 // failOver has a new autoscaler lead on the standby, at once or when the old one's lease has run out.
 func (h *history) failOver(orderly bool) {
 	old, lease := h.leader, pick(h.dice, 0, 15*time.Second)
+	if h.notes != nil {
+		h.excuseUnsavedPromises()
+	}
 	h.restartAutoscaler(lease)
 	if orderly && old.Group != nil {
 		old.stopping, old.doomed, h.stopping = true, false, append(h.stopping, old)

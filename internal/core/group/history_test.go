@@ -51,6 +51,8 @@ type history struct {
 	lives    int
 	// lostFiles says that a note has been lost.
 	lostFiles bool
+	// notes is nil unless the pods share theirs.
+	notes *configMap
 	// seesNodes says that the pods watch the cluster.
 	seesNodes bool
 	ca        *autoscaler

@@ -155,7 +155,9 @@ func (b *Book) Close(key string) { delete(b.byKey, key) }
 func (b *Book) Inherit(note supply.Note) {
 	inherit := func(machines []supply.Identity, way Way) {
 		for _, machine := range machines {
-			if b.byKey[machine.Key] != nil {
+			if o := b.byKey[machine.Key]; o != nil {
+				// We may have given this very promise up, while another process had the notes.
+				o.Promised = o.Promised || (o.Way == way && o.Machine.UID == machine.UID)
 				continue
 			}
 			b.byKey[machine.Key] = &Order{

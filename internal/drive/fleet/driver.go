@@ -176,7 +176,7 @@ func (d *driver) apply(event group.Event) (finish func()) {
 	if effects.Note != nil {
 		d.note = *effects.Note
 	}
-	note := d.note
+	permit := d.book.Permit(d.note)
 	answers := make(map[chan<- error]error, len(effects.Answers))
 	for _, answer := range effects.Answers {
 		answers[d.waiting[answer.ID]] = answer.Err
@@ -189,7 +189,7 @@ func (d *driver) apply(event group.Event) (finish func()) {
 			to <- err
 		}
 		for _, call := range effects.Calls {
-			f.spawn(func() { d.runInCustody(call, note) })
+			f.spawn(func() { d.runInCustody(call, permit) })
 		}
 		for _, event := range later {
 			d.step(event)

@@ -57,10 +57,9 @@ func (d *driver) isGoing(node placeholder.Node) bool {
 	return node.Kind == placeholder.Real && d.book.IsGoing(node.MachineID())
 }
 
-// runInCustody makes a call, or fails it unsent if the rules of package custody forbid it. note is
-// the group's as of the call.
-func (d *driver) runInCustody(call supply.Call, note supply.Note) {
-	if err := d.checkCustody(call, note); err == nil {
+// runInCustody makes a call, or fails it unsent if the rules of package custody forbid it.
+func (d *driver) runInCustody(call supply.Call, permit notes.Permit) {
+	if err := d.checkCustody(call, permit); err == nil {
 		d.run(call)
 	} else if d.fleet.calls.Err() == nil {
 		d.step(group.Finished{Call: call, Result: failed(call, err)})
@@ -69,11 +68,11 @@ func (d *driver) runInCustody(call supply.Call, note supply.Note) {
 
 // checkCustody waits only for calls that nobody else is waiting for. A Grow or a Remove needs nothing
 // from Kubernetes.
-func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
+func (d *driver) checkCustody(call supply.Call, permit notes.Permit) error {
 	await := func(limit time.Duration) error {
 		ctx, cancel := context.WithTimeout(d.fleet.calls, limit)
 		defer cancel()
-		return d.book.Await(ctx, note)
+		return permit.Await(ctx)
 	}
 	switch {
 	case call.Kind == supply.Flag:
@@ -82,7 +81,7 @@ func (d *driver) checkCustody(call supply.Call, note supply.Note) error {
 		// Each attempt has a note of its own, so a retry would be no further with a slow API server.
 		return await(custody.Trust)
 	case call.Intent == supply.Lower:
-		return d.book.Allows(note)
+		return permit.Check()
 	}
 	return nil
 }

@@ -1,9 +1,8 @@
 package notes
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -44,6 +43,8 @@ type Book struct {
 	hasNews, lost bool
 	standing      standing
 	promises      promises
+	// tenure counts the times that the note has become untouched. takenIn is its value at the last Take.
+	tenure, takenIn int
 }
 
 // standing is how far the group has come in taking over its note in the store.
@@ -109,6 +110,7 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 	legacy.Lost = b.lost
 	b.hasNews = false
 	b.lost = false
+	b.takenIn = b.tenure
 	b.promises.going = nil
 
 	stored := k.shelf.note(b.names)
@@ -124,7 +126,7 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 		}
 	case !k.sharesNotes() || b.standing != untouched:
 	case mayTakeStored:
-		legacy.Note = custody.Succeed(now, b.promises.keepable(stored.note(now)))
+		legacy.Note = custody.Succeed(now, b.promises.keepable(now, stored))
 		legacy.Failures = stored.failures(now)
 		b.standing = handed
 	default:
@@ -172,6 +174,9 @@ func (b *Book) Put(now time.Time, note supply.Note, failures failing.Summary) (c
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	next := record{Version: version, Group: b.group, Saved: now, Note: note, Failure: failureOf(failures)}
+	if len(note.Removing)+len(note.Parking) > 0 {
+		next.Promised = cmp.Or(b.own.Promised, now)
+	}
 	changed = !reflect.DeepEqual(next.Note, b.own.Note) || !reflect.DeepEqual(next.Failure, b.own.Failure)
 	if changed {
 		b.own = next
@@ -217,54 +222,6 @@ func (b *Book) WriteFile() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	b.writeErr = err
-}
-
-// Allows returns nil if a call that sets flags, clears them or lowers the size may be sent now.
-// needed is the group's note as of that call. The error wraps cloud.ErrUnreachable.
-func (b *Book) Allows(needed supply.Note) error {
-	k := b.keeper
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return b.allows(needed)
-}
-
-// Await is Allows, but waits for the note to be saved until ctx ends.
-func (b *Book) Await(ctx context.Context, needed supply.Note) error {
-	k := b.keeper
-	for {
-		k.mu.Lock()
-		err, called := b.allows(needed), k.called
-		k.mu.Unlock()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-called:
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
-// allows needs the Keeper's lock.
-func (b *Book) allows(needed supply.Note) error {
-	k := b.keeper
-	if !k.sharesNotes() {
-		return nil
-	}
-	if b.standing == ours && k.custody.Allows(k.now(), needed, k.shelf.note(b.names).Note) {
-		return nil
-	}
-	why := "it is slow to answer"
-	switch {
-	case k.health.away() != nil:
-		why = text.Brief(k.health.away())
-	case k.custody.Superseded():
-		why = "another scaleshim owns it"
-	case slices.Contains(k.health.crowdedOut, b.group):
-		why = "it has no room"
-	}
-	return fmt.Errorf("%w: the note is not saved in %s: %s", cloud.ErrUnreachable, k.config.Store, why)
 }
 
 // Findings are about the group's files.

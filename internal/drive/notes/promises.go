@@ -2,9 +2,11 @@ package notes
 
 import (
 	"slices"
+	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/custody"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
+	"github.com/scaleshim/scaleshim/internal/core/timers"
 )
 
 // promises are the deletes that another sidecar owes. A new autoscaler lifts the taint of each Node
@@ -12,8 +14,8 @@ import (
 // machines have to map to none, and a machine whose Node has mapped to one must be spared.
 type promises struct {
 	going []supply.Identity
-	// shown has the keys of the Nodes that have mapped to the group while the notes may have been another's.
-	shown map[string]bool
+	// shown has when each Node last mapped to the group, while the notes may have been another's.
+	shown map[string]time.Time
 }
 
 // IsGoing reports whether another sidecar has promised to delete or park the machine of a Node.
@@ -39,12 +41,16 @@ func (b *Book) NoteShown(providerID string) {
 		return
 	}
 	if b.promises.shown == nil {
-		b.promises.shown = make(map[string]bool)
+		b.promises.shown = make(map[string]time.Time)
 	}
-	b.promises.shown[supply.Key(providerID)] = true
+	b.promises.shown[supply.Key(providerID)] = k.now()
 }
 
 // keepable returns the note without the promises whose Nodes may have been put back to work.
-func (p promises) keepable(note supply.Note) supply.Note {
-	return custody.Spare(note, func(key string) bool { return p.shown[key] })
+func (p promises) keepable(now time.Time, stored record) supply.Note {
+	since := stored.Promised.Add(-timers.Loop) // That was another machine's clock.
+	return custody.Spare(stored.note(now), func(key string) bool {
+		at, wasShown := p.shown[key]
+		return wasShown && at.After(since)
+	})
 }

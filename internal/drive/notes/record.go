@@ -28,7 +28,9 @@ type record struct {
 	Process int         `json:"process,omitempty"`
 	Saved   time.Time   `json:"saved"`
 	Note    supply.Note `json:"note,omitzero"`
-	Failure *failure    `json:"failure,omitempty"`
+	// Promised is since when the Note has had a promised delete.
+	Promised time.Time `json:"promised,omitzero"`
+	Failure  *failure  `json:"failure,omitempty"`
 }
 
 // failure is the format of a failing.Summary.

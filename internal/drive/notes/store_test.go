@@ -73,7 +73,7 @@ func (s *sidecar) flag(machines ...string) error {
 	s.change(func(note *supply.Note) { note.Flags = machines })
 	ctx, cancel := context.WithTimeout(context.Background(), timers.UrgentRetry)
 	defer cancel()
-	return s.book.Await(ctx, supply.Note{Flags: machines})
+	return s.book.Permit(supply.Note{Flags: machines}).Await(ctx)
 }
 
 func (s *sidecar) loop() {
@@ -132,7 +132,7 @@ func TestTheNotesGoToTheSidecarWhoseAutoscalerLoops(t *testing.T) {
 		must(t, old.flag("a"))
 		time.Sleep(custody.ReadEvery)
 		standby.wantFlags(t)
-		if !standby.book.IsGoing("b") || !standby.book.Superseded() || standby.book.Allows(supply.Note{}) == nil {
+		if !standby.book.IsGoing("b") || !standby.book.Superseded() || standby.book.Permit(supply.Note{}).Check() == nil {
 			t.Error("the standby may act, or does not know of the delete")
 		}
 
@@ -145,7 +145,7 @@ func TestTheNotesGoToTheSidecarWhoseAutoscalerLoops(t *testing.T) {
 			t.Errorf("the successor took %+v", note)
 		}
 		time.Sleep(custody.Trust)
-		if err := old.book.Allows(supply.Note{Flags: []string{"a"}}); !errors.Is(err, cloud.ErrUnreachable) {
+		if err := old.book.Permit(supply.Note{Flags: []string{"a"}}).Check(); !errors.Is(err, cloud.ErrUnreachable) {
 			t.Errorf("the old sidecar may still lower: %v", err)
 		}
 		old.client.SetFaults(sim.StoreFaults{})
@@ -153,6 +153,21 @@ func TestTheNotesGoToTheSidecarWhoseAutoscalerLoops(t *testing.T) {
 		old.wantFlags(t)
 		if !old.book.Superseded() || standby.book.Superseded() {
 			t.Errorf("the owner is %s, and the successor is %s", store.Data()[ownerKey], standby.name)
+		}
+	})
+}
+
+func TestACallThatWaitedThroughAnothersTenureIsNotSent(t *testing.T) {
+	withStore(t, func(t *testing.T, store *sim.Store) {
+		first, second := start(t, store, Config{}, sim.StoreFaults{}), start(t, store, Config{}, sim.StoreFaults{})
+		must(t, first.flag("a"))
+		permit := first.book.Permit(first.held())
+		for _, s := range []*sidecar{second, first} {
+			time.Sleep(custody.ReadEvery)
+			s.loop()
+		}
+		if old, fresh := permit.Check(), first.book.Permit(first.held()).Check(); old == nil || fresh != nil {
+			t.Errorf("the old call gets %v, and a new one %v", old, fresh)
 		}
 	})
 }
@@ -355,7 +370,7 @@ func TestRunningOutOfRoomLosesNoFlag(t *testing.T) {
 			}
 			time.Sleep(3 * time.Second)
 			for i, b := range books {
-				if b.Allows(notes[i]) == nil {
+				if b.Permit(notes[i]).Check() == nil {
 					allowed++
 				}
 			}

@@ -107,9 +107,11 @@ func (k *Keeper) takeReading(began time.Time, document cloud.Document) (hasNews 
 		wasMended := len(k.shelf.freeKeys(b.names)) > len(previous.freeKeys(b.names)) && k.shelf.notes[b.names.notes[0]].Version != 0
 		if isAnothers || wasMended {
 			b.standing = untouched
+			b.tenure++
 		}
-		// Flags that were set while the store refused us are in no note but our own.
-		b.lost = b.lost || (lost && !k.actedAlone)
+		// Flags that were set while the store refused us are in no note but our own, and have to be kept.
+		hasUnsavedFlags := k.actedAlone && custody.AddsFlags(b.own.Note, previous.note(b.names).Note)
+		b.lost = b.lost || (lost && !hasUnsavedFlags)
 	}
 	return true
 }
