@@ -118,8 +118,8 @@ func (p pods) notes() string {
 func (p pods) startHold() {
 	p.aws.SetLaunch(scenario.First, sim.Launch{Outcome: sim.StockOut})
 	p.AddPods(3, "")
-	p.until("the machines are full", func() bool { return p.Pending() == 0 })
 	p.startBoth()
+	p.until("the machines are full", func() bool { return p.Pending() == 0 })
 	p.AddPods(1, "")
 	p.until("the size is lowered under flags", func() bool { return len(p.flagged()) == 3 && len(p.state().Writes) >= 2 })
 	// The next autoscaler must have no reason to start a hold of its own.

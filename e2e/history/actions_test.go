@@ -120,7 +120,7 @@ func (w *world) perform(s step) {
 		w.t.Fatalf("there is no action %q", s.Action)
 	}
 	w.log.Info("STEP", "action", s.Action, "group", s.Group, "n", s.N)
-	parkingActions[i].do(w, s.Group, time.Duration(s.N))
+	parkingActions[i].do(w, w.history.idOf(s.Group), time.Duration(s.N))
 }
 
 func both(a, b func(*world, string, time.Duration)) func(*world, string, time.Duration) {
@@ -184,11 +184,11 @@ func toMachine(do func(w *world, providerID string, n time.Duration)) func(*worl
 
 // toInstance does nothing on Azure.
 func toInstance(do func(aws *rig.AWS, providerID string, n time.Duration)) func(*world, string, time.Duration) {
-	return toMachine(func(w *world, id string, n time.Duration) {
-		if aws, ok := w.cloud.(*rig.AWS); ok {
-			do(aws, id, n)
+	return func(w *world, group string, n time.Duration) {
+		if aws, _ := w.aws(group); aws != nil {
+			toMachine(func(_ *world, id string, n time.Duration) { do(aws, id, n) })(w, group, n)
 		}
-	})
+	}
 }
 
 // deleteEvicted sends the delete that a stale read turns into a late one.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/scaleshim/scaleshim/sim"
 	"github.com/scaleshim/scaleshim/sim/judge"
-	"github.com/scaleshim/scaleshim/sim/rig"
 )
 
 // landsWithin is how long after it was sent a call can take effect.
@@ -22,7 +21,7 @@ func (w *world) audit() tally {
 			counts.Placeholders++
 		}
 	}
-	for _, group := range groups {
+	for _, group := range w.groups() {
 		truth := w.cloud.State(group)
 		counts.Machines, counts.Writes = counts.Machines+len(truth.Machines), counts.Writes+len(truth.Writes)
 		for _, m := range truth.Machines {
@@ -45,8 +44,8 @@ func (w *world) audit() tally {
 func (w *world) record(group string) judge.Record {
 	v := w.witness
 	record := judge.Record{PicksAtOnce: true}
-	if aws, ok := w.cloud.(*rig.AWS); ok {
-		record = aws.Record(group)
+	if aws, name := w.aws(group); aws != nil {
+		record = aws.Record(name)
 	} else {
 		for _, m := range w.cloud.State(group).Machines {
 			if m.End == sim.ScaledIn {

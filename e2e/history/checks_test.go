@@ -46,7 +46,7 @@ func (w *world) probe() {
 	synctest.Wait()
 	w.asTool(func(tool pb.CloudProviderClient) {
 		served := map[string]bool{}
-		for _, group := range groups {
+		for _, group := range w.groups() {
 			var c census
 			if c, served[group] = w.count(tool, group); served[group] && c.target > c.live && c.live+c.slots != c.target {
 				w.witness.breach("%s does not add up: %+v", group, c)
@@ -112,14 +112,14 @@ func (w *world) awaitConvergence() (converged bool) {
 // that the autoscaler has kept for a minimum has to be replaced.
 func (w *world) wantNoSurplus() (judged bool) {
 	launched := func() (n int) {
-		for _, group := range groups {
+		for _, group := range w.groups() {
 			for _, m := range w.cloud.State(group).Machines {
 				n += 1 + len(m.Starts)
 			}
 		}
 		return n
 	}
-	for _, group := range groups {
+	for _, group := range w.groups() {
 		truth := w.cloud.State(group)
 		dead := slices.ContainsFunc(truth.Working(), func(m sim.Machine) bool { return time.Now().Before(w.joinsAt[m.ProviderID]) })
 		if dead || truth.Desired != len(truth.Working())+count(truth.Machines, w.isParked) {
@@ -150,7 +150,7 @@ func (w *world) unsettled() (problem string) {
 	problem = "the shim is not serving"
 	w.asTool(func(tool pb.CloudProviderClient) {
 		var problems []string
-		for _, group := range groups {
+		for _, group := range w.groups() {
 			c, ok := w.count(tool, group)
 			truth := w.cloud.State(group)
 			machines, joined, parked := 0, 0, count(truth.Machines, w.isParked)

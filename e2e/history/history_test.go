@@ -44,6 +44,8 @@ type history struct {
 	Parked int
 	// Unshielded turns --scale-in-protection off.
 	Unshielded bool
+	// SickSource, if set, puts the second group in a source of its own, and says which the API's faults hit.
+	SickSource string `json:",omitempty"`
 	Steps      []step
 	// Once all has healed, LastPods are added, and LastAction comes while their machines boot.
 	LastPods   int

@@ -28,8 +28,11 @@ var parkingActions = slices.Concat(actions, slices.Repeat([]action{
 }, 4), []action{
 	{"someone stops a machine for a while", stopForAWhile},
 	{"someone starts a parked machine", startParked},
-	{"the model changes", func(w *world, group string, _ time.Duration) { w.azure().ChangeModel(group) }},
-	{"a machine is protected from parking", toMachine(func(w *world, id string, _ time.Duration) { w.azure().ProtectVM(id) })},
+	{"the model changes", func(w *world, group string, _ time.Duration) {
+		in, name := w.cloud.Locate(group)
+		in.(*rig.Azure).ChangeModel(name)
+	}},
+	{"a machine is protected from parking", toMachine(func(w *world, id string, _ time.Duration) { w.azure(id).ProtectVM(id) })},
 	{"Kubernetes is unreachable", func(w *world, _ string, n time.Duration) { w.kube.breakFor(&w.kube.unreachableUntil, n) }},
 	{"Nodes cannot be deleted", func(w *world, _ string, n time.Duration) { w.kube.breakFor(&w.kube.deniedUntil, 2*n) }},
 	{"someone lifts the taints", func(w *world, _ string, _ time.Duration) { w.liftTaints() }},
@@ -37,7 +40,13 @@ var parkingActions = slices.Concat(actions, slices.Repeat([]action{
 
 func (h history) parks() bool { return strings.Contains(h.Cloud, "parking") }
 
-func (w *world) azure() *rig.Azure { return w.cloud.(*rig.Azure) }
+// azure returns the simulator that has a machine.
+func (w *world) azure(providerID string) *rig.Azure {
+	if strings.Contains(providerID, "-"+west+"/") {
+		return w.cloud.Source(west).(*rig.Azure)
+	}
+	return w.cloud.Rig.(*rig.Azure)
+}
 
 // kube is the cluster as the shim reaches it. It judges each delete of a Node by the truth.
 type kube struct {
@@ -85,7 +94,7 @@ func (k *kube) Delete(ctx context.Context, node cloud.Node) error {
 func (w *world) parkAtFirst(group string, n int) {
 	machines := w.cloud.State(group).Machines
 	for _, m := range machines[len(machines)-n:] {
-		w.azure().DeallocateVM(m.ProviderID)
+		w.azure(m.ProviderID).DeallocateVM(m.ProviderID)
 		time.Sleep(time.Minute)
 	}
 }
@@ -152,7 +161,7 @@ func drainNodes(w *world, group string, n time.Duration) {
 func stopForAWhile(w *world, group string, n time.Duration) {
 	toMachine(func(w *world, id string, n time.Duration) {
 		w.stoppedUntil[id] = time.Now().Add(n * 2 * faultsFor)
-		w.azure().DeallocateVM(id)
+		w.azure(id).DeallocateVM(id)
 	})(w, group, n)
 }
 
@@ -167,7 +176,7 @@ func (w *world) startAsAnother(providerID string) {
 	delete(w.stoppedUntil, providerID)
 	w.startedByOthers[providerID] = true
 	w.witness.undoPark(providerID)
-	w.azure().StartVM(providerID)
+	w.azure(providerID).StartVM(providerID)
 }
 
 // liftTaints leaves stopped machines in the target, where they were being parked.
@@ -196,12 +205,12 @@ func (w *world) startStopped() {
 	}
 }
 
-func (p *process) Park(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
+func (p watched) Park(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	defer p.meetDoom()
 	return p.Backend.(cloud.Parker).Park(ctx, group, removals)
 }
 
-func (p *process) Start(ctx context.Context, group cloud.Group, machines []cloud.Machine) error {
+func (p watched) Start(ctx context.Context, group cloud.Group, machines []cloud.Machine) error {
 	defer p.meetDoom()
 	return p.Backend.(cloud.Parker).Start(ctx, group, machines)
 }

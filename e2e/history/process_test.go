@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"os"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -13,10 +14,8 @@ import (
 	"github.com/scaleshim/scaleshim/sim/shimtest"
 )
 
-// process is one life of the shim. It stands between the server and the backend,
-// to see each write and to die right after one.
+// process is one life of the shim.
 type process struct {
-	cloud.Backend
 	shim         *shimtest.Shim
 	witness      *witness
 	life         int
@@ -27,17 +26,14 @@ type process struct {
 
 func (w *world) startShim() {
 	w.log.Info("SHIM STARTS")
-	backend, err := w.cloud.Backend(context.Background(), nil)
-	if err != nil {
-		w.t.Fatalf("making a backend: %v", err)
-	}
 	if err := os.MkdirAll(w.files, 0o700); err != nil {
 		w.t.Fatalf("%v", err)
 	}
 	w.lives++
-	w.process = &process{Backend: backend, life: w.lives, witness: w.witness, resolved: map[string]bool{}}
-	w.process.shim = shimtest.Launch(w.t, w.process, server.Options{
-		Logger: w.log, PartialFillWait: 30 * time.Second, StateDir: w.files,
+	w.process = &process{life: w.lives, witness: w.witness, resolved: map[string]bool{}}
+	backend, sources := w.backends(w.process)
+	w.process.shim = shimtest.Launch(w.t, backend, server.Options{
+		Sources: sources, Logger: w.log, PartialFillWait: 30 * time.Second, StateDir: w.files,
 		Parking: &server.Parking{Nodes: w.kube, Max: maxParked, MaxAge: maxParkedAge},
 	})
 	w.current.Store(w.process)
@@ -59,37 +55,50 @@ func (p *process) serving() bool {
 	}
 }
 
-func (p *process) Resize(ctx context.Context, group cloud.Group, size int) error {
+// watched stands between the server and one backend, to see each write and to die right after one.
+type watched struct {
+	cloud.Backend
+	*process
+	source string
+}
+
+// known is the group under the autoscaler's name for it.
+func (p watched) known(group cloud.Group) cloud.Group {
+	group.ID = path.Join(p.source, group.ID)
+	return group
+}
+
+func (p watched) Resize(ctx context.Context, group cloud.Group, size int) error {
 	defer p.meetDoom()
 	// A repair cannot be told from a Grow here, so it is held to the same rules.
 	call := judge.Change{Kind: judge.Grow, To: size, Believed: group.Desired}
 	if size < group.Desired {
 		call.Kind = judge.Lower
 	}
-	p.witness.writing(p, group, call)
+	p.witness.writing(p.process, p.known(group), call)
 	return p.Backend.Resize(ctx, group, size)
 }
 
-func (p *process) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
-	v := p.witness
-	call := judge.FlagCall{Sets: on, ReadAt: v.readAt(group), Span: spanFromNow(0)}
+func (p watched) Protect(ctx context.Context, group cloud.Group, machines []cloud.Machine, on bool) error {
+	v, known := p.witness, p.known(group)
+	call := judge.FlagCall{Sets: on, ReadAt: v.readAt(known), Span: spanFromNow(0)}
 	for _, m := range machines {
 		call.Machines = append(call.Machines, m.ProviderID)
 	}
 	err := p.Backend.(cloud.Protector).Protect(ctx, group, machines, on)
 	call.To, call.Answered = time.Now(), err == nil && !p.dead.Load()
 	if on || !cloud.MayPass(err) {
-		v.locked(func() { v.flagCalls[group.ID] = append(v.flagCalls[group.ID], call) })
+		v.locked(func() { v.flagCalls[known.ID] = append(v.flagCalls[known.ID], call) })
 	}
 	return err
 }
 
-func (p *process) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
+func (p watched) Delete(ctx context.Context, group cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {
 	defer p.meetDoom()
 	believed := group.Desired
 	for _, removal := range removals {
 		if !removal.KeepSize {
-			p.witness.writing(p, group, judge.Change{Kind: judge.Remove, Victim: removal.Machine.ProviderID, Believed: believed})
+			p.witness.writing(p.process, p.known(group), judge.Change{Kind: judge.Remove, Victim: removal.Machine.ProviderID, Believed: believed})
 			believed--
 		}
 	}

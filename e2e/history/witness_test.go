@@ -137,7 +137,9 @@ func (v *witness) writing(by *process, group cloud.Group, call judge.Change) {
 	v.locked(func() { v.writes[group.ID] = append(v.writes[group.ID], call) })
 }
 
-func (v *witness) readAt(group cloud.Group) time.Time { return group.Now.Add(-v.world.skew) }
+func (v *witness) readAt(group cloud.Group) time.Time {
+	return group.Now.Add(-v.world.skewOf(group.ID))
+}
 
 func (v *witness) launchChanged(group string, launch sim.Launch) {
 	v.mu.Lock()

@@ -31,8 +31,6 @@ const (
 	spare  = "spare"
 )
 
-var groups = []string{first, second, spare}
-
 const (
 	groupMax      = 20
 	provisionTime = 90 * time.Second
@@ -77,7 +75,7 @@ type world struct {
 	witness *witness
 	started time.Time
 
-	cloud       rig.Rig
+	cloud       *rig.Estate
 	skew        time.Duration
 	faults      sim.Faults
 	faultsUntil time.Time
@@ -124,15 +122,19 @@ func run(t shimtest.T, h history) tally {
 	}
 	w.kube = &kube{Nodes: w.cluster.API(), world: w}
 	w.witness = newWitness(w)
-	w.cloud, w.skew = newCloud(h.Cloud)
-	if aws, ok := w.cloud.(*rig.AWS); ok {
+	simulated, skew := newCloud(h.Cloud)
+	if aws, ok := simulated.(*rig.AWS); ok {
 		aws.Unshielded = h.Unshielded
 	}
+	w.cloud, w.skew = rig.NewEstate(simulated), skew
+	if h.SickSource != "" {
+		w.cloud = rig.NewEstate(simulated, west)
+	}
 	w.cloud.AddGroup(sim.GroupSpec{Name: first, Min: h.Minimum, Max: groupMax, Running: h.Running + h.Parked, Parks: h.parks()})
-	w.cloud.AddGroup(sim.GroupSpec{Name: second, Max: groupMax, Running: h.Parked, Parks: h.parks()})
+	w.cloud.AddGroup(sim.GroupSpec{Name: h.idOf(second), Max: groupMax, Running: h.Parked, Parks: h.parks()})
 	w.cloud.AddGroup(sim.GroupSpec{Name: spare, Max: groupMax})
 	w.parkAtFirst(first, h.Parked)
-	w.parkAtFirst(second, h.Parked)
+	w.parkAtFirst(h.idOf(second), h.Parked)
 	w.started, w.log = time.Now(), newTrace(&trace)
 	w.heal()
 	w.runKubelets()
@@ -192,7 +194,7 @@ func (w *world) pass(d time.Duration) {
 
 func (w *world) runKubelets() {
 	now := time.Now()
-	for _, group := range groups {
+	for _, group := range w.groups() {
 		for _, m := range w.cloud.State(group).Machines {
 			name := cmp.Or(m.NodeName, group+"-"+path.Base(m.ProviderID))
 			if w.joinsAt[m.ProviderID].IsZero() {
@@ -213,7 +215,7 @@ func (w *world) runKubelets() {
 
 // machine is the truth about one, or the zero value.
 func (w *world) machine(providerID string) sim.Machine {
-	for _, group := range groups {
+	for _, group := range w.groups() {
 		for _, m := range w.cloud.State(group).Machines {
 			if m.ProviderID == providerID {
 				return m
@@ -238,7 +240,7 @@ func (w *world) heal() {
 		w.startAsAnother(id)
 	}
 	w.clearFaults()
-	for _, group := range groups {
+	for _, group := range w.groups() {
 		w.setLaunch(group, sim.Launch{Delay: time.Second})
 		w.boot[group] = quickestBoot
 		w.suspendTerminate(group, false)
@@ -247,14 +249,14 @@ func (w *world) heal() {
 
 // clearStrays is an operator who clears the flags that no shim will, while no write is under way.
 func (w *world) clearStrays() {
-	aws, ok := w.cloud.(*rig.AWS)
-	if !ok || !w.strays {
+	if !w.onAWS() || !w.strays {
 		return
 	}
 	w.stopAutoscaler()
 	w.pass(3 * time.Minute)
-	for _, group := range groups {
-		for _, m := range aws.State(group).Working() {
+	for _, group := range w.groups() {
+		aws, name := w.aws(group)
+		for _, m := range aws.State(name).Working() {
 			aws.Protect(m.ProviderID, false)
 		}
 		w.witness.forgetOperatorFlags(group)
@@ -264,8 +266,8 @@ func (w *world) clearStrays() {
 }
 
 func (w *world) suspendTerminate(group string, suspended bool) {
-	if aws, ok := w.cloud.(*rig.AWS); ok {
-		aws.Configure(group, func(s *awssim.Settings) {
+	if aws, name := w.aws(group); aws != nil {
+		aws.Configure(name, func(s *awssim.Settings) {
 			if s.Suspended = nil; suspended {
 				s.Suspended = []string{"Terminate"}
 			}
@@ -293,7 +295,26 @@ func (w *world) clearFaults() {
 func (w *world) applyFaults() {
 	faults := w.faults
 	faults.OmitOldest = max(faults.OmitOldest, w.omission.oldest)
-	w.cloud.SetFaults(faults)
+	inFirst, inWest := faults, faults
+	switch w.history.SickSource {
+	case firstIsSick:
+		inWest = sim.Faults{}
+	case westIsSick:
+		inFirst = sim.Faults{Skew: w.skew}
+	}
+	w.cloud.SetFaults(inFirst)
+	if w.history.SickSource != "" {
+		inWest.Skew = -w.skew
+		inWest.Unreadable = strings.TrimPrefix(inWest.Unreadable, west+"/")
+		w.cloud.Source(west).SetFaults(inWest)
+	}
+}
+
+// aws returns the simulator that has a group, or nil on Azure, and its own name for the group.
+func (w *world) aws(group string) (aws *rig.AWS, name string) {
+	in, name := w.cloud.Locate(group)
+	aws, _ = in.(*rig.AWS)
+	return aws, name
 }
 
 func (w *world) setLaunch(group string, launch sim.Launch) {
@@ -314,7 +335,7 @@ func (w *world) startAutoscaler() {
 	link := &shimtest.Link{Current: w.runningShim}
 	w.link = link
 	autoscaler := camodel.New(pb.NewCloudProviderClient(link), &w.cluster, camodel.Config{
-		Behaviour: w.history.Autoscaler, Priority: groups, ProvisionTime: provisionTime, UnneededTime: 40 * time.Second,
+		Behaviour: w.history.Autoscaler, Priority: w.groups(), ProvisionTime: provisionTime, UnneededTime: 40 * time.Second,
 		OnCall: w.witness.call, OnEvent: w.witness.event,
 	})
 	ctx, cancel := context.WithCancel(context.Background())

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/scaleshim/scaleshim/asg"
 	"github.com/scaleshim/scaleshim/cloud"
@@ -174,4 +175,23 @@ func (e *Estate) SetDesired(group string, size int) {
 func (e *Estate) State(group string) sim.State {
 	in, name := e.Locate(group)
 	return in.State(name)
+}
+
+// Surge implements sim.Cloud.
+func (e *Estate) Surge(group string, lasts time.Duration) {
+	in, name := e.Locate(group)
+	in.Surge(name, lasts)
+}
+
+// RaceNextShrink implements sim.Cloud.
+func (e *Estate) RaceNextShrink(group string) {
+	in, name := e.Locate(group)
+	in.RaceNextShrink(name)
+}
+
+// Evict implements sim.Cloud.
+func (e *Estate) Evict(providerID string) {
+	for _, in := range append([]Rig{e.Rig}, e.others...) {
+		in.Evict(providerID)
+	}
 }
