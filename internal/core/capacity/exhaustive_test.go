@@ -3,6 +3,7 @@ package capacity_test
 import (
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,11 @@ import (
 )
 
 var leastFaults = flag.Int("faults", 0, "try this many faults in one run, on every cloud")
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(2000) // The live heap is tiny.
+	m.Run()
+}
 
 type askKind uint8
 

@@ -26,8 +26,13 @@ func (c *Capacity) isDue(now time.Time, o *removal.Order) bool {
 	return m.mayExist()
 }
 
-func (c *Capacity) dueOrders(now time.Time) []*removal.Order {
-	return slices.DeleteFunc(c.orders.All(), func(o *removal.Order) bool { return !c.isDue(now, o) })
+func (c *Capacity) dueOrders(now time.Time) (due []*removal.Order) {
+	for _, o := range c.orders.All() {
+		if c.isDue(now, o) {
+			due = append(due, o)
+		}
+	}
+	return due
 }
 
 // nextRemove ends machines by ID. busy says that some are to go now, even if there is no call yet.

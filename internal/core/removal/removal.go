@@ -5,8 +5,8 @@
 package removal
 
 import (
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaleshim/scaleshim/internal/core/clock"
@@ -72,46 +72,45 @@ func (o *Order) MayBeSent(now time.Time) bool {
 func (o *Order) IsWaiting() bool { return o.Stage == Wanted && !o.WaitsUntil.IsZero() }
 
 // Book has at most one Order for each machine. It is not safe for concurrent use.
-type Book struct{ byKey map[string]*Order }
+type Book struct {
+	byKey map[string]*Order
+	// sorted has the same orders by key, so that a run replays exactly. It is replaced and never
+	// changed, so that orders can be placed and closed while All is being ranged over.
+	sorted []*Order
+}
 
 // NewBook returns an empty one.
 func NewBook() *Book { return &Book{byKey: make(map[string]*Order)} }
 
 // IsEmpty reports whether there is no order at all.
-func (b *Book) IsEmpty() bool { return len(b.byKey) == 0 }
+func (b *Book) IsEmpty() bool { return len(b.sorted) == 0 }
 
 // Find returns nil if the machine has no order.
 func (b *Book) Find(key string) *Order { return b.byKey[key] }
 
-// All returns the orders sorted by key, so that a run replays exactly.
-func (b *Book) All() []*Order {
-	orders := make([]*Order, 0, len(b.byKey))
-	for _, key := range slices.Sorted(maps.Keys(b.byKey)) {
-		orders = append(orders, b.byKey[key])
-	}
-	return orders
-}
+// All returns the orders as they are now. The caller must not change the slice.
+func (b *Book) All() []*Order { return b.sorted }
 
 // Has reports whether any order matches.
-func (b *Book) Has(match func(*Order) bool) bool {
-	for _, o := range b.byKey {
-		if match(o) {
-			return true
-		}
-	}
-	return false
-}
+func (b *Book) Has(match func(*Order) bool) bool { return slices.ContainsFunc(b.sorted, match) }
 
 // Place adds an order. If the machine has one already, that goes on, for as long as either is wanted.
 func (b *Book) Place(order Order) *Order {
-	standing := b.byKey[order.Machine.Key]
-	if standing == nil {
-		b.byKey[order.Machine.Key] = &order
-		return &order
+	key := order.Machine.Key
+	if standing := b.byKey[key]; standing != nil {
+		standing.By = clock.Later(standing.By, order.By)
+		standing.Unregistered = order.Unregistered
+		return standing
 	}
-	standing.By = clock.Later(standing.By, order.By)
-	standing.Unregistered = order.Unregistered
-	return standing
+	i := b.position(key)
+	b.sorted = slices.Concat(b.sorted[:i], []*Order{&order}, b.sorted[i:])
+	b.byKey[key] = &order
+	return &order
+}
+
+func (b *Book) position(key string) int {
+	i, _ := slices.BinarySearchFunc(b.sorted, key, func(o *Order, key string) int { return strings.Compare(o.Machine.Key, key) })
+	return i
 }
 
 // Promise makes the machine count as gone before the cloud has answered.
@@ -148,20 +147,26 @@ func (b *Book) Cancel(key string) {
 }
 
 // Close forgets the machine's order.
-func (b *Book) Close(key string) { delete(b.byKey, key) }
+func (b *Book) Close(key string) {
+	if b.byKey[key] == nil {
+		return
+	}
+	i := b.position(key)
+	b.sorted = slices.Concat(b.sorted[:i], b.sorted[i+1:])
+	delete(b.byKey, key)
+}
 
 // Inherit takes on the promises of another process. That may have sent them, so they count as sent
 // until readings would show it.
 func (b *Book) Inherit(note supply.Note) {
 	inherit := func(machines []supply.Identity, way Way) {
 		for _, machine := range machines {
-			if o := b.byKey[machine.Key]; o != nil {
+			switch o := b.byKey[machine.Key]; {
+			case o == nil:
+				b.Place(Order{Machine: machine, Way: way, Stage: Sent, Reason: "promised before a restart", Promised: true, Unmatched: true})
+			case o.Way == way && o.Machine.UID == machine.UID:
 				// We may have given this very promise up, while another process had the notes.
-				o.Promised = o.Promised || (o.Way == way && o.Machine.UID == machine.UID)
-				continue
-			}
-			b.byKey[machine.Key] = &Order{
-				Machine: machine, Way: way, Stage: Sent, Reason: "promised before a restart", Promised: true, Unmatched: true,
+				o.Promised = true
 			}
 		}
 	}
