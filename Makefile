@@ -64,7 +64,7 @@ e2e:
 
 soak:
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/core/group -histories=$(SOAK) -seed=$(SEED)
-	go test -count=1 -timeout 0 -v -run '^TestEveryInterleaving$$' ./internal/core/capacity -faults=2
+	go test -count=1 -timeout 0 -v -run '^TestStoriesWithAFewFaultsAtAnyStep$$' ./internal/core/capacity -faults=2
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=1000 -rapid.seed=$(SEED)
 
 fuzz:

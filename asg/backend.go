@@ -52,8 +52,8 @@ type Options struct {
 	CloudConfig string
 	// CallsPerSecond is the budget for polling. Zero means 5.
 	CallsPerSecond float64
-	// NoScaleInProtection keeps scaleshim from protecting instances from scale-in around each
-	// write. A group that has instances is then never lowered, but by terminating them.
+	// NoScaleInProtection keeps scaleshim from protecting instances from scale-in while it lowers
+	// a size. Only an empty group is then lowered.
 	NoScaleInProtection bool
 	// Prices allows lookups in the Price List API and the spot price history.
 	Prices bool

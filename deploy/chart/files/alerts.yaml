@@ -163,18 +163,15 @@ spec:
           expr: increase(scaleshim_group_repairs_total[30m]) > 0
           labels: {severity: warning}
           annotations:
-            summary: A machine launched just as the size of group {{ $labels.group }} was lowered. Check that it lost no node.
+            summary: Machines launched just as the size of group {{ $labels.group }} was written. Check that it lost no node.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsizerepaired
 
-        # Each write keeps the flags on, so a group that is still scaling is left out.
         - alert: ScaleshimProtectionFlagsOld
-          expr: |
-            scaleshim_group_protected_seconds > 600 unless on (cluster, namespace, job, group)
-              increase(scaleshim_group_writes_total{kind=~"increase|lower|delete|repair", outcome="ok"}[5m]) > 0
+          expr: scaleshim_group_protected_seconds > 600
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after the last write.
+            summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after its size was lowered.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
         - alert: ScaleshimProtectionDenied
@@ -189,7 +186,7 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: All instances of group {{ $labels.group }} are protected from scale-in, by flags that scaleshim will not clear.
+            summary: scaleshim cannot clear the scale-in protection that it set in group {{ $labels.group }}.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimstrayflags
 
         - alert: ScaleshimThrottled

@@ -183,7 +183,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, group: g}
             exp_annotations:
-              summary: A machine launched just as the size of group g was lowered. Check that it lost no node.
+              summary: Machines launched just as the size of group g was written. Check that it lost no node.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimsizerepaired
       - {eval_time: 50m, alertname: ScaleshimSizeRepaired, exp_alerts: []}
 
@@ -292,13 +292,11 @@ tests:
               summary: The autoscaler has stopped calling scaleshim, so nothing scales.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimautoscalersilent
 
-  - name: flags may stay while a group is being written to
+  - name: old flags fire although the group is being written to
     interval: 1m
     input_series:
       - {series: 'scaleshim_group_protected_seconds{pod="a", group="stuck"}', values: 0+60x30}
-      - {series: 'scaleshim_group_writes_total{pod="a", group="stuck", kind="unprotect", outcome="failed"}', values: 0+1x30}
-      - {series: 'scaleshim_group_protected_seconds{pod="a", group="busy"}', values: 0+60x30}
-      - {series: 'scaleshim_group_writes_total{pod="a", group="busy", kind="delete", outcome="ok"}', values: 0+1x30}
+      - {series: 'scaleshim_group_writes_total{pod="a", group="stuck", kind="delete", outcome="ok"}', values: 0+1x30}
     alert_rule_test:
       - {eval_time: 10m, alertname: ScaleshimProtectionFlagsOld, exp_alerts: []}
       - eval_time: 20m
@@ -306,7 +304,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pod: a, group: stuck}
             exp_annotations:
-              summary: Instances of group stuck are still protected from scale-in, long after the last write.
+              summary: Instances of group stuck are still protected from scale-in, long after its size was lowered.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
   - name: a denied shield fires at once, and stray flags after a while
@@ -328,7 +326,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, group: b}
             exp_annotations:
-              summary: All instances of group b are protected from scale-in, by flags that scaleshim will not clear.
+              summary: scaleshim cannot clear the scale-in protection that it set in group b.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimstrayflags
 
   - name: one cluster of many is missed, and a replaced pod is not

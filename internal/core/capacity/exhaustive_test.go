@@ -77,11 +77,17 @@ type setting struct {
 }
 
 var settings = []setting{
-	{"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2, judge.Losses{}},
-	{"aws", func(*story) {}, 1, judge.Losses{}},
-	{"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1, judge.Losses{}},
-	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{}},
-	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{}},
+	{
+		"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2,
+		judge.Losses{Crossed: judge.Victims{Established: 3365, Newcomers: 100}, Abandoned: 81, Flags: 1446},
+	},
+	{"aws", func(*story) {}, 1, judge.Losses{Crossed: judge.Victims{Established: 16}, Flags: 3}},
+	{
+		"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1,
+		judge.Losses{Crossed: judge.Victims{Established: 6, Newcomers: 3}, Flags: 5, Overshoot: judge.Victims{Established: 22}},
+	},
+	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{Crossed: judge.Victims{Established: 15}}},
+	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{Crossed: judge.Victims{Established: 16}}},
 	{"uniform, slow", func(s *story) { s.Kind, s.Slow = faultmodel.Uniform, true }, 1, judge.Losses{}},
 	{"uniform", func(s *story) { s.Kind = faultmodel.Uniform }, 1, judge.Losses{}},
 	{"flexible", func(s *story) { s.Kind, s.Slow = faultmodel.Flexible, true }, 1, judge.Losses{}},

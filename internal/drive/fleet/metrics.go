@@ -37,7 +37,7 @@ func newGauges() *gauges {
 	g.template = gauge("group_has_template", "1 if the group has a node template.", "group")
 	g.protected = gauge("group_protected_seconds", "Time for which there have been scale-in protection flags to clear.", "group")
 	g.denied = gauge("group_protection_denied", "1 if the last attempt to protect machines from scale-in was refused.", "group")
-	g.strays = gauge("group_stray_flags", "1 if protection flags cover the group, and scaleshim will not clear them.", "group")
+	g.strays = gauge("group_stray_flags", "1 if scaleshim cannot clear protection flags that it set.", "group")
 	g.price = gauge("group_hourly_price", "The price that the autoscaler is told for the group's next machine.", "group", "source")
 	g.priceAge = gauge("group_price_age_seconds", "Time since the group's price was read.", "group")
 	g.cannotGrow = gauge("group_cannot_grow", "1 if the group cannot grow, with the reason.", "group", "reason")

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -406,5 +407,25 @@ func TestAnOvershootThatMayHideAMachineKeepsTheSize(t *testing.T) {
 		w.check(w.conn.Delete(t.Context(), group, w.nodes(1, 2)))
 		w.loop(time.Minute)
 		w.wantAlive(1)
+	})
+}
+
+func TestTheFlagsOfAGrowInANoteOfTheLastReleaseAreCleared(t *testing.T) {
+	on(t, "aws", sim.GroupSpec{Running: 3}, func(t *testing.T, w *world) {
+		nodes := w.nodes(0, 3)
+		for _, node := range nodes {
+			w.aws().Protect(node.ProviderID, true) // The last is an operator's.
+		}
+		until := time.Now().Add(time.Minute).UTC().Format(time.RFC3339)
+		note := fmt.Sprintf(`{"version":1,"group":"g","process":0,"saved":%q,"note":{"size":3,"flags":[%q,%q],"holdUntil":%[1]q,`+
+			`"repair":{"decremented":1,"until":%[1]q,"effect":%[1]q}}}`, until, nodes[0].ProviderID, nodes[1].ProviderID)
+		w.check(os.WriteFile(filepath.Join(w.stateDir, "group-bdce420991eaea56.json"), []byte(note), 0o600))
+		w.restart(true)
+		if w.loop(50 * time.Second); w.flags() != 3 {
+			t.Errorf("%d flags are left during the hold", w.flags())
+		}
+		if w.loop(30 * time.Second); w.flags() != 1 || !w.cloud.State(group).Machines[2].Protected {
+			t.Errorf("the machines are %+v", w.cloud.State(group).Machines)
+		}
 	})
 }
