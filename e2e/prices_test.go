@@ -69,7 +69,7 @@ func TestThePriceExpanderBuysTheCheapestThatCanDeliver(t *testing.T) {
 			}
 			w.AddPods(len(prices)+1, "")
 			w.Start()
-			w.awaitEvents(camodel.LoopStarted, watchedLoops)
+			w.awaitLoops(watchedLoops)
 			for group, want := range map[string]int{"pool": 1, "pool-1": 2, "pool-2": 1} {
 				if got := cloud.State(group).Desired; got != want {
 					t.Errorf("%s has the size %d, want %d", group, got, want)

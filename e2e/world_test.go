@@ -193,12 +193,12 @@ func (w *world) readLog(autoscaler *cluster.Process) {
 	}
 }
 
-// awaitEvents waits until there have been n events of a kind in all.
-func (w *world) awaitEvents(kind camodel.Kind, n int) {
+// awaitLoops waits until n loops have begun in all.
+func (w *world) awaitLoops(n int) {
 	w.t.Helper()
 	w.leader.autoscaler.Await(w.t, func() error {
-		if got := count(w.Events(), kind); got < n {
-			return fmt.Errorf("it has logged %d of the %d events awaited", got, n)
+		if got := count(w.Events(), camodel.LoopStarted); got < n {
+			return fmt.Errorf("it has begun %d of the %d loops awaited", got, n)
 		}
 		return nil
 	})

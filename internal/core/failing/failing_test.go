@@ -46,7 +46,7 @@ func TestOnlyALaunchAfterTheLastFailureEndsARun(t *testing.T) {
 		"three hours":                      {[]step{fails(-200, soldOut)}, 0},
 		"inherited before the first read":  {[]step{inherits(1), reads(undated), reads(undated)}, 4},
 		"inherited, and seen here too":     {[]step{fails(1, soldOut), inherits(1)}, 4},
-		"inherited after a launch here":    {[]step{reads(from(3)), inherits(1)}, 0},
+		"inherited after a launch here":    {[]step{reads(from(3)), inherits(2)}, 0},
 		"inherited, and then a new launch": {[]step{inherits(1), reads(from(3))}, 0},
 	} {
 		var tracker failing.Tracker

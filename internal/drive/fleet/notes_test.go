@@ -105,7 +105,7 @@ func TestAPodIsKilledAtEachInstantOfAHold(t *testing.T) {
 			d.aws.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
 			d.aws.RaceNextShrink(group)
 			old := d.newLeader()
-			old.giveUpOnOne(group)
+			old.giveUpOnOne()
 			time.Sleep(after)
 			old.kill()
 			if len(d.flagged()) > 1 {
@@ -166,7 +166,7 @@ func TestASidecarThatHasLostTheLeaseLeavesItsWorkToTheNext(t *testing.T) {
 	onDeployment(t, func(d *deployment) {
 		d.aws.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
 		old, standby := d.newLeader(), d.newPod()
-		old.giveUpOnOne(group)
+		old.giveUpOnOne()
 		time.Sleep(15 * time.Second)
 		standby.loop(timers.Hold + 10*time.Second)
 		began := time.Now()
@@ -182,7 +182,7 @@ func TestAStopWithNoSuccessorFinishesItsHoldAndItsNote(t *testing.T) {
 	onDeployment(t, func(d *deployment) {
 		d.aws.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
 		only := d.newLeader()
-		only.giveUpOnOne(group)
+		only.giveUpOnOne()
 		time.Sleep(2 * time.Second)
 		only.stop()
 		d.wantAtRest(0)
@@ -201,7 +201,7 @@ func TestOnlyALowerWaitsForKubernetes(t *testing.T) {
 			d.aws.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
 			p := d.newLeader()
 			p.client.SetFaults(sim.StoreFaults{Hang: hangs, Latency: storeLatency})
-			p.giveUpOnOne(group)
+			p.giveUpOnOne()
 			time.Sleep(3 * time.Second)
 			if lowered := d.aws.State(group).Desired == 4; lowered == hangs || (len(d.flagged()) > 1) == hangs {
 				t.Errorf("with hangs=%v, the group is %+v", hangs, d.aws.State(group))
@@ -257,7 +257,7 @@ func TestAStopBeforeTheFirstListingFinishesWhatTheFilesHold(t *testing.T) {
 			return slices.ContainsFunc(w.cloud.State(group).Machines, func(m sim.Machine) bool { return m.Protected })
 		}
 		w.loop(30 * time.Second)
-		w.giveUpOnOne(group)
+		w.giveUpOnOne()
 		time.Sleep(2 * time.Second)
 		w.spy.kill()
 		wasFlagged := flagged()

@@ -81,7 +81,7 @@ func TestAShortDeadlineIsAFinding(t *testing.T) {
 func TestALoweringIsCarriedOutAfterALongOutage(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 		w.loop(20 * time.Second)
-		w.giveUpOnOne(group)
+		w.giveUpOnOne()
 		w.cloud.SetFaults(sim.Faults{Throttles: math.MaxInt})
 		for range 60 {
 			_ = w.conn.Refresh(t.Context()) // It fails after five minutes.

@@ -38,7 +38,7 @@ func (w *world) beginHold() {
 	w.t.Helper()
 	size := w.cloud.State(group).Desired
 	w.cloud.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
-	w.giveUpOnOne(group)
+	w.giveUpOnOne()
 	if time.Sleep(5 * time.Second); w.flags() < size || w.cloud.State(group).Desired != size {
 		w.t.Fatalf("no hold has begun: %d flags, and a size of %d", w.flags(), w.cloud.State(group).Desired)
 	}
@@ -160,7 +160,7 @@ func TestFlagsOutliveAKillAndOnlyASuccessorWithTheFilesClearsThem(t *testing.T) 
 	for withFiles, left := range map[bool]int{true: 0, false: 120} {
 		on(t, "aws", sim.GroupSpec{Running: 120, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 			w.cloud.RaceNextShrink(group)
-			w.giveUpOnOne(group)
+			w.giveUpOnOne()
 			time.Sleep(5 * time.Second)
 			if state := w.cloud.State(group); len(state.Machines) != 121 || state.Writes[1].To != 120 || w.flags() != 120 {
 				t.Fatalf("no race was lost: %d machines, %d flags and the writes %v", len(state.Machines), w.flags(), state.Writes)
@@ -329,7 +329,7 @@ func TestFlagsThatCannotBeClearedAreReportedUntilTheyAre(t *testing.T) {
 func TestDeniedFlagsCountAsNoHold(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 3, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 		w.aws().Deny("SetInstanceProtection")
-		w.giveUpOnOne(group)
+		w.giveUpOnOne()
 		w.loop(10 * time.Second)
 		if g := w.fleet.Status().Groups[0]; !g.ProtectedSince.IsZero() || !g.ShieldDenied || g.Desired != 4 {
 			t.Errorf("the status is %+v", g)
@@ -341,7 +341,7 @@ func TestAMachineWhoseRootVolumeIsBeingReplacedStaysAMember(t *testing.T) {
 	t.Run("before a hold", func(t *testing.T) {
 		on(t, "aws", sim.GroupSpec{Running: 3, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
 			w.aws().ReplaceRootVolume(w.nodes(0, 1)[0].ProviderID, 3*time.Minute)
-			w.giveUpOnOne(group)
+			w.giveUpOnOne()
 			w.loop(2 * time.Minute)
 			if target, _ := w.conn.Target(group); target != 3 || w.flags() != 0 || w.cloud.State(group).Desired != 4 {
 				t.Errorf("a target of %d, and the group %+v", target, w.cloud.State(group))
@@ -363,7 +363,7 @@ func TestAMachineWhoseRootVolumeIsBeingReplacedStaysAMember(t *testing.T) {
 
 func TestALargeGroupIsLoweredUnderARateLimit(t *testing.T) {
 	on(t, "aws", sim.GroupSpec{Running: 1000, Max: 1100, Launch: sim.Launch{Outcome: sim.Silent}}, func(t *testing.T, w *world) {
-		w.giveUpOnOne(group)
+		w.giveUpOnOne()
 		w.aws().LimitCalls(2)
 		time.Sleep(3 * time.Minute)
 		if w.want(1000, 1000); w.flags() != 0 {
@@ -382,7 +382,7 @@ func TestNoHoldBeginsDuringARefreshOrWithinFiveMinutesOfTheLast(t *testing.T) {
 				before(w)
 				w.cloud.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
 				calls := w.cloud.Calls()["SetInstanceProtection"]
-				w.giveUpOnOne(group)
+				w.giveUpOnOne()
 				if w.loop(3 * time.Minute); w.cloud.Calls()["SetInstanceProtection"] != calls {
 					t.Errorf("flags were set: %v", w.cloud.Calls())
 				}

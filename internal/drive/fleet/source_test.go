@@ -204,7 +204,7 @@ func TestASickSourceHarmsNoOther(t *testing.T) {
 	for name, sicken := range sicknesses {
 		t.Run(name, func(t *testing.T) {
 			onEachEstate(t, func(t *testing.T, e *estate) {
-				e.Rig.SetFaults(sim.Faults{Latency: 100 * time.Millisecond})
+				e.SetFaults(sim.Faults{Latency: 100 * time.Millisecond})
 				e.start()
 				e.loop(6*time.Minute, group, westGroup)
 				usual := e.work(group)

@@ -149,10 +149,10 @@ func (w *world) want(size, machines int) {
 }
 
 // giveUpOnOne asks for a machine and releases its slot, which starts a lowering.
-func (w *world) giveUpOnOne(id string) {
+func (w *world) giveUpOnOne() {
 	w.t.Helper()
-	w.check(w.conn.Increase(w.t.Context(), id, 1))
-	w.check(w.conn.Decrease(w.t.Context(), id, 1))
+	w.check(w.conn.Increase(w.t.Context(), group, 1))
+	w.check(w.conn.Decrease(w.t.Context(), group, 1))
 }
 
 func (w *world) hasFinding(severity cloud.Severity, words string) bool {

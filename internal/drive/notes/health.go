@@ -44,7 +44,7 @@ func (h health) refusal() error {
 
 // away is why the store is of no use for now, or nil.
 func (h health) away() error {
-	if h.refusal() != nil {
+	if isRefusal(h.readErr) || isRefusal(h.writeErr) {
 		return nil
 	}
 	return cmp.Or(h.readErr, h.writeErr)
