@@ -48,7 +48,7 @@ func (v *View) enterLoop(caller Caller) (hasWindow bool) {
 }
 
 // NoteTargetAsked comes before a caller is told the Target.
-func (v *View) NoteTargetAsked(_ time.Time, caller Caller) {
+func (v *View) NoteTargetAsked(caller Caller) {
 	if v.enterLoop(caller) {
 		// Any read but the one that opens the loop may be for a scale-down.
 		v.window.counting = !v.window.readTarget && !v.window.listed
@@ -71,7 +71,7 @@ func (v *View) noteListing(now time.Time, caller Caller) (givesUpAfter time.Dura
 }
 
 // NoteOptionsAsked comes before a caller is told the Options.
-func (v *View) NoteOptionsAsked(_ time.Time, caller Caller) {
+func (v *View) NoteOptionsAsked(caller Caller) {
 	if v.enterLoop(caller) {
 		v.window.asked = true
 	}

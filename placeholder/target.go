@@ -29,12 +29,12 @@ func (v *View) Target(now time.Time, caller Caller) int {
 }
 
 // NoteBoundsAsked comes before a caller is told the Bounds.
-func (v *View) NoteBoundsAsked(_ time.Time, caller Caller) {
+func (v *View) NoteBoundsAsked(caller Caller) {
 	v.judgeForeign(caller)
 }
 
 // Bounds are the group's own, narrowed to what the caller may do just now.
-func (v *View) Bounds(now time.Time, caller Caller) Bounds {
+func (v *View) Bounds(caller Caller) Bounds {
 	b := Bounds{ID: v.config.Group, Min: v.supply.Min, Max: v.supply.Max}
 	if v.ownership.foreign {
 		// The autoscaler leaves alone a group that has no room either way.

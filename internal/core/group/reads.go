@@ -17,15 +17,15 @@ import (
 
 // Bounds are what the caller may do just now.
 func (g *Group) Bounds(now time.Time, caller placeholder.Caller) placeholder.Bounds {
-	g.view.NoteBoundsAsked(now, caller)
-	bounds := g.view.Bounds(now, caller)
+	g.view.NoteBoundsAsked(caller)
+	bounds := g.view.Bounds(caller)
 	target := g.view.Target(now, placeholder.Caller{})
 	return g.withoutRefusals(now, g.pauseBounds(bounds, target), target)
 }
 
 // Target is the size that the group has or is waiting for, as the caller is shown it.
 func (g *Group) Target(now time.Time, caller placeholder.Caller) int {
-	g.view.NoteTargetAsked(now, caller)
+	g.view.NoteTargetAsked(caller)
 	return g.view.Target(now, caller)
 }
 
@@ -36,7 +36,7 @@ func (g *Group) Instances(now time.Time, caller placeholder.Caller) []placeholde
 
 // Options returns the group's overrides, and whether the caller is to be told of them.
 func (g *Group) Options(now time.Time, caller placeholder.Caller) (nodetemplate.Options, bool) {
-	g.view.NoteOptionsAsked(now, caller)
+	g.view.NoteOptionsAsked(caller)
 	return g.view.Options(now, caller)
 }
 
