@@ -4,7 +4,7 @@
 // on their version, and names its writer as the owner. Three rules keep two sidecars apart:
 //
 //   - A flag is set or cleared only once the saved note says so. A successor therefore knows of
-//     every flag, and of every clearing that may still land.
+//     every flag, and of every clearing that may still land. AllowsLastClear is the one exception.
 //   - Flags and lowerings need a recent sign that the notes are still ours.
 //   - A lowering cannot wait for its own note, since a Grow may be waiting for the lowering. So a
 //     successor takes it that one has just been sent, and holds the flags for that long.
@@ -95,6 +95,13 @@ func (c *Custody) Allows(now time.Time, needed, saved supply.Note) bool {
 		return true // There is nothing that a successor would have to know.
 	}
 	return c.Owns() && !AddsFlags(needed, saved) && !needed.ClearLandsUntil.After(saved.ClearLandsUntil)
+}
+
+// AllowsLastClear is for a sidecar that is stopping, and cannot save its note: an uninstall takes its
+// account away, and leaves no successor. If there is one after all, it holds these very flags for longer
+// than Aftermath, and then waits for its own clear to land. So ours cannot meet the flags of a new hold.
+func (c *Custody) AllowsLastClear(now time.Time, needed, saved supply.Note) bool {
+	return c.Owns() && now.Sub(c.confirmedAt) < timers.Aftermath && !AddsFlags(needed, saved)
 }
 
 // AddsFlags reports whether a note has a flag that the saved one lacks.

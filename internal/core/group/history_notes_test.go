@@ -98,7 +98,8 @@ func (p *pod) runNotes(alarm *clock.Alarm) {
 		case ready >= 0:
 			g := s.gated[ready]
 			s.gated = slices.Delete(s.gated, ready, ready+1)
-			if err := g.permit.Check(); err != nil {
+			isLastClear := g.Kind == supply.Unflag && p.stopping && g.permit.AllowsLastClear()
+			if err := g.permit.Check(); err != nil && !isLastClear {
 				p.step(group.Finished{Call: g.Call, Result: supply.Result{Err: err}})
 			} else {
 				p.sendPermitted(g.Call)
@@ -289,6 +290,10 @@ var noteActions = []struct {
 	{"the leader is cut off, and loses its lease", func(h *history) {
 		h.cutOffLeader()
 		h.loseLease()
+	}},
+	{"the leader is cut off, and its pod is replaced", func(h *history) {
+		h.cutOffLeader()
+		h.failOver(true)
 	}},
 	{"the leader's pod is replaced", func(h *history) { h.failOver(h.dice.IntN(2) == 0) }},
 	{"the leader's pod is lost", func(h *history) { h.kill(h.leader, false, 0) }},

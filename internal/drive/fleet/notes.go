@@ -79,7 +79,11 @@ func (d *driver) checkCustody(call supply.Call, permit notes.Permit) error {
 		return await(timers.UrgentRetry)
 	case call.Kind == supply.Unflag:
 		// Each attempt has a note of its own, so a retry would be no further with a slow API server.
-		return await(custody.Trust)
+		err := await(custody.Trust)
+		if err != nil && d.fleet.stopping.Load() && permit.AllowsLastClear() {
+			return nil
+		}
+		return err
 	case call.Intent == supply.Lower:
 		return permit.Check()
 	}

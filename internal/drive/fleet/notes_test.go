@@ -194,6 +194,19 @@ func TestAStopWithNoSuccessorFinishesItsHoldAndItsNote(t *testing.T) {
 	})
 }
 
+// An uninstall deletes the service account, so the API server rejects the pod's token.
+func TestAStopClearsItsFlagsWithoutTheAPIServer(t *testing.T) {
+	onDeployment(t, func(d *deployment) {
+		d.aws.SetLaunch(group, sim.Launch{Outcome: sim.Silent})
+		only := d.newLeader()
+		only.giveUpOnOne()
+		time.Sleep(2 * time.Second)
+		only.client.SetFaults(sim.StoreFaults{Away: true})
+		only.stop()
+		d.wantAtRest(0)
+	})
+}
+
 func TestOnlyALowerWaitsForKubernetes(t *testing.T) {
 	took := make(map[bool]time.Duration)
 	for _, hangs := range []bool{false, true} {

@@ -52,6 +52,14 @@ func (p Permit) Await(ctx context.Context) error {
 	}
 }
 
+// AllowsLastClear reports whether a process that is stopping may clear its flags, although Check fails.
+func (p Permit) AllowsLastClear() bool {
+	b, k := p.book, p.book.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return p.tenure == b.tenure && k.custody.AllowsLastClear(k.now(), p.needed, k.shelf.note(b.names).Note)
+}
+
 // check needs the Keeper's lock.
 func (p Permit) check() error {
 	b, k := p.book, p.book.keeper
