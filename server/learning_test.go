@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"testing"
 	"time"
@@ -132,5 +133,22 @@ func TestWhatCannotPassThroughTheProtocolIsNamedWhenItApplies(t *testing.T) {
 		wantText(t, remarksOn(corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{Name: "gpu"}}}), "DRA resource claim")
 		time.Sleep(2 * time.Second)
 		wantText(t, h.log.String(), "preventPodSchedulingIfMissing")
+	})
+}
+
+func TestTheLabelsOfFeatureDiscoveryTakeLittleRoom(t *testing.T) {
+	on(t, "aws", func(t *testing.T, h *harness) {
+		store, node := &sim.Store{}, h.mlNode()
+		for i := range 100 {
+			node.Labels[fmt.Sprintf("feature.node.kubernetes.io/cpu-cpuid.%X", crc32.ChecksumIEEE([]byte{byte(i)}))] = "true"
+		}
+		h.startWatchingWith(server.Options{Store: store.Client(), ReadOnly: true}).SetNode(mirror.TrimNode(node))
+		time.Sleep(time.Minute)
+		if size := len(fmt.Sprint(store.Data())); size > 2000 {
+			t.Errorf("one group takes %d bytes", size)
+		}
+		h.shim.Kill()
+		h.startWatchingWith(server.Options{Store: store.Client()})
+		wantText(t, h.offerOfB(), learnedOffer)
 	})
 }

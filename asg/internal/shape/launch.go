@@ -36,7 +36,7 @@ func applyLaunch(shape *cloud.Shape, m machine, managed *ekstypes.Nodegroup) {
 	digest := sha256.New()
 	for _, spec := range m.specs {
 		requirements, _ := json.Marshal(spec.requirements) // It fails only on a NaN, which AWS does not accept.
-		fmt.Fprintln(digest, spec.instanceType, requirements, spec.image, spec.volumes, spec.cpus, spec.efas, spec.userData.Digest)
+		fmt.Fprintln(digest, spec.instanceType, string(requirements), spec.image, spec.volumes, spec.cpus, spec.efas, spec.userData.Digest)
 		if spec.source != "" {
 			shape.LaunchesFrom = append(shape.LaunchesFrom, spec.source)
 		}

@@ -39,10 +39,12 @@ func (o *Offer) Recall(stored json.RawMessage) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	l := &o.learning
-	isNews := stored != nil && !bytes.Equal(stored, l.recalled) && !bytes.Equal(stored, l.built)
+	if bytes.Equal(stored, l.recalled) {
+		return
+	}
 	l.recalled = stored
 	// What cannot be read is learned again, and replaced.
-	if isNews && l.learner.Import(stored) == nil {
+	if learned := unpack(stored); !bytes.Equal(learned, l.built) && l.learner.Import(learned) == nil {
 		l.isUpToDate = false
 		o.rebuild()
 		// It may be for other launch settings, and so be partly forgotten. That is not worth storing: the other
@@ -74,7 +76,7 @@ func (o *Offer) Learn(now time.Time, view *mirror.Mirror) (learned json.RawMessa
 	}
 	l.built = learned
 	o.rebuild()
-	return learned, true
+	return pack(learned), true
 }
 
 // nodesOf goes by provider IDs, since no autoscaler names Nodes to a scaleshim that only watches.
