@@ -33,6 +33,9 @@ type Scenario struct {
 	ScalesDown bool
 	// Only names the one cloud that the story is for, or is empty.
 	Only string
+	// Settled says that neither the autoscaler's release nor the reading of Azure bears on the story.
+	// The model then plays it only on the usual ones.
+	Settled bool
 	// Unshielded asks for a shim with --scale-in-protection=false.
 	Unshielded bool
 	// Parks says that First parks its machines. It needs a Uniform scale set, and a shim

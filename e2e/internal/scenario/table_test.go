@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"runtime/debug"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,12 @@ var (
 		{"azure flexible with deltas", "azure", armsim.Options{Flexible: true, DeltaWrites: true, RollBack: true}},
 	}
 )
+
+func TestMain(m *testing.M) {
+	// Each story's heap is small and short-lived, so collecting it would take a fifth of the time.
+	debug.SetGCPercent(800)
+	m.Run()
+}
 
 func TestWithDefaultTimers(t *testing.T) { playAll(t, scenario.Defaults, clouds) }
 
@@ -84,6 +91,10 @@ func playAll(t *testing.T, timing scenario.Timing, settings []setting) {
 	for _, behaviour := range behaviours {
 		for _, where := range settings {
 			for _, s := range scenario.All {
+				isUsual := behaviour == camodel.V136 && slices.Contains(clouds, where)
+				if s.Settled && !isUsual {
+					continue
+				}
 				if !s.RunsOn(where.cloud) || s.Parks && where.azure.Flexible {
 					continue
 				}
