@@ -105,7 +105,7 @@ func TestAScaleDownUnderThrottling(t *testing.T) {
 			}
 			deletes.Wait()
 		}
-		s.report("until all are deleted", time.Since(began), 10*time.Minute)
+		s.report("until all are deleted", time.Since(began), 2*time.Minute)
 		s.t.Logf("%d deletes timed out and were asked for again, in these calls: %v", timedOut.Load(), s.cloud.Calls())
 		time.Sleep(time.Minute)
 		if state := s.cloud.State(s.groups[0]); state.Desired != 800 || len(state.Machines) != 1000 || s.cloud.Calls()[flagCalls] > 0 {
