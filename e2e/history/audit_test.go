@@ -63,7 +63,8 @@ func (w *world) record(group string) judge.Record {
 		}
 		// The latest call that asked for it is the one, since an earlier one may have had no effect.
 		n := len(calls) - 1
-		for ; n >= 0 && !asksFor(calls[n], change); n-- {
+		for n >= 0 && !asksFor(calls[n], change) {
+			n--
 		}
 		if n < 0 {
 			v.breach("the size of %s became %d, and no call asked for that", group, change.To)

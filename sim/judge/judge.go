@@ -81,6 +81,8 @@ func (v *Verdict) judgePick(r Record, p pick) {
 		}
 	}
 	switch {
+	case write.Kind == Lower && !isNewcomer:
+		v.breach("%s was working, and the cloud ended it after our lowering to %d, which should have flagged it", m.ID, write.To)
 	case p.isOvershoot && !r.repairCouldLand(p):
 		count(&v.Overshoot)
 	case !p.isOvershoot && r.crossedAnother(p.index) && !r.repairCouldLand(p):

@@ -121,11 +121,11 @@ func (p *replay) vacate(m Machine) {
 }
 
 func (p *replay) launch(m Machine) {
-	before := p.surplus()
+	before, hadGap := p.surplus(), p.filled < p.size
 	p.filled += m.Units
 	added := p.surplus() - before
-	// The latest change that took away the room for it is to blame.
-	for i := len(p.cuts) - 1; i >= 0 && added > 0; i-- {
+	// If there was no room for it at all, the latest change that took that away is to blame.
+	for i := len(p.cuts) - 1; i >= 0 && added > 0 && !hadGap; i-- {
 		cut := &p.cuts[i]
 		if m.Launched.Sub(cut.since) > Crossing || cut.units == 0 {
 			continue

@@ -58,15 +58,17 @@ const (
 	changedByOthers
 )
 
-// interpret says what a size means. It changes nothing. readsLag is false for a cloud whose size
-// follows its writes.
-func (b *belief) interpret(size int, version string, readsLag bool) sizeNews {
+// interpret says what the size in a reading means, given the version in the one before. It changes
+// nothing. readsLag is false for a cloud whose size follows its writes.
+func (b *belief) interpret(size int, version, lastVersion string, readsLag bool) sizeNews {
+	// On Azure a Grow can write the size that is there already. Only the version shows that it has landed.
+	hasChanged := size != b.size || version != lastVersion
 	isOverwritten := slices.ContainsFunc(b.replaced, func(r supply.Replaced) bool { return r.Size == size && r.Version == version })
 	isAStep := b.unsure.Stepwise && b.unsure.Size < size && size < b.size
 	switch {
 	case isOverwritten:
 		return nothingNew
-	case b.isUnsure() && (size == b.unsure.Size || isAStep):
+	case b.isUnsure() && hasChanged && (size == b.unsure.Size || isAStep):
 		return ourWriteLanded
 	case size == b.size:
 		return nothingNew

@@ -36,6 +36,8 @@ type Capacity struct {
 
 	// resizing is why the last Resize was sent.
 	resizing supply.Intent
+	// absorbRefused says that the next delete must do without an Absorb, and keep the size if need be.
+	absorbRefused bool
 	// lowering paces the reads and writes of a Lower, for which nobody is waiting.
 	lowering turns.Pace
 
@@ -50,8 +52,8 @@ func New(habits supply.Habits, turns *turns.Turns, orders *removal.Book) *Capaci
 
 // Role is what this process may do unasked.
 type Role struct {
-	// MayLower says that an autoscaler is calling this process. Otherwise another autoscaler may be
-	// counting on the capacity.
+	// MayLower says that an autoscaler is calling this process, and that scale-down is not paused.
+	// Without the first, another autoscaler may be counting on the capacity.
 	MayLower bool
 	// Superseded says that another process has the note, and so the flags in it.
 	Superseded bool

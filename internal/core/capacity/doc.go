@@ -20,7 +20,8 @@
 //	shield    the flags that keep the cloud from picking our members during a Lower
 //	watch     the minute after a write, in which a repair may be needed
 //
-// Each has its invariant beside it, and Check tests them all.
+// All but the doubt have an invariant, which Check tests. How clouds differ is in supply.Habits. A
+// launch or a change crosses a write if it happens too late for the write's reading to show it.
 //
 // # One Grow
 //
@@ -30,7 +31,7 @@
 //  2. Next hands out the write of 6. The belief is now unsure, and no other write follows.
 //  3. Done has the reply. The belief is 6, a reading of 5 is known to be stale, and the gap is one
 //     slot. If the reply is lost, readings settle whether the write has landed.
-//  4. The watch lasts a minute.
+//  4. On AWS, the watch lasts a minute.
 //
 // A Grow only adds, so it is safe unless the 5 was wrong. It cannot be from before our own last
 // write, because of the belief. It can be from before an operator's 12. Azure then refuses the
@@ -45,11 +46,15 @@
 //  2. If the cloud is replacing machines launch-first, the order is promised, and waits.
 //  3. Next hands out the delete, with the decrement. The order is sent.
 //  4. Done has the reply. The order is accepted, the member has left, and the belief is one less.
-//  5. The watch lasts a minute.
+//  5. On AWS, the watch lasts a minute.
 //
 // The machine and its place go together, so it is safe unless the place has passed to a
 // replacement. That is why it waits. Where it cannot, or the machine is unhealthy or unlisted, the
-// delete keeps the size, which at worst buys a spare.
+// delete keeps the size, which at worst buys a spare. Azure needs none of this, since it replaces
+// nothing and lowers the size by itself.
+//
+// In a group whose size counts weights, the machines can overshoot it. An Absorb may then come
+// first: it raises the size to match them, so that the decrement leaves room for the rest.
 //
 // # One Lower
 //

@@ -48,6 +48,8 @@ type story struct {
 	// omitsFirst has replies lack a machine from before the first one.
 	omitsFirst bool
 	trustsGaps bool
+	// opening are faults that are part of the story. They count as one of a run's.
+	opening []string
 }
 
 var stories = []story{
@@ -61,6 +63,18 @@ var stories = []story{
 	{
 		name: "scale down in a stock-out", Config: faultmodel.Config{Machines: 2, SoldOut: true},
 		asks: []ask{{kind: buy}, {kind: removeOldest, at: tick}, {kind: giveUp, at: 2 * tick}},
+	},
+	{
+		name: "grow twice over a lowering", Config: faultmodel.Config{Machines: 3}, opening: []string{"an operator lowers the size"},
+		asks: []ask{{kind: buy, at: tick / 2}, {kind: buy, at: tick + tick/5}},
+	},
+	{
+		name: "scale down a machine that is being replaced", Config: faultmodel.Config{Machines: 3},
+		opening: []string{"the oldest machine is replaced launch-first"}, asks: []ask{{kind: removeOldest, at: 2 * tick}},
+	},
+	{
+		name: "scale down an unhealthy machine", Config: faultmodel.Config{Machines: 3},
+		opening: []string{"launches are slow", "the oldest machine is unhealthy"}, asks: []ask{{kind: removeOldest, at: 2 * tick}},
 	},
 	{name: "a gap is found", Config: faultmodel.Config{Machines: 2, Gap: 1, SoldOut: true}, asks: []ask{{kind: giveUp}}, waitsForGap: true},
 	{name: "a found gap is a machine", Config: faultmodel.Config{Machines: 3}, asks: []ask{{kind: giveUp}}, waitsForGap: true, omitsFirst: true},
@@ -79,15 +93,15 @@ type setting struct {
 var settings = []setting{
 	{
 		"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2,
-		judge.Losses{Crossed: judge.Victims{Established: 3365, Newcomers: 100}, Abandoned: 81, Flags: 1446},
+		judge.Losses{Crossed: judge.Victims{Established: 3365, Newcomers: 100}, Abandoned: 94, Flags: 1447},
 	},
-	{"aws", func(*story) {}, 1, judge.Losses{Crossed: judge.Victims{Established: 16}, Flags: 3}},
+	{"aws", func(*story) {}, 1, judge.Losses{Crossed: judge.Victims{Established: 18}, Abandoned: 1, Flags: 4}},
 	{
 		"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1,
-		judge.Losses{Crossed: judge.Victims{Established: 6, Newcomers: 3}, Flags: 5, Overshoot: judge.Victims{Established: 22}},
+		judge.Losses{Crossed: judge.Victims{Established: 6, Newcomers: 3}, Flags: 6, Overshoot: judge.Victims{Established: 34}},
 	},
 	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{Crossed: judge.Victims{Established: 15}}},
-	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{Crossed: judge.Victims{Established: 16}}},
+	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{Crossed: judge.Victims{Established: 18}}},
 	{"uniform, slow", func(s *story) { s.Kind, s.Slow = faultmodel.Uniform, true }, 1, judge.Losses{}},
 	{"uniform", func(s *story) { s.Kind = faultmodel.Uniform }, 1, judge.Losses{}},
 	{"flexible", func(s *story) { s.Kind, s.Slow = faultmodel.Flexible, true }, 1, judge.Losses{}},
@@ -122,7 +136,7 @@ func (w *walk) replay(faults []choice, trace *strings.Builder) (r *run, ways []i
 		return way
 	}, trace)
 	if !r.void {
-		r.audit(len(faults))
+		r.audit(len(faults) + len(w.story.opening))
 		r.losses = r.Verdict()
 	}
 	return r, ways
@@ -179,7 +193,7 @@ func TestStoriesWithAFewFaultsAtAnyStep(t *testing.T) {
 					t.Parallel()
 					w := &walks[i]
 					w.story = s.on(where)
-					if w.visit(nil, faults); w.breach != "" {
+					if w.visit(nil, max(1, faults-min(1, len(s.opening)))); w.breach != "" {
 						t.Error(w.breach)
 					}
 				})

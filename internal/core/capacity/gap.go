@@ -18,8 +18,8 @@ type gap struct {
 	bought int
 	// fillingUntil is how long the machines of a finished operation may still appear.
 	fillingUntil time.Time
-	// noted is what a predecessor had written off, at the size that its note has.
-	noted int
+	// inherited is what a predecessor had written off, at the size that its note has.
+	inherited int
 }
 
 func (g *gap) check(unfilled int) error {

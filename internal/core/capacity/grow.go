@@ -51,7 +51,8 @@ type purchase struct {
 	released int
 }
 
-// Buy makes one attempt at a purchase. Its outcome follows, unless it is cancelled.
+// Buy makes one attempt at a purchase. Its outcome follows, unless it is cancelled. The caller must
+// cancel one whose time has run out. It has seen to it that the group is not paused.
 func (c *Capacity) Buy(wanted Purchase) { c.purchase = purchase{Purchase: wanted, stage: Unsent} }
 
 // PromisePurchase makes the slots of the purchase count before the cloud has answered.
@@ -79,13 +80,15 @@ func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 		// The cloud is still trying to fill what was written off, so that need not be asked for again.
 		p.spent = min(units, c.gap.writtenOff)
 	}
+	// A place that a delete has kept is written off too, once it is empty, so it must not count twice.
 	toAdd := units - max(p.spent, p.keptPlaces)
 	if toAdd <= 0 {
 		c.emit(news.Event{Kind: news.IncreaseMet, Write: c.describePurchase()})
 		c.endPurchase(nil)
 		return supply.Call{}
 	}
-	if c.habits.FillsOnlyWhenAsked && role.MayLower && c.group.Shrinkable && !c.group.OnlyShrinksEmpty {
+	mayLower := role.MayLower && !role.Superseded && c.group.Shrinkable && !c.group.OnlyShrinksEmpty
+	if c.habits.FillsOnlyWhenAsked && mayLower {
 		// The write would have the cloud fill what was written off too. So it does the Lower that is due.
 		p.spent = c.belief.size - c.lowestSize()
 		toAdd -= p.spent

@@ -38,7 +38,8 @@ func (c *Capacity) lowestSize() int {
 	return min(size, max(size-c.gap.writtenOff, c.roster.units((*member).mayExist), c.group.CloudMin))
 }
 
-// needsShield reports whether a Lower needs flags. In an empty group there is nothing to flag.
+// needsShield reports whether a Lower needs flags. In an empty group there is nothing to flag. A
+// backend that has none to offer says in OnlyShrinksEmpty whether a Lower is safe without.
 func (c *Capacity) needsShield() bool {
 	return c.group.Protection != cloud.Unprotected && c.roster.has((*member).mayExist)
 }

@@ -24,7 +24,7 @@ func (c *Capacity) Note() supply.Note {
 		note.Size = c.sizeToRepairFrom()
 	}
 	if c.habits.FillsOnlyWhenAsked {
-		note.WrittenOff = max(c.gap.writtenOff, c.gap.noted)
+		note.WrittenOff = max(c.gap.writtenOff, c.gap.inherited)
 	}
 	if c.shield.isUp() {
 		note.Flags = c.shield.ours(anyFlag)
@@ -64,7 +64,7 @@ func (c *Capacity) Inherit(note supply.Note) {
 		c.resizing = 0
 	}
 	if c.readAt.IsZero() {
-		c.gap.noted = note.WrittenOff
+		c.gap.inherited = note.WrittenOff
 	}
 	if !note.Watch.Until.IsZero() && !c.watch.isOpen() {
 		c.belief.written = note.Size

@@ -1,6 +1,8 @@
 package capacity
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -33,8 +35,8 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 	// After a long time without a reading we know no more than a new process.
 	wasBlind := began.Sub(c.readAt) > timers.Aftermath
 	wanted, sizeBefore := c.missing(), c.belief.size
-	writtenOffBefore := max(c.gap.writtenOff, c.gap.noted)
-	c.gap.noted = 0
+	writtenOffBefore := max(c.gap.writtenOff, c.gap.inherited)
+	c.gap.inherited = 0
 
 	c.group = read
 	c.readAt = began
@@ -42,7 +44,7 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 
 	c.shield.followReading(began)
 	c.followMembers(wasBlind)
-	byOurDeletes := c.followSize(isFirst || isRecreated)
+	byOurDeletes := c.followSize(last.Version, isFirst || isRecreated)
 	c.presumeGone()
 	c.followOrders()
 	c.followUnsure()
@@ -78,8 +80,24 @@ func (c *Capacity) isOutdated(began time.Time, read cloud.Group, purpose cloud.P
 	}
 	// A slow read for a write may be overtaken by polls. It still counts if they agree with it, or
 	// the write would never be made.
-	agrees := purpose != cloud.Poll && read.Desired == c.group.Desired && read.Version == c.group.Version
-	return began.Before(c.readAt) && !agrees
+	return began.Before(c.readAt) && (purpose == cloud.Poll || !agree(read, c.group))
+}
+
+// agree reports whether two readings say the same of all that makes a write safe.
+func agree(a, b cloud.Group) bool {
+	sameMachine := func(a, b cloud.Machine) bool {
+		return a.ProviderID == b.ProviderID && a.Unhealthy == b.Unhealthy && (a.State == cloud.Leaving) == (b.State == cloud.Leaving)
+	}
+	sameSize := a.Desired == b.Desired && a.Version == b.Version
+	if a.Version != "" {
+		// The cloud itself refuses a write whose version is out of date.
+		return sameSize && a.Pause == b.Pause
+	}
+	byID := func(a, b cloud.Machine) int { return strings.Compare(a.ProviderID, b.ProviderID) }
+	sorted := func(machines []cloud.Machine) []cloud.Machine {
+		return slices.SortedFunc(slices.Values(machines), byID)
+	}
+	return sameSize && a.Pause == b.Pause && slices.EqualFunc(sorted(a.Machines), sorted(b.Machines), sameMachine)
 }
 
 // startAfresh is for a new group under the old name.
@@ -143,7 +161,7 @@ func (c *Capacity) leave(now time.Time, m *member) {
 	}
 	m.left = true
 	m.staleUntil = now.Add(c.habits.Lag())
-	c.shield.drop(m.ProviderID)
+	c.shield.drop(m.ProviderID) // Its flag goes with it.
 }
 
 // depart is for an unlisted member that the backend says has left.
@@ -195,12 +213,12 @@ func (c *Capacity) presumeGone() {
 
 // followSize believes the size that was read, unless a write of ours lies over it. It reports
 // whether our own deletes explain all that has happened to the size.
-func (c *Capacity) followSize(isNewToUs bool) (byOurDeletes bool) {
+func (c *Capacity) followSize(lastVersion string, isNewToUs bool) (byOurDeletes bool) {
 	size, b := c.group.Desired, &c.belief
 	b.expire(c.readAt)
-	meaning := b.interpret(size, c.group.Version, c.habits.SizeLag > 0)
+	meaning := b.interpret(size, c.group.Version, lastVersion, c.habits.SizeLag > 0)
 	if meaning == nothingNew {
-		return c.doubt.deletesDue > 0
+		return c.doubt.deletesDue > 0 // A delete changes the version before the size falls for it.
 	}
 	if meaning == ourWriteLanded {
 		c.landed(size)

@@ -97,9 +97,10 @@ func (c *Capacity) remove(now time.Time, due []*removal.Order) supply.Call {
 	for i, o := range due {
 		victims[i] = c.roster.byKey[o.Machine.Key]
 	}
-	if size, needed := c.sizeToAbsorb(victims); needed {
+	if size, needed := c.sizeToAbsorb(victims); needed && !c.absorbRefused {
 		return c.resize(now, supply.Absorb, size)
 	}
+	c.absorbRefused = false
 
 	call := supply.Call{Kind: supply.Delete, At: now, Group: c.believedGroup()}
 	var decrements int

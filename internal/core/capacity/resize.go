@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
@@ -91,6 +92,8 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 		c.watch.lowered += from - size
 	case supply.Repair:
 		c.watch.repaired(size - c.belief.written)
+		// If it has come too late, the cloud launches again. Another Lower would cross that launch, and so on.
+		c.doubt.until = clock.Later(c.doubt.until, now.Add(timers.Hold))
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))
@@ -120,6 +123,8 @@ func (c *Capacity) resizeFailed(now time.Time, err error) {
 	case supply.Lower:
 		c.lowering.Wait(now, err, c.longestLoweringPause())
 		return
+	case supply.Absorb:
+		c.absorbRefused = cloud.IsRefusal(err)
 	case supply.Repair:
 		if cloud.IsRefusal(err) {
 			// Asking again would not help, and would keep every other write waiting.
@@ -139,6 +144,7 @@ func (c *Capacity) landed(size int) {
 	if size == unsure.Size {
 		c.writeSettled(c.readAt, true)
 	}
+	// The reading has the new version. On a cloud that has versions, no reading shows the old size again.
 	c.resized(c.readAt, size, "")
 }
 

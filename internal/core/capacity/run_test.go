@@ -78,6 +78,9 @@ func play(s story, choose func(int) int, trace *strings.Builder) *run {
 	if r.Advance(start); s.omitsFirst {
 		r.Omit(r.Machines[0])
 	}
+	for _, name := range s.opening {
+		faultmodel.Faults[slices.IndexFunc(faultmodel.Faults, func(f faultmodel.Fault) bool { return f.Name == name })].Happen(r.Cloud)
+	}
 	for next := start; !r.void; {
 		if !r.Now.Before(next) {
 			next = next.Add(tick)

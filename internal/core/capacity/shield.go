@@ -18,7 +18,7 @@ import (
 // can pick only a machine that was not in service at the flagging, even if we die.
 //
 // Invariant: there are flags of ours exactly while it is not down. Each is in the note before its
-// call is handed out, and stays there until the cloud has said that it is cleared.
+// call is handed out, and stays there until the cloud has said that it is cleared, or its machine has left.
 type shield struct {
 	phase phase
 	// flags are ours, by provider ID. Any other is someone else's, and is never cleared.
