@@ -36,8 +36,8 @@ type fleet struct {
 	endpoint rig.Endpoint
 	// socket is the address that an autoscaler is given.
 	socket string
-	// args are more flags for the binary.
-	args []string
+	// args and env are more flags and variables for the binary.
+	args, env []string
 }
 
 func onEachCloud(b *testing.B, measure func(*testing.B, *fleet)) {
@@ -75,7 +75,7 @@ func (f *fleet) start() time.Duration {
 	f.listen()
 	f.socket = newSocket(f.b)
 	started := time.Now()
-	f.shim = cluster.StartShim(f.b, f.binary, f.endpoint.Env, slices.Concat(f.endpoint.Args, f.args, []string{"--extra-address=" + f.socket, "--extra-address-writes"})...)
+	f.shim = cluster.StartShim(f.b, f.binary, slices.Concat(f.endpoint.Env, f.env), slices.Concat(f.endpoint.Args, f.args, []string{"--extra-address=" + f.socket, "--extra-address-writes"})...)
 	f.CloudProviderClient = dial(f.b, f.socket)
 	for _, group := range f.groups {
 		f.shim.Await(f.b, func() error {

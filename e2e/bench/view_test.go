@@ -138,6 +138,11 @@ func BenchmarkView(b *testing.B) {
 				api.nodes = append(api.nodes, l.nodes[group]...)
 			}
 			seeing := &fleet{b: b, binary: binary, cloud: blind.cloud, groups: blind.groups, args: []string{"--kubeconfig=" + api.kubeconfig()}}
+			if size.groups > 100 {
+				// So many groups fill the manifests' limit without a view, and the collector would never rest.
+				blind.env = []string{"GOMEMLIMIT=off"}
+				seeing.env = blind.env
+			}
 			blind.start()
 			seeing.start()
 			why := func() error {
