@@ -70,7 +70,8 @@ func (c *Cloud) Verdict() judge.Losses {
 }
 
 var kinds = map[supply.Intent]judge.Kind{
-	supply.Grow: judge.Grow, supply.Absorb: judge.Grow, supply.Lower: judge.Lower, supply.Repair: judge.Repair, 0: judge.Remove,
+	supply.Grow: judge.Grow, supply.Absorb: judge.Grow, supply.Lower: judge.Lower, supply.Repair: judge.Repair,
+	supply.NoIntent: judge.Remove,
 }
 
 func (c *Cloud) readAt(call supply.Call) time.Time { return call.Group.Now.Add(-c.Skew) }

@@ -34,7 +34,7 @@ type Capacity struct {
 	watch    watch
 	purchase purchase
 
-	// resizing is why the last Resize was sent.
+	// resizing is why the size was last written, unless that was by a delete or by a predecessor.
 	resizing supply.Intent
 	// absorbRefused says that the next delete must do without an Absorb, and keep the size if need be.
 	absorbRefused bool

@@ -11,6 +11,9 @@
 // cannot leave the size below the machines, or if the cloud could then pick none that is working.
 // That is hard to know: readings lag, they can omit a machine, and a launch can be on its way.
 //
+// A reading is one look at the group: from a listing of all groups, a poll, or a read for a write.
+// The read before a Remove or a repair has the purpose cloud.Grow too.
+//
 // # The parts
 //
 //	roster    which machines there are. A member stays one while listings omit it
@@ -36,7 +39,7 @@
 // A Grow only adds, so it is safe unless the 5 was wrong. It cannot be from before our own last
 // write, because of the belief. It can be from before an operator's 12. Azure then refuses the
 // write for its version. On AWS seven machines appear, the size has room for one, and the repair
-// raises it to 12 (repair.go).
+// raises it to 12 (repair.go). On Azure a Grow also does any Lower that is due, under that one's rules.
 //
 // # One Remove
 //

@@ -9,7 +9,7 @@ import (
 )
 
 // doubt covers the time in which listings may lack a machine that we have never been shown. A gap
-// may then be a working machine, so the size is not lowered. A repair opens a short one too.
+// may then be a working machine, so the size is not lowered.
 type doubt struct {
 	// until is when any such omission has ended. Only a reading from then on ends the doubt.
 	until time.Time

@@ -43,7 +43,9 @@ type purchase struct {
 	stage Stage
 	// spent is the written-off capacity that the write uses up, or takes off.
 	spent int
-	// keptPlaces are the units of machines that were deleted to make room for it, and that kept the size.
+	// makesRoom says that waiting deletes have been sent for it. keptPlaces are the units of those
+	// that kept the size, which the cloud then fills for it.
+	makesRoom  bool
 	keptPlaces int
 	// promised says that the caller has been told that it is done. It may have released some of
 	// the slots since.
@@ -98,6 +100,7 @@ func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 		if c.belief.isDisputed() {
 			return supply.Call{} // No delete is sent on a size that is in dispute.
 		}
+		p.makesRoom = true
 		return c.remove(now, c.dueOrders(now))
 	}
 	if err := c.checkGrowth(size); err != nil {

@@ -96,7 +96,7 @@ func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 	c.lowering.Wait(now, nil, c.longestLoweringPause())
 	c.lowering.Due(alarm)
 	if cloudIsAtRest && c.roster.has(c.shield.lacksFlag) {
-		c.shield.note(now, c.roster.members)
+		c.shield.takeOn(now, c.roster.members)
 		return c.nextFlag(alarm)
 	}
 	return supply.Call{}

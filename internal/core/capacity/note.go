@@ -61,7 +61,7 @@ func (c *Capacity) Inherit(note supply.Note) {
 	}
 	if c.readAt.IsZero() || knowsBetter {
 		c.belief = belief{size: note.Size, written: note.Size, replaced: slices.Clone(note.Replaced), unsure: note.Unsure}
-		c.resizing = 0
+		c.resizing = supply.NoIntent
 	}
 	if c.readAt.IsZero() {
 		c.gap.inherited = note.WrittenOff

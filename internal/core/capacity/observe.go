@@ -83,21 +83,23 @@ func (c *Capacity) isOutdated(began time.Time, read cloud.Group, purpose cloud.P
 	return began.Before(c.readAt) && (purpose == cloud.Poll || !agree(read, c.group))
 }
 
-// agree reports whether two readings say the same of all that makes a write safe.
-func agree(a, b cloud.Group) bool {
+// agree reports whether a later reading has shown nothing that would make a write on the slow one unsafe.
+func agree(slow, later cloud.Group) bool {
 	sameMachine := func(a, b cloud.Machine) bool {
-		return a.ProviderID == b.ProviderID && a.Unhealthy == b.Unhealthy && (a.State == cloud.Leaving) == (b.State == cloud.Leaving)
+		return a.ProviderID == b.ProviderID && a.Unhealthy == b.Unhealthy && a.Protected == b.Protected && a.State == b.State
 	}
-	sameSize := a.Desired == b.Desired && a.Version == b.Version
-	if a.Version != "" {
+	sameSize := slow.Desired == later.Desired && slow.Version == later.Version
+	if slow.Version != "" {
 		// The cloud itself refuses a write whose version is out of date.
-		return sameSize && a.Pause == b.Pause
+		return sameSize && slow.Pause == later.Pause
 	}
 	byID := func(a, b cloud.Machine) int { return strings.Compare(a.ProviderID, b.ProviderID) }
 	sorted := func(machines []cloud.Machine) []cloud.Machine {
 		return slices.SortedFunc(slices.Values(machines), byID)
 	}
-	return sameSize && a.Pause == b.Pause && slices.EqualFunc(sorted(a.Machines), sorted(b.Machines), sameMachine)
+	// The slow read may know of more replacements, since not every poll reads the cloud's record.
+	knowsEachReplacement := slow.Replacements.AtLeast >= later.Replacements.AtLeast
+	return sameSize && slow.Pause == later.Pause && knowsEachReplacement && slices.EqualFunc(sorted(slow.Machines), sorted(later.Machines), sameMachine)
 }
 
 // startAfresh is for a new group under the old name.

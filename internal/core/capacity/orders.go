@@ -94,9 +94,11 @@ func (c *Capacity) followOrder(o *removal.Order, m *member) {
 	isListedLive := !m.isOmitted() && m.State != cloud.Leaving
 	switch {
 	case m.left && o.Stage != removal.Accepted:
+		if placeStays := o.Stage == removal.Wanted || !o.Decrements; placeStays {
+			// Nobody wants it filled.
+			c.gap.writtenOff += m.units()
+		}
 		c.accept(c.readAt, m, o)
-		// If the size has not fallen for it, nobody wants its place filled.
-		c.gap.writtenOff += m.units()
 	case o.Stage == removal.Accepted && c.habits.DeletesInOwnTime && isListedLive && hasHadNoEffect:
 		m.left = false
 		o.Reason = "the cloud dropped an earlier delete"

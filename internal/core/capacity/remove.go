@@ -107,6 +107,7 @@ func (c *Capacity) remove(now time.Time, due []*removal.Order) supply.Call {
 	call.Removals, decrements = c.planRemovals(victims)
 	for i, m := range victims {
 		due[i].Stage = removal.Sent
+		due[i].Decrements = !call.Removals[i].KeepSize && !c.habits.DeletesInOwnTime
 		due[i].ShowsBy = c.showsBy(now)
 		if m.isUnlisted() {
 			// A backend deletes only what is in the group that it is given.
@@ -117,7 +118,7 @@ func (c *Capacity) remove(now time.Time, due []*removal.Order) supply.Call {
 		}
 	}
 	if decrements > 0 && !c.habits.DeletesInOwnTime {
-		c.resizing = 0
+		c.resizing = supply.NoIntent
 		c.belief.unsure = supply.Unsure{Until: c.showsBy(now), Size: c.belief.size - decrements, Stepwise: true}
 		c.openWatch(now)
 	}
@@ -191,7 +192,7 @@ func (c *Capacity) deleteEnded(now time.Time, call supply.Call, results []cloud.
 
 		switch err := result.Err; {
 		case errors.Is(err, cloud.ErrAmbiguous):
-			if !asked.KeepSize && !c.habits.DeletesInOwnTime {
+			if order.Decrements {
 				lostDecrements += m.units()
 			}
 		case err == nil && result.Lowered:
@@ -238,7 +239,7 @@ func (c *Capacity) deleteEnded(now time.Time, call supply.Call, results []cloud.
 // Nobody wants that place, unless a purchase has been waiting for it.
 func (c *Capacity) keepPlace(m *member) {
 	c.gap.writtenOff += m.units()
-	if c.purchase.stage == Unsent && !c.habits.DeletesInOwnTime {
+	if c.purchase.makesRoom {
 		c.purchase.keptPlaces += m.units()
 	}
 }

@@ -19,6 +19,7 @@ type watch struct {
 	since time.Time
 	// lowered is what its Lowers took off the size, and restored how much of that repairs have put back.
 	lowered, restored int
+	hasRepaired       bool
 }
 
 func (w *watch) check() error {
@@ -37,11 +38,20 @@ func (w *watch) settle(now time.Time, tookEffect bool) {
 	}
 }
 
+// lowerBy records a Lower. One that follows a repair does not count: if it too is crossed, its gap
+// stays wanted. Lowers and late repairs could otherwise take turns without end.
+func (w *watch) lowerBy(units int) {
+	if !w.hasRepaired {
+		w.lowered += units
+	}
+}
+
 // repaired records that a repair has added that many units.
 func (w *watch) repaired(units int) {
 	restored := min(units, w.lowered)
 	w.lowered -= restored
 	w.restored += restored
+	w.hasRepaired = true
 }
 
 // takeBack is for a machine that has gone. If the repair of a Lower came too late for it, nobody
@@ -58,7 +68,7 @@ func (c *Capacity) openWatch(now time.Time) {
 		return
 	}
 	if !c.watch.isOpen() {
-		// The reading that decided the write may lack a machine that is this young.
+		// The reading that decided the write lags, and may omit a machine until it has booted.
 		c.watch.since = c.group.Now.Add(-c.habits.SizeLag - timers.Boot)
 	}
 	c.watch.send(now)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
-	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
 	"github.com/scaleshim/scaleshim/internal/core/timers"
@@ -89,11 +88,10 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 	from := c.belief.size
 	switch c.resizing {
 	case supply.Lower:
-		c.watch.lowered += from - size
+		c.watch.lowerBy(from - size)
+		c.gap.writtenOff -= from - size
 	case supply.Repair:
 		c.watch.repaired(size - c.belief.written)
-		// If it has come too late, the cloud launches again. Another Lower would cross that launch, and so on.
-		c.doubt.until = clock.Later(c.doubt.until, now.Add(timers.Hold))
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))
@@ -101,8 +99,6 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 		c.group.Launching = true
 		c.gap.fillingUntil = now.Add(c.habits.ListingLag)
 		c.endPurchase(nil)
-	} else {
-		c.gap.writtenOff -= max(0, from-size)
 	}
 	if c.habits.HidesNewMachines && c.unfilled() > 0 {
 		// The cloud now tries to fill the gap.
@@ -127,7 +123,7 @@ func (c *Capacity) resizeFailed(now time.Time, err error) {
 		c.absorbRefused = cloud.IsRefusal(err)
 	case supply.Repair:
 		if cloud.IsRefusal(err) {
-			// Asking again would not help, and would keep every other write waiting.
+			// Asking again would not help, and would keep every other write waiting, and our flags up.
 			c.watch = watch{}
 		}
 	}

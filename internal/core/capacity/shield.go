@@ -114,8 +114,8 @@ func (s *shield) mayRaise(alarm *clock.Alarm) bool {
 	return alarm.Due(s.nextHoldAt) && alarm.Due(s.lostClearUntil) && len(s.cleared) == 0
 }
 
-// note takes on a flag for each member that lacks one. It begins a hold if there is none.
-func (s *shield) note(now time.Time, members []*member) {
+// takeOn takes on a flag for each member that lacks one. It begins a hold if there is none.
+func (s *shield) takeOn(now time.Time, members []*member) {
 	if s.phase == down {
 		s.phase = raised
 		s.flags = make(map[string]flag)

@@ -120,7 +120,7 @@ func (c *Capacity) lastReadingLags() bool {
 
 // Status is what an operator may need to know.
 type Status struct {
-	// Size is the cloud's, in its units.
+	// Size is what we believe the cloud's to be, in its units.
 	Size int
 	// FlaggedSince is since when there have been flags for us to clear, or zero.
 	FlaggedSince time.Time

@@ -55,6 +55,8 @@ type Order struct {
 
 	// WaitsUntil is set while it waits for the cloud to finish replacing machines.
 	WaitsUntil time.Time
+	// Decrements says that its last call lowers the size as it ends the machine.
+	Decrements bool
 	// ShowsBy is when readings show the effect of its last call, at the latest.
 	ShowsBy time.Time
 

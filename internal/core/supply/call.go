@@ -47,8 +47,10 @@ type Intent uint8
 
 // The intents.
 const (
+	// NoIntent is for a call that is no Resize.
+	NoIntent Intent = iota
 	// Grow buys machines.
-	Grow Intent = iota + 1
+	Grow
 	// Lower takes written-off capacity out of the size.
 	Lower
 	// Repair makes room for machines that crossed one of our writes.

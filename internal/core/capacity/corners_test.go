@@ -62,3 +62,20 @@ func TestADeleteKeepsTheSizeIfItsAbsorbIsRefused(t *testing.T) {
 		t.Errorf("%+v is followed by %+v", absorb, call)
 	}
 }
+
+func TestADeleteWhoseReplyIsLostWritesOffNoWantedSlot(t *testing.T) {
+	orders := removal.NewBook()
+	c := capacity.New(supply.Habits{}, &turns.Turns{}, orders)
+	read := cloud.Group{Desired: 3, Filling: 1, Surging: true, Machines: []cloud.Machine{{ProviderID: "a"}, {ProviderID: "b"}}}
+	c.Observe(start, start, read, cloud.Grow)
+	orders.Place(removal.Order{Machine: supply.Identity{Key: "a"}, Promised: true})
+	call := c.Next(&clock.Alarm{Now: start}, capacity.Role{})
+	c.Done(start, call, supply.Result{Removals: []cloud.RemovalResult{{Err: cloud.ErrAmbiguous}}})
+	read.Desired = 2
+	c.Observe(start.Add(time.Second), start.Add(time.Second), read, cloud.Poll)
+	read.Machines = []cloud.Machine{{ProviderID: "a", State: cloud.Leaving}, {ProviderID: "b"}}
+	c.Observe(start.Add(2*time.Second), start.Add(2*time.Second), read, cloud.Poll)
+	if s := c.Supply(); s.Missing != 1 || s.WrittenOff != 0 {
+		t.Errorf("%d slots are missing and %d written off", s.Missing, s.WrittenOff)
+	}
+}
