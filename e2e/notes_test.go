@@ -167,7 +167,7 @@ func TestTheNoteOutlivesThePod(t *testing.T) {
 		p.startHold()
 		p.terminateLeader(&terminating)
 		p.Promote()
-		p.awaitLoops(count(p.Events(), camodel.LoopStarted)+5)
+		p.awaitLoops(count(p.Events(), camodel.LoopStarted) + 5)
 		p.asNewPod()
 		newer := cluster.StartShim(t, shim, p.shimEnv, p.shimArgs...)
 		p.terminateLeader(&terminating)

@@ -36,7 +36,7 @@ func TestFallbackToAnotherSource(t *testing.T) {
 			took := w.until("the spare group has its machines", func() bool { return len(cloud.State(spare).Working()) >= 2 })
 			w.join(cloud, spare)
 			w.until("the pods run", func() bool { return w.Pending() == 0 })
-			w.awaitLoops(count(w.Events(), camodel.LoopStarted)+10)
+			w.awaitLoops(count(w.Events(), camodel.LoopStarted) + 10)
 			t.Logf("the other source had the machines %s after the pods were added", took)
 			got := fmt.Sprint(len(cloud.State(soldOut).Writes) > 0, w.Target(soldOut), w.Target(spare), len(cloud.State(spare).Machines))
 			if want := "true 0 2 2"; got != want || count(w.Events(), camodel.LoopAborted) > 0 {

@@ -124,7 +124,7 @@ func (w *world) watchPod(spec corev1.PodSpec, requests corev1.ResourceList) {
 	w.leader.autoscaler.AwaitLog(w.t, cluster.LoopStart)
 	spec.Containers = []corev1.Container{{Name: "work", Image: "never-pulled", Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}}
 	w.create("/api/v1/namespaces/default/pods", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "work-"}, Spec: spec})
-	w.awaitLoops(count(w.Events(), camodel.LoopStarted)+watchedLoops)
+	w.awaitLoops(count(w.Events(), camodel.LoopStarted) + watchedLoops)
 }
 
 // addDisk returns a volume that is bound to an Azure disk in one zone.
