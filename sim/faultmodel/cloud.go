@@ -111,6 +111,9 @@ func (m *Machine) HasJoined(now time.Time) bool {
 	return m.Ended.IsZero() && m.state == cloud.Allocated && !now.Before(m.Joins)
 }
 
+// WasOmittedSince reports whether replies have lacked it at any time since then.
+func (m *Machine) WasOmittedSince(t time.Time) bool { return m.omittedUntil.After(t) }
+
 func (m *Machine) hadEndedBy(t time.Time) bool { return !m.Ended.IsZero() && !m.Ended.After(t) }
 
 func (m *Machine) fillsPlace() bool { return m.Ended.IsZero() && m.retires.IsZero() }

@@ -128,7 +128,7 @@ func (r Record) crossedAnother(n int) bool {
 			return false
 		case earlier.Kind == ByOperator || earlier.Sender != write.Sender:
 			return true
-		case earlier.Kind != Remove:
+		case earlier.Kind != Remove && earlier.Sent.Before(write.Sent):
 			// The sender has set the size itself since, and should have known.
 			return false
 		}
@@ -147,6 +147,9 @@ func (r Record) repairCouldLand(p pick) bool {
 	}
 	if write.Kind == Repair && p.isOvershoot {
 		return false // A repair opens no minute of its own.
+	}
+	if slices.ContainsFunc(r.Changes[:p.index], func(c Change) bool { return c.Sender == write.Sender && c.Sent.After(write.Sent) }) {
+		return false // It landed late, so the size is not the one that its sender wrote last.
 	}
 	if write.Kind == Remove && write.Believed != r.sizeBefore(p.index) {
 		return false // The size never was the one that it meant to leave.
@@ -212,7 +215,8 @@ func (v *Verdict) judgeFlags(r Record) {
 			case call.To.Before(flag.At):
 				inHold = inHold && !call.Answered
 				continue
-			case inHold:
+			case inHold || !call.From.After(flag.At):
+				// A hold lasts for as long as a clear of it can land.
 				v.Flags++
 			default:
 				v.breach("the flag that an operator had set on %s was cleared", flag.Machine)

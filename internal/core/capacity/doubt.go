@@ -22,7 +22,8 @@ type doubt struct {
 
 func (d *doubt) begin(now time.Time) { d.until = now.Add(timers.Omission) }
 
-func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) }
+// inDoubt also holds until the size has fallen for our deletes, since someone may have raised it meanwhile.
+func (c *Capacity) inDoubt() bool { return c.readAt.Before(c.doubt.until) || c.doubt.deletesDue > 0 }
 
 // foundGroupMayHide reports whether a group that we have not been watching has room for a machine
 // that its listing lacks: in a gap, or behind a surplus.
@@ -41,20 +42,18 @@ func (c *Capacity) foundGroupMayHide() bool {
 // mayHaveCreatedMachines reports whether an operation that can create machines has run since the
 // reading before. A delete cannot, so scale-downs do not put a Lower off.
 func (c *Capacity) mayHaveCreatedMachines(last cloud.Group, byOurDeletes bool) bool {
-	switch {
-	case c.group.Launching || last.Launching:
-		return true
-	case c.group.Version == last.Version || byOurDeletes:
-		return false
-	}
-	// Any write of the size has the cloud fill what is missing of it.
-	return c.unfilled() > 0
+	// Any write of the size has the cloud fill what is missing of it. A listing that lags can make
+	// it seem that nothing was.
+	wasWritten := c.group.Version != last.Version && !byOurDeletes
+	return c.group.Launching || last.Launching || wasWritten
 }
 
 // overshootMayHide reports whether a small machine that we have never been shown may be the excess
 // of a weighted group. A decrement could leave the size too small for it. It takes a Node that
 // belongs to no known machine, so it costs nothing on an ordinary day.
 func (c *Capacity) overshootMayHide(o *removal.Order) bool {
-	isNewToUs := c.readAt.Sub(c.doubt.foundAt) < timers.Omission
-	return o.BesideUnplacedNodes && isNewToUs && c.largest() > c.slotUnits()
+	return o.BesideUnplacedNodes && c.isNewToUs() && c.isWeighted()
 }
+
+// isNewToUs reports whether an omission may have lasted for as long as we have watched the group.
+func (c *Capacity) isNewToUs() bool { return c.readAt.Sub(c.doubt.foundAt) < timers.Omission }

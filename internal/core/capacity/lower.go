@@ -105,7 +105,7 @@ func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 // needsReadToSeeIfLowerIsDue is true once a doubt has had its time. The size should have followed
 // by the end of the autoscaler's first backoff, which the next listing might miss.
 func (c *Capacity) needsReadToSeeIfLowerIsDue(alarm *clock.Alarm) bool {
-	return c.inDoubt() && alarm.Due(c.doubt.until)
+	return c.readAt.Before(c.doubt.until) && alarm.Due(c.doubt.until)
 }
 
 func (c *Capacity) readForLower(alarm *clock.Alarm) supply.Call {

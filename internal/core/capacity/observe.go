@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
+	"github.com/scaleshim/scaleshim/internal/core/clock"
 	"github.com/scaleshim/scaleshim/internal/core/news"
 	"github.com/scaleshim/scaleshim/internal/core/removal"
 	"github.com/scaleshim/scaleshim/internal/core/supply"
@@ -59,6 +60,9 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 		}
 	case c.habits.HidesNewMachines && c.mayHaveCreatedMachines(last, byOurDeletes):
 		c.doubt.begin(now)
+	case c.isNewToUs() && c.isWeighted() && read.ScaledIn:
+		// The pick may have been for an overshoot that we cannot see, of a machine that listings lack.
+		c.doubt.until = clock.Later(c.doubt.until, c.doubt.foundAt.Add(timers.Omission))
 	}
 	switch {
 	case !c.habits.FillsOnlyWhenAsked:
@@ -215,7 +219,7 @@ func (c *Capacity) presumeGone() {
 
 // followSize believes the size that was read, unless a write of ours lies over it. It reports
 // whether our own deletes explain all that has happened to the size.
-func (c *Capacity) followSize(lastVersion string, isNewToUs bool) (byOurDeletes bool) {
+func (c *Capacity) followSize(lastVersion string, isFirst bool) (byOurDeletes bool) {
 	size, b := c.group.Desired, &c.belief
 	b.expire(c.readAt)
 	meaning := b.interpret(size, c.group.Version, lastVersion, c.habits.SizeLag > 0)
@@ -242,7 +246,7 @@ func (c *Capacity) followSize(lastVersion string, isNewToUs bool) (byOurDeletes 
 	} else {
 		b.size = size
 	}
-	if b.size != from && !isNewToUs && !byOurDeletes {
+	if b.size != from && !isFirst && !byOurDeletes {
 		c.emit(news.Event{Kind: news.ResizedByOthers, Write: news.Write{From: from, To: size}})
 	}
 	return byOurDeletes

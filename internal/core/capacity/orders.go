@@ -84,8 +84,10 @@ func (c *Capacity) followOrders() {
 		c.followOrder(o, m)
 		deleting = deleting || (o.Stage != removal.Wanted && !c.readAt.After(o.ShowsBy))
 	}
-	if !deleting {
+	if !deleting && c.doubt.deletesDue > 0 {
+		// The size has not fallen as it should have. Someone may have raised it by as much.
 		c.doubt.deletesDue = 0
+		c.doubt.begin(c.readAt)
 	}
 }
 

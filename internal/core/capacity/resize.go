@@ -100,8 +100,8 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 		c.gap.fillingUntil = now.Add(c.habits.ListingLag)
 		c.endPurchase(nil)
 	}
-	if c.habits.HidesNewMachines && c.unfilled() > 0 {
-		// The cloud now tries to fill the gap.
+	if c.habits.HidesNewMachines {
+		// The cloud now tries to fill any gap, including one that a lagging listing hides.
 		c.doubt.begin(now)
 	}
 	c.turns.Urgent.Reset()

@@ -47,7 +47,7 @@ func (c *Capacity) Supply() supply.Supply {
 	if surplus := c.surplus(units); surplus > 0 && c.lastingExcess() == 0 {
 		s.Surplus = max(1, surplus/largest)
 	}
-	if isWeighted := largest > c.slotUnits(); isWeighted {
+	if c.isWeighted() {
 		// The cloud's bounds count units, so how many machines they allow depends on which have come.
 		target := live + s.Missing - s.Surplus
 		wanted := max(c.belief.size-c.gap.writtenOff, units-s.Surplus*largest) - promisedUnits
@@ -100,7 +100,7 @@ func (c *Capacity) Progress() Progress {
 			owed = owed || (o.Promised && m.mayExist())
 		}
 	}
-	owesWrite := c.watch.isOpen() || (owed && !c.group.Pause.ScaleDown)
+	owesWrite := c.watch.isOpen() || owed
 	// Flags that the cloud refuses to clear are no reason to stay.
 	owesClear := c.shield.isUp() && !cloud.IsRefusal(c.shield.clearErr)
 	return Progress{

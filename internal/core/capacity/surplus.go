@@ -6,6 +6,9 @@ func (c *Capacity) largest() int {
 	return max(largest, c.slotUnits())
 }
 
+// isWeighted reports whether the machines differ in their units.
+func (c *Capacity) isWeighted() bool { return c.largest() > c.slotUnits() }
+
 // surplus is by how much the units exceed the size. It leaves out an overshoot: the cloud fills
 // the last units of a weighted group with whatever machine it can get.
 func (c *Capacity) surplus(units int) int {

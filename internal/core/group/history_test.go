@@ -186,6 +186,8 @@ func (h *history) unsettled() string {
 	switch {
 	case !p.isReady() || len(h.stopping) > 0 || !h.IsSettled() || p.Busy() || h.ca.isWaiting():
 		return "work is under way"
+	case slices.ContainsFunc(h.Live(), func(m *faultmodel.Machine) bool { return m.WasOmittedSince(h.Now.Add(-h.Traits().ListEvery)) }):
+		return "listings lack a machine"
 	case h.ca.joined() < h.pods:
 		return "pods are pending"
 	case len(live) > max(h.pods, p.Bounds(h.Now, h.ca.Caller).Min):
@@ -227,7 +229,11 @@ func (h *history) wantExactPurchase() {
 	if len(h.Weights) > 1 || h.Size() != len(h.Live())*slices.Max(append(h.Weights, 1)) || h.Size() != h.Units() || h.ca.joined() != len(h.running()) {
 		return // Written-off capacity is filled too, a replacement may be held up, and a large machine fills several slots.
 	}
-	h.pass(faultmodel.Omission) // A listing that is still catching up would hide what is bought.
+	// A listing that is still catching up would hide what is bought.
+	for deleted := -1; deleted != h.deleted && len(h.Breaches) == 0; {
+		deleted = h.deleted
+		h.pass(faultmodel.Omission)
+	}
 	if h.unsettled() != "" {
 		return
 	}
