@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -15,11 +16,14 @@ import (
 	"github.com/scaleshim/scaleshim/sim"
 )
 
-// testParking wants Kubernetes called for a group that parks, and for no other.
+// testParking wants Kubernetes asked about single Nodes for a group that parks, and for no other.
 func testParking(t *testing.T, m machine) {
 	var calls atomic.Int32
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		calls.Add(1)
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The view of the cluster lists and watches, whether or not a group parks.
+		if r.Method != http.MethodGet || strings.Contains(r.URL.Path, "/nodes/") {
+			calls.Add(1)
+		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"kind":"SelfSubjectAccessReview","status":{"allowed":false}}`)
 	}))

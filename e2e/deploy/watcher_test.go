@@ -64,7 +64,9 @@ func TestTheInjectedWatcherRunsOnReadPermissionsAlone(t *testing.T) {
 			shim := sidecar{cluster.StartShim(t, binary, env, watcher.Args[1:]...), cloud}
 			shim.AwaitLog(t, "capacity failed")
 			status := run(t, "", binary, "status", "--address="+shim.Address)
-			if !strings.Contains(status, "read-only") || !strings.Contains(status, "failing since") || strings.Contains(status, "denied") {
+			// It runs outside a pod here, so it cannot reach its ConfigMap.
+			cloudDenies := strings.Count(status, "denied") > strings.Count(status, "permission denied: no cluster is configured")
+			if !strings.Contains(status, "read-only") || !strings.Contains(status, "failing since") || cloudDenies {
 				t.Errorf("the status is:\n%s", status)
 			}
 			t.Log("\n", status, run(t, "", binary, "events", "--address="+shim.Address))
