@@ -23,6 +23,7 @@ func TestTheAutoscalersPendingPodsAreToldWhy(t *testing.T) {
 		{Name: "spot", Max: 5, Labels: map[string]string{"pool": "spot"}, Launch: sim.Launch{Outcome: sim.StockOut, Message: "InsufficientInstanceCapacity in " + account}},
 		{Name: "frozen", Max: 5, Labels: map[string]string{"pool": "frozen"}},
 	})
+	// The autoscaler is offered no room in it, so only the status has its cause.
 	cloud.(*rig.AWS).Configure("frozen", func(s *awssim.Settings) { s.Suspended = []string{"Launch"} })
 	kubeconfig := in.accountKubeconfig(t, server)
 	shim := in.serve(t, binary, cloud, "--kubeconfig="+kubeconfig)
@@ -46,8 +47,6 @@ func TestTheAutoscalersPendingPodsAreToldWhy(t *testing.T) {
 	}
 	server.AddPods(t, 1, map[string]string{"pool": "spot"})
 	awaitEvent("node group spot could not deliver: InsufficientInstanceCapacity (the cloud is out of this capacity)", 1)
-	server.AddPods(t, 1, map[string]string{"pool": "frozen"})
-	awaitEvent("node group frozen is in backoff, since it could not deliver: LaunchSuspended (launches are suspended in the group)", 1)
 
 	status, report := run(t, "", binary, "status", "--address="+shim.Address), run(t, "", binary, "report", "--address="+shim.Address)
 	if !strings.Contains(status, "no: suspended") || strings.Contains(status, "pods are not told") || !strings.Contains(report, "InsufficientInstanceCapacity 1") {
