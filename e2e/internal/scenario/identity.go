@@ -77,8 +77,6 @@ func fromStandbyPool(joins bool) func(*run) {
 func nodesDeleted(r *run) {
 	r.setUp(sim.GroupSpec{Min: 1, Max: 2, Running: 2})
 	sharesCluster(r)
-	r.World.AddPods(1, First)
-	r.awaitPlaced()
 	r.start()
 	r.note("test", "deletes both Nodes, and restarts the pod")
 	r.World.KillAutoscaler()
@@ -89,6 +87,8 @@ func nodesDeleted(r *run) {
 	}
 	r.boot = func(n int) boot { return boot{never: n < 2, joins: quickBoot} }
 	r.start()
+	// A pod that was evicted from one Node could be bound to the other just as that goes.
+	r.World.AddPods(1, First)
 	r.extraWait = time.Minute
 	r.awaitPlaced()
 	if asked := r.events(camodel.Asked, First); len(asked) != 1 {
