@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -42,8 +41,6 @@ func TestGrowthFromZero(t *testing.T) {
 			want := 1
 			if csiAware {
 				w.autoscalerArgs = append(w.autoscalerArgs, "--enable-csi-node-aware-scheduling=true")
-				// A kubelet would create this. Without it the autoscaler aborts every loop.
-				w.create("/apis/storage.k8s.io/v1/csinodes", &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: "control-plane"}})
 				// 1.35 cannot simulate a Node that has no CSINode.
 				if minor == 35 {
 					want = 0
