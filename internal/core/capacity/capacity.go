@@ -176,3 +176,11 @@ func (c *Capacity) emit(event news.Event) { c.events = append(c.events, event) }
 func (c *Capacity) Check() error {
 	return errors.Join(c.roster.check(), c.belief.check(), c.gap.check(c.unfilled()), c.shield.check(), c.watch.check())
 }
+
+// firstBatch returns as many as the cloud takes in one call. A batch of zero means no limit.
+func firstBatch[T any](all []T, batch int) []T {
+	if batch > 0 && len(all) > batch {
+		return all[:batch]
+	}
+	return all
+}

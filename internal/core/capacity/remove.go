@@ -66,9 +66,11 @@ func (c *Capacity) waitsOutReplacements(alarm *clock.Alarm, due []*removal.Order
 // machine too, which could join and take pods meanwhile.
 func (c *Capacity) mayWait(o *removal.Order) bool {
 	m := c.roster.byKey[o.Machine.Key]
-	isAtMinimum := c.belief.size-m.units() < c.group.CloudMin
-	return !o.Unregistered && !m.mayHaveLostItsPlace() && !isAtMinimum
+	return !o.Unregistered && !m.mayHaveLostItsPlace() && !c.wouldPassMinimum(m.units())
 }
+
+// wouldPassMinimum reports whether the cloud would refuse to take that many units off the size.
+func (c *Capacity) wouldPassMinimum(units int) bool { return c.belief.size-units < c.group.CloudMin }
 
 // mayHaveLostItsPlace reports whether the member's replacement may be on its way, unseen.
 func (m *member) mayHaveLostItsPlace() bool { return m.Unhealthy || m.isOmitted() }
@@ -90,9 +92,7 @@ func (c *Capacity) putOffRemovals(now time.Time, due []*removal.Order) {
 // remove hands out a delete. It sends no more than the cloud takes at once, so that what counts as
 // sent really has been.
 func (c *Capacity) remove(now time.Time, due []*removal.Order) supply.Call {
-	if batch := c.habits.DeleteBatch; batch > 0 && len(due) > batch {
-		due = due[:batch]
-	}
+	due = firstBatch(due, c.habits.DeleteBatch)
 	victims := make([]*member, len(due))
 	for i, o := range due {
 		victims[i] = c.roster.byKey[o.Machine.Key]
@@ -135,7 +135,7 @@ func (c *Capacity) planRemovals(victims []*member) (removals []cloud.Removal, de
 		toKeep = max(toKeep, c.roster.units((*member).mayExist)-c.belief.size)
 	}
 	for _, m := range victims {
-		isAtMinimum := c.belief.size-decrements-m.units() < c.group.CloudMin
+		isAtMinimum := c.wouldPassMinimum(decrements + m.units())
 		keepsSize := toKeep > 0 || isAtMinimum || m.mayHaveLostItsPlace() || c.overshootMayHide(c.orders.Find(m.key))
 		if keepsSize {
 			toKeep -= m.units()
@@ -170,7 +170,7 @@ func (c *Capacity) sizeToAbsorb(victims []*member) (size int, needed bool) {
 	for _, m := range victims {
 		taken += m.units()
 	}
-	overshootHitsMinimum := c.belief.size-taken < c.group.CloudMin && size-taken >= c.group.CloudMin
+	overshootHitsMinimum := c.wouldPassMinimum(taken) && size-taken >= c.group.CloudMin
 	return size, overshootHitsMinimum || c.overshootCouldCostAMachine(victims)
 }
 

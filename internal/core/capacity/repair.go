@@ -103,7 +103,7 @@ func (c *Capacity) excessOverOurWrite() int {
 	}
 	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the
 	// next repair. One that we have just flagged is the exception, since the cloud cannot have picked it.
-	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && c.shield.flags[m.ProviderID] != 0) }
+	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && c.shield.owns(m.ProviderID)) }
 	// The cloud ends the machines that it is replacing, whatever the size.
 	unhealthy := c.roster.units(func(m *member) bool { return counts(m) && m.Unhealthy })
 	excess := c.roster.units(counts) - c.belief.written - c.group.Replacements.AtMost - unhealthy

@@ -88,9 +88,12 @@ func (s *shield) ours(match func(flag) bool) []string {
 
 func anyFlag(flag) bool { return true }
 
+// owns reports whether we have taken on the machine's flag, whether or not it has been set yet.
+func (s *shield) owns(providerID string) bool { return s.flags[providerID] != 0 }
+
 func (s *shield) isFlaggedByOthers(m *member) bool {
 	_, wasOurs := s.cleared[m.ProviderID]
-	return m.mayExist() && m.Protected && s.flags[m.ProviderID] == 0 && !wasOurs
+	return m.mayExist() && m.Protected && !s.owns(m.ProviderID) && !wasOurs
 }
 
 // lacksFlag reports whether the cloud could pick the member, for all that we know.
@@ -124,7 +127,7 @@ func (s *shield) takeOn(now time.Time, members []*member) {
 		s.pace.Reset()
 	}
 	for _, m := range members {
-		if s.lacksFlag(m) && s.flags[m.ProviderID] == 0 {
+		if s.lacksFlag(m) && !s.owns(m.ProviderID) {
 			s.flags[m.ProviderID] = noted
 		}
 	}
@@ -143,13 +146,10 @@ func (s *shield) hasFlagsToSet() bool {
 func (s *shield) sendFlags(now time.Time, batch int) []cloud.Machine {
 	s.calling = true
 	s.flagLandsUntil = now.Add(timers.Effect)
-	return firstBatch(s.ours(func(f flag) bool { return f != set }), batch)
+	return machinesWith(firstBatch(s.ours(func(f flag) bool { return f != set }), batch))
 }
 
-func firstBatch(providerIDs []string, batch int) (machines []cloud.Machine) {
-	if batch > 0 && len(providerIDs) > batch {
-		providerIDs = providerIDs[:batch]
-	}
+func machinesWith(providerIDs []string) (machines []cloud.Machine) {
 	for _, id := range providerIDs {
 		machines = append(machines, cloud.Machine{ProviderID: id})
 	}
@@ -197,7 +197,7 @@ func (c *Capacity) flagEnded(now time.Time, call supply.Call, err error) {
 	}
 	for _, m := range call.Machines {
 		switch id := m.ProviderID; {
-		case s.flags[id] == 0 || slices.Contains(refused, id):
+		case !s.owns(id) || slices.Contains(refused, id):
 			continue
 		case err == nil:
 			s.flags[id] = set
@@ -224,7 +224,7 @@ func (s *shield) beginClearing() {
 func (s *shield) sendClear(now time.Time, batch int) []cloud.Machine {
 	s.calling = true
 	s.clearLandsUntil = now.Add(timers.Effect)
-	return firstBatch(s.ours(anyFlag), batch)
+	return machinesWith(firstBatch(s.ours(anyFlag), batch))
 }
 
 // clearEnded never gives up on a flag. One that stayed would steer the cloud's picks to new machines for good.
