@@ -33,6 +33,7 @@ linters:
             - iter$
             - maps$
             - math$
+            - net/netip$
             - path$
             - reflect$
             - regexp$

@@ -122,6 +122,9 @@ func (b *backend) probes(groups []*cloud.Group) []probe {
 				&ec2.DescribeInstanceTypesInput{DryRun: dryRun, InstanceTypes: []ec2types.InstanceType{"m5.large"}})},
 		{awsapi.DescribeImages, cloud.Warning, "node templates assume Linux, and may lack ephemeral storage",
 			trial(b, awsapi.DescribeImages, b.api.EC2.DescribeImages, &ec2.DescribeImagesInput{DryRun: dryRun, Owners: []string{"self"}})},
+		// Few clusters need it, and those get a finding of their own.
+		{awsapi.DescribeInstances, cloud.Info, "a Node that is named after its address needs its instance's ID in its provider ID",
+			trial(b, awsapi.DescribeInstances, b.api.EC2.ListInstances, &ec2.DescribeInstancesInput{DryRun: dryRun})},
 		{awsapi.MatchTypes, cloud.Warning, "a group with instance requirements is sized by their minimums",
 			trial(b, awsapi.MatchTypes, b.api.EC2.MatchTypes, &ec2.GetInstanceTypesFromInstanceRequirementsInput{
 				DryRun:              dryRun,

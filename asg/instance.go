@@ -36,7 +36,7 @@ func machines(instances []types.Instance, weights weights) (members []cloud.Mach
 		}
 		members = append(members, cloud.Machine{
 			ProviderID: id, UID: instanceID(id), State: state, Units: weights.of(instance),
-			NodeName:    instanceID(id), // The description lacks the address, after which other Nodes are named.
+			NodeName:    instanceID(id), // Other Nodes are named after the address: see Addresses.
 			Unhealthy:   strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
 			Protected:   aws.ToBool(instance.ProtectedFromScaleIn),
 			RefusesFlag: state == cloud.Running && instance.LifecycleState != types.LifecycleStateInService,

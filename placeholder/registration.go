@@ -96,7 +96,9 @@ func (m *machine) hasAnotherNode(node Node) bool {
 func (v *View) Names() []naming.Machine {
 	names := make([]naming.Machine, 0, len(v.machines))
 	for _, m := range v.machines {
-		names = append(names, naming.Machine{ProviderID: m.ProviderID, HostName: m.NodeName, ListedAs: m.id()})
+		names = append(names, naming.Machine{
+			ProviderID: m.ProviderID, HostName: m.NodeName, ListedAs: m.id(), IsGoing: !m.isLive(), HasNode: m.isRegistered(),
+		})
 	}
 	return names
 }

@@ -51,6 +51,13 @@ func (r readOnly) Price(ctx context.Context, group cloud.Group) (cloud.Price, er
 	return r.backend.(cloud.Pricer).Price(ctx, group)
 }
 
+func (r readOnly) Addresses(ctx context.Context, providerIDs []string) ([]cloud.Address, error) {
+	if locator, able := r.backend.(cloud.Locator); able {
+		return locator.Addresses(ctx, providerIDs)
+	}
+	return nil, nil
+}
+
 func (readOnly) Resize(context.Context, cloud.Group, int) error { return fleet.ErrReadOnly }
 
 func (readOnly) Delete(_ context.Context, _ cloud.Group, removals []cloud.Removal) []cloud.RemovalResult {

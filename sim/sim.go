@@ -173,6 +173,8 @@ type Machine struct {
 	Protected bool
 	// NodeName is what its kubelet calls its Node, on a cloud that tells.
 	NodeName string
+	// Address is its private IPv4 address, on AWS.
+	Address string
 	// Off says that it is being deallocated or has no power, and Deallocated that it has
 	// none. Parks are the times at which a deallocation through the API began, and Starts
 	// those at which it got power again.

@@ -94,6 +94,12 @@ func (a account) testHappyPath(t *testing.T) {
 		return nil
 	})
 
+	locator := must(asg.New(ctx, asg.Options{Nodes: []string{"0:5:" + id}}))(t).(cloud.Locator)
+	addresses := must(locator.Addresses(ctx, []string{machines[0], "aws:///us-east-1a/i-0fedcba9876543210"}))(t)
+	if len(addresses) != 1 || addresses[0].ProviderID != machines[0] || !addresses[0].IP.Is4() {
+		t.Errorf("the addresses are %v, want that of %s alone", addresses, machines[0])
+	}
+
 	node := &pb.ExternalGrpcNode{Name: "node-1", ProviderID: machines[1]}
 	if got := must(conn.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))(t).GetNodeGroup().GetId(); got != id {
 		t.Fatalf("the node is in the group %q", got)

@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -149,13 +150,15 @@ func (g *group) nextWeight() int {
 }
 
 func (g *group) addInstance(now time.Time) *instance {
+	serial := g.cloud.nextSerial()
 	in := &instance{
-		id:     fmt.Sprintf("i-%017x", g.cloud.nextSerial()),
+		id:     fmt.Sprintf("i-%017x", serial),
 		zone:   g.Zones[len(g.instances)%len(g.Zones)],
 		weight: g.nextWeight(),
 		isNew:  true,
 	}
 	in.Units = in.units()
+	in.Address = netip.AddrFrom4([4]byte{10, byte(serial >> 16), byte(serial >> 8), byte(serial)}).String()
 	if i := slices.IndexFunc(g.instances, func(old *instance) bool { return g.reusable(old, now) }); i >= 0 {
 		in.id, in.zone = g.instances[i].id, g.instances[i].zone
 	}

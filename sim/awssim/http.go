@@ -46,6 +46,7 @@ var operations = map[string]operation{
 	"SetInstanceProtection":                    {autoScalingAPI, true, (*Cloud).setProtection},
 	"DescribeLaunchTemplateVersions":           {ec2API, false, (*Cloud).describeTemplateVersions},
 	"DescribeImages":                           {ec2API, false, (*Cloud).describeImages},
+	"DescribeInstances":                        {ec2API, false, (*Cloud).describeInstances},
 	"DescribeInstanceTypes":                    {ec2API, false, (*Cloud).describeInstanceTypes},
 	"GetInstanceTypesFromInstanceRequirements": {ec2API, false, (*Cloud).matchInstanceTypes},
 	"DescribeSpotPriceHistory":                 {ec2API, false, (*Cloud).describeSpotPrices},

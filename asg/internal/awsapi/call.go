@@ -37,6 +37,7 @@ var (
 	SetProtection          = action("autoscaling", "SetInstanceProtection", permit.Protect)
 	DescribeTemplates      = action("ec2", "DescribeLaunchTemplateVersions", permit.Read)
 	DescribeImages         = action("ec2", "DescribeImages", permit.Read)
+	DescribeInstances      = action("ec2", "DescribeInstances", permit.Read)
 	DescribeTypes          = action("ec2", "DescribeInstanceTypes", permit.Read)
 	MatchTypes             = action("ec2", "GetInstanceTypesFromInstanceRequirements", permit.Read)
 	DescribeSpotPrices     = action("ec2", "DescribeSpotPriceHistory", permit.Price)

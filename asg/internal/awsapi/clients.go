@@ -54,6 +54,7 @@ type Clients struct {
 
 type ec2Operations struct {
 	DescribeImages     operation[ec2.DescribeImagesInput, ec2.DescribeImagesOutput, ec2.Options]
+	ListInstances      operation[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput, ec2.Options]
 	DescribeTypes      operation[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput, ec2.Options]
 	DescribeTemplates  operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput, ec2.Options]
 	DescribeSpotPrices operation[ec2.DescribeSpotPriceHistoryInput, ec2.DescribeSpotPriceHistoryOutput, ec2.Options]
@@ -65,6 +66,13 @@ func (o ec2Operations) DescribeInstanceTypes(
 	ctx context.Context, input *ec2.DescribeInstanceTypesInput, options ...func(*ec2.Options),
 ) (*ec2.DescribeInstanceTypesOutput, error) {
 	return o.DescribeTypes(ctx, input, options...)
+}
+
+// DescribeInstances does likewise.
+func (o ec2Operations) DescribeInstances(
+	ctx context.Context, input *ec2.DescribeInstancesInput, options ...func(*ec2.Options),
+) (*ec2.DescribeInstancesOutput, error) {
+	return o.ListInstances(ctx, input, options...)
 }
 
 // GetInstanceTypesFromInstanceRequirements does likewise.
@@ -134,6 +142,7 @@ func New(config aws.Config, options Settings) *Clients {
 	})
 	c.EC2 = ec2Operations{
 		DescribeImages:     compute.DescribeImages,
+		ListInstances:      compute.DescribeInstances,
 		DescribeTypes:      compute.DescribeInstanceTypes,
 		DescribeTemplates:  compute.DescribeLaunchTemplateVersions,
 		DescribeSpotPrices: compute.DescribeSpotPriceHistory,

@@ -50,7 +50,7 @@ func (b *Budgets) of(region string, settings Settings) map[Action]*budget.Budget
 		DescribeGroups: autoScaling, DescribeConfigurations: autoScaling,
 		GetProducts: get(priceListRegion(region), GetProducts, productsPerSecond, productsBurst),
 	}
-	for _, a := range []Action{DescribeTemplates, DescribeImages, DescribeTypes, MatchTypes, DescribeSpotPrices, DescribeNodegroup} {
+	for _, a := range []Action{DescribeTemplates, DescribeImages, DescribeInstances, DescribeTypes, MatchTypes, DescribeSpotPrices, DescribeNodegroup} {
 		budgets[a] = get(region, a, lookupsPerSecond, lookupBurst)
 	}
 	return budgets

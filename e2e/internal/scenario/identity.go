@@ -28,20 +28,40 @@ var oddIDs = []func(sim.Machine) string{
 	func(m sim.Machine) string { return "metal://rack/" + strings.ToUpper(path.Base(m.ProviderID)) + "-x" },
 }
 
-// oddProviderIDs keeps busy nodes past the provision time, and then scales them down.
 func oddProviderIDs(r *run) {
 	r.boot = func(n int) boot { return boot{joins: quickBoot, providerID: oddIDs[n%len(oddIDs)]} }
+	r.keepAndScaleDown(len(oddIDs))
+}
+
+// dnsName is EC2's usual host name, which has the address and not the instance's ID.
+func dnsName(m sim.Machine) string { return "ip-" + strings.ReplaceAll(m.Address, ".", "-") }
+
+func namedByAddress(r *run) {
+	names := []func(sim.Machine) string{
+		dnsName,
+		func(m sim.Machine) string { return dnsName(m) + ".eu-west-1.compute.internal" },
+		func(m sim.Machine) string { return m.Address },
+	}
+	r.boot = func(n int) boot {
+		name := names[n%len(names)]
+		return boot{joins: quickBoot, name: name, providerID: func(m sim.Machine) string { return "k3s://" + name(m) }}
+	}
+	r.keepAndScaleDown(len(names))
+}
+
+// keepAndScaleDown keeps that many busy nodes past the provision time, and then scales them down.
+func (r *run) keepAndScaleDown(nodes int) {
 	r.setUp(sim.GroupSpec{})
-	r.addPods(len(oddIDs))
+	r.addPods(nodes)
 	r.start()
 	r.watchUntil(r.awaitWrite().Add(r.m * 5 / 4))
 	r.settle()
 	r.wantDeleted()
 	r.wantNoBackoff()
 
-	r.World.RemovePods(len(oddIDs))
+	r.World.RemovePods(nodes)
 	r.awaitSize(0)
-	r.wantMachines(len(oddIDs))
+	r.wantMachines(nodes)
 }
 
 // fromStandbyPool grows an empty set by two VMs that were created a day ago.

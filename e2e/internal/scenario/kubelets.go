@@ -18,6 +18,8 @@ type boot struct {
 	wrongID bool
 	// providerID, if set, gives it another ID or none, and the name that the cloud has for the machine.
 	providerID func(sim.Machine) string
+	// name, if set, gives it another name than that.
+	name func(sim.Machine) string
 	// hasGPU has its Node offer a GPU at once. gpuLabel is the autoscaler's GPU label, if the Node has that.
 	hasGPU   bool
 	gpuLabel string
@@ -117,6 +119,8 @@ func (r *run) nodeName(group string, n int, machine sim.Machine) string {
 	case group != First:
 	case r.parks:
 		return machine.NodeName
+	case r.boot(n).name != nil:
+		return r.boot(n).name(machine)
 	case r.boot(n).providerID != nil:
 		return hostName(machine) + ".internal"
 	}

@@ -34,6 +34,7 @@ var All = slices.Concat(usable, []Scenario{
 	{Name: "ordinary, jobs ebb during replacements", play: jobsEbb, ScalesDown: true, Only: "aws", patient: true, Settled: true},
 	{Name: "ordinary, a launch hook holds a node", play: hookHoldsANode, ScalesDown: true, Only: "aws", Settled: true},
 	{Name: "Nodes have odd provider IDs", play: oddProviderIDs, ScalesDown: true, Settled: true},
+	{Name: "Nodes are named after their addresses", play: namedByAddress, ScalesDown: true, Only: "aws", Settled: true},
 	{Name: "old machines lose their Nodes", play: nodesDeleted},
 	{Name: "standby pool, the VMs join", play: fromStandbyPool(true), Only: "azure"},
 	{Name: "standby pool, the VMs never join", play: fromStandbyPool(false), Only: "azure"},

@@ -4,6 +4,7 @@
 package naming
 
 import (
+	"net/netip"
 	"path"
 	"regexp"
 	"slices"
@@ -17,21 +18,30 @@ type Machine struct {
 	HostName string
 	// ListedAs is the ID under which the autoscaler is shown it.
 	ListedAs string
+	// Address is set once it has been looked up.
+	Address netip.Addr
+	// IsGoing says that it is leaving or gone, and HasNode that it has registered.
+	IsGoing, HasNode bool
 }
 
 // Index holds the provider IDs of machines, by their other names.
 type Index struct {
 	byName, byListing map[string][]string
+	byAddress         map[netip.Addr][]string
 }
 
 // NewIndex knows the given machines.
 func NewIndex(machines []Machine) Index {
-	index := Index{byName: make(map[string][]string), byListing: make(map[string][]string)}
+	index := Index{byName: make(map[string][]string), byListing: make(map[string][]string), byAddress: make(map[netip.Addr][]string)}
 	for _, m := range machines {
 		for _, name := range []string{strings.ToLower(m.HostName), bare(m.ProviderID)} {
 			if name != "" {
 				index.byName[name] = append(index.byName[name], m.ProviderID)
 			}
+		}
+		// The address of a machine that is going may have passed to a new one.
+		if m.Address.IsValid() && !m.IsGoing {
+			index.byAddress[m.Address] = append(index.byAddress[m.Address], m.ProviderID)
 		}
 		if m.ListedAs != m.ProviderID {
 			index.byListing[m.ListedAs] = append(index.byListing[m.ListedAs], m.ProviderID)
@@ -61,7 +71,7 @@ func (index Index) FindNode(name, providerID string) Match {
 		return Match{} // It is another VM of a scale set, whatever its name.
 	}
 	last := hostOf(path.Base(id))
-	found := slices.Concat(index.byName[id], index.byName[last], index.byName[hostOf(name)])
+	found := slices.Concat(index.byName[id], index.byName[last], index.byName[hostOf(name)], index.byAddress[AddressOf(name, providerID)])
 	// Host names repeat between resource groups.
 	resourceGroup := azureResourceGroup.FindString(id)
 	found = slices.DeleteFunc(found, func(machine string) bool { return !strings.HasPrefix(bare(machine), resourceGroup) })
@@ -70,6 +80,25 @@ func (index Index) FindNode(name, providerID string) Match {
 	namesAnother := awsInstance.MatchString(last) && index.byName[last] == nil
 	// Without an ID, the autoscaler could drain the Node and then not say which machine to end.
 	return Match{ProviderIDs: found, Plain: len(found) == 1 && id != "" && !namesAnother}
+}
+
+// AddressOf returns the address that a Node is named after, as EC2's hosts are by default. It is not
+// valid if there is none, or if the provider ID names an instance: a Node can outlast its machine,
+// whose address then goes to another.
+func AddressOf(name, providerID string) netip.Addr {
+	last := path.Base(bare(providerID))
+	if awsInstance.MatchString(hostOf(last)) {
+		return netip.Addr{}
+	}
+	for _, text := range []string{last, name} {
+		if dashed, isHostName := strings.CutPrefix(hostOf(text), "ip-"); isHostName {
+			text = strings.ReplaceAll(dashed, "-", ".")
+		}
+		if address, err := netip.ParseAddr(text); err == nil {
+			return address
+		}
+	}
+	return netip.Addr{}
 }
 
 // FindListed is for an ID that has been read from a listing.

@@ -1,6 +1,7 @@
 package naming_test
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,38 @@ func TestFind(t *testing.T) {
 		{"web000003", "azure:///subscriptions/s/resourceGroups/b/providers/Microsoft.Compute/virtualMachines/web000003", nil, false},
 		{"worker", "metal://rack/3", nil, false},
 		{"", "", nil, false},
+	} {
+		if got := index.FindNode(c.name, c.id); !slices.Equal(got.ProviderIDs, c.want) || got.Plain != c.plain {
+			t.Errorf("the Node %q with the ID %q: got %+v, want %v and %t", c.name, c.id, got, c.want, c.plain)
+		}
+	}
+}
+
+func TestFindByAddress(t *testing.T) {
+	at := netip.MustParseAddr
+	index := naming.NewIndex([]naming.Machine{
+		{ProviderID: "old", Address: at("10.0.0.1"), IsGoing: true},
+		{ProviderID: "new", Address: at("10.0.0.1")},
+		{ProviderID: "east", Address: at("10.0.0.2")},
+		{ProviderID: "west", Address: at("10.0.0.2")},
+		{ProviderID: "unknown"},
+	})
+	for _, c := range []struct {
+		name, id string
+		want     []string
+		plain    bool
+	}{
+		{"ip-10-0-0-1", "k3s://ip-10-0-0-1", []string{"new"}, true},
+		{"IP-10-0-0-1.ec2.internal", "metal://rack/7", []string{"new"}, true},
+		{"worker", "aws:///us-east-1a/ip-10-0-0-1.ec2.internal", []string{"new"}, true},
+		{"10.0.0.1", "rke2://10.0.0.1", []string{"new"}, true},
+
+		{"ip-10-0-0-1", "", []string{"new"}, false},
+		{"ip-10-0-0-2", "k3s://ip-10-0-0-2", []string{"east", "west"}, false},
+
+		{"ip-10-0-0-1", "aws:///us-east-1a/i-0fedcba9876543210", nil, false},
+		{"ip-10-0-0-10", "k3s://ip-10-0-0-10", nil, false},
+		{"worker", "k3s://worker", nil, false},
 	} {
 		if got := index.FindNode(c.name, c.id); !slices.Equal(got.ProviderIDs, c.want) || got.Plain != c.plain {
 			t.Errorf("the Node %q with the ID %q: got %+v, want %v and %t", c.name, c.id, got, c.want, c.plain)

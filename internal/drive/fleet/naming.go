@@ -28,12 +28,20 @@ func (f *Fleet) nameIndex(kind placeholder.NodeKind) naming.Index {
 	defer n.mu.Unlock()
 	if n.hasNewMachines.Swap(false) || (kind != placeholder.Real && n.hasNewSpellings.Swap(false)) {
 		var machines []naming.Machine
-		for _, d := range f.all() {
-			d.locked(func(time.Time) { machines = append(machines, d.core.Names()...) })
+		for _, s := range f.sources {
+			machines = append(machines, s.machineNames()...)
 		}
 		n.index = naming.NewIndex(machines)
 	}
 	return n.index
+}
+
+func (s *source) machineNames() (machines []naming.Machine) {
+	for _, d := range s.all() {
+		d.locked(func(time.Time) { machines = append(machines, d.core.Names()...) })
+	}
+	s.addresses.fillIn(machines)
+	return machines
 }
 
 // identify returns the Node with its machine, if its provider ID does not tell that and its names
@@ -49,6 +57,9 @@ func (f *Fleet) identify(node placeholder.Node) (identified placeholder.Node, ma
 	match := index.FindListed(node.ProviderID)
 	if node.Kind == placeholder.Real {
 		match = index.FindNode(node.Name, node.ProviderID)
+		if len(match.ProviderIDs) == 0 && naming.AddressOf(node.Name, node.ProviderID).IsValid() {
+			f.lookForAddress(node.Name)
+		}
 	}
 	if match.Plain && len(node.ProviderID) <= maxSpelling {
 		node.Machine = match.ProviderIDs[0]

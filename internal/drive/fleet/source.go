@@ -41,10 +41,11 @@ func CheckSourceName(name string) error {
 type source struct {
 	fleet *Fleet
 	// name is empty for the first backend, whose groups keep their own names.
-	name    string
-	backend cloud.Backend
-	log     *slog.Logger
-	lookups *lookup.Refresher
+	name      string
+	backend   cloud.Backend
+	log       *slog.Logger
+	lookups   *lookup.Refresher
+	addresses addresses
 
 	// Each wakes the loop of that name.
 	wakeList, wakePoll wait.Signal
@@ -69,7 +70,7 @@ func (f *Fleet) addSource(given Source) {
 	s := &source{
 		fleet: f, name: given.Name, backend: given.Backend, log: f.log,
 		wakeList: wait.NewSignal(), wakePoll: wait.NewSignal(), backgroundReads: semaphore.NewWeighted(backgroundReads),
-		listing: listing{ended: make(chan struct{})},
+		listing: listing{ended: make(chan struct{})}, addresses: addresses{wake: wait.NewSignal()},
 	}
 	if s.name != "" {
 		s.log = f.log.With("source", s.name)
@@ -91,6 +92,7 @@ func (s *source) start(ctx context.Context) {
 	f.spawn(func() { s.pollLoop(f.calls) })
 	f.spawn(func() { s.lookups.Run(ctx) })
 	f.spawn(func() { s.recordLoop(ctx) })
+	f.spawn(func() { s.addressLoop(ctx) })
 }
 
 // onEachSource does the same in all sources at once, and joins their errors.
@@ -267,5 +269,5 @@ func (s *source) findings() []cloud.Finding {
 	if finding := s.recordFinding.Load(); finding != nil {
 		findings = append(findings, *finding)
 	}
-	return findings
+	return append(findings, s.addresses.findings(time.Now())...)
 }
