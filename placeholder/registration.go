@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/naming"
 )
 
@@ -96,8 +97,10 @@ func (m *machine) hasAnotherNode(node Node) bool {
 func (v *View) Names() []naming.Machine {
 	names := make([]naming.Machine, 0, len(v.machines))
 	for _, m := range v.machines {
+		// One that a caller has deleted may be waiting yet, and come back.
+		isGoing := !m.isMember() || m.State == cloud.Leaving
 		names = append(names, naming.Machine{
-			ProviderID: m.ProviderID, HostName: m.NodeName, ListedAs: m.id(), IsGoing: !m.isLive(), HasNode: m.isRegistered(),
+			ProviderID: m.ProviderID, HostName: m.NodeName, ListedAs: m.id(), IsGoing: isGoing, HasNode: m.isRegistered(),
 		})
 	}
 	return names

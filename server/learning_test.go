@@ -97,6 +97,16 @@ func TestWhatIsLearnedOutlivesTheProcess(t *testing.T) {
 	}
 }
 
+func TestANodeWithAnOddProviderIDTeachesToo(t *testing.T) {
+	onEachCloud(t, func(t *testing.T, h *harness) {
+		cluster, node := h.startWatching(), h.mlNode()
+		node.Spec.ProviderID = strings.Replace(node.Spec.ProviderID, ":///", "://", 1)
+		cluster.SetNode(mirror.TrimNode(node))
+		h.askFor(time.Minute, &pb.ExternalGrpcNode{Name: node.Name, ProviderID: node.Spec.ProviderID})
+		wantText(t, h.offerOfB(), learnedOffer)
+	})
+}
+
 func TestNewLaunchSettingsLeaveOnlyTheLearnedLabels(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, h *harness) {
 		h.startWatching().SetNode(mirror.TrimNode(h.mlNode()))

@@ -152,11 +152,15 @@ func TestAnOptionsReplyKeepsFieldsThatAreNewerThanWeAre(t *testing.T) {
 }
 
 func TestAWaitingDeleteIsCalledOffIfItsNodeLosesTheTaint(t *testing.T) {
-	for _, lifted := range []bool{false, true} {
+	for _, c := range []struct{ lifted, isK3s bool }{{false, false}, {true, false}, {false, true}, {true, true}} {
 		on(t, "aws", func(t *testing.T, h *harness) {
 			m, node := h.startWatching(), h.node("a", 1)
+			if c.isK3s {
+				node = k3sNode(h.cloud.State("a").Machines[1])
+			}
 			seen := mirror.Node{Name: node.GetName(), ProviderID: node.GetProviderID()}
 			m.SetNode(&seen)
+			h.askFor(20*time.Second, node)
 			loopFor := func(d time.Duration) {
 				for range d / (10 * time.Second) {
 					h.loop()
@@ -171,12 +175,12 @@ func TestAWaitingDeleteIsCalledOffIfItsNodeLosesTheTaint(t *testing.T) {
 			tainted.Taints = []corev1.Taint{{Key: mirror.DeletionTaint}}
 			m.SetNode(&tainted)
 			loopFor(20 * time.Second)
-			if lifted {
+			if c.lifted {
 				m.SetNode(&seen)
 			}
 			loopFor(6 * time.Minute)
-			if lives := h.cloud.State("a").Machines[1].End == sim.Alive; lives != lifted {
-				t.Errorf("the taint is lifted: %t, and the machine lives: %t", lifted, lives)
+			if lives := h.cloud.State("a").Machines[1].End == sim.Alive; lives != c.lifted {
+				t.Errorf("with %+v, the machine lives: %t", c, lives)
 			}
 		})
 	}

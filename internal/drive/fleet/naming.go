@@ -63,6 +63,9 @@ func (f *Fleet) identify(node placeholder.Node) (identified placeholder.Node, ma
 	}
 	if match.Plain && len(node.ProviderID) <= maxSpelling {
 		node.Machine = match.ProviderIDs[0]
+		if f.cluster.mirror != nil {
+			f.cluster.mirror.SetMachine(node.ProviderID, node.Machine)
+		}
 		return node, nil
 	}
 	for _, machine := range match.ProviderIDs {

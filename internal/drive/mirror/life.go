@@ -17,8 +17,22 @@ type Life struct {
 func (m *Mirror) Life(providerID string) (life Life, found bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	life, found = m.lives[supply.Key(providerID)]
+	key := supply.Key(providerID)
+	if life, found = m.lives[key]; !found {
+		life, found = m.lives[m.oddIDs[key]]
+	}
 	return life, found
+}
+
+// SetMachine says which machine a Node runs on, for one whose provider ID is not the machine's.
+func (m *Mirror) SetMachine(nodeID, machineID string) {
+	node, machine := supply.Key(nodeID), supply.Key(machineID)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, hasNode := m.lives[node]; hasNode && m.oddIDs[machine] != node {
+		m.oddIDs[machine] = node
+		m.nodeChanges++
+	}
 }
 
 // NodeChanges grows whenever Life may give another answer.

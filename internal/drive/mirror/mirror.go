@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/fit"
+	"github.com/scaleshim/scaleshim/internal/core/supply"
 )
 
 // ErrLoading means that the Nodes and the pods have not all been read yet.
@@ -50,6 +52,8 @@ type Mirror struct {
 	// lives has the same Nodes by the key of their provider ID. nodeChanges counts the changes to either.
 	lives       map[string]Life
 	nodeChanges uint64
+	// oddIDs has the key of a Node that SetMachine has placed, by that of its machine.
+	oddIDs map[string]string
 	// strictDrivers has the names of the CSI drivers that keep pods off a Node without a CSINode.
 	strictDrivers map[string]bool
 	// drivers has the DRA drivers that publish devices, by the Node's name and then the ResourceSlice's.
@@ -67,7 +71,7 @@ func New() *Mirror {
 	return &Mirror{
 		nodes: make(map[string]*Node), drivers: make(map[string]map[string]string),
 		pods: make(map[podName]*Pod), crowds: make(crowds),
-		lives: make(map[string]Life), strictDrivers: make(map[string]bool),
+		lives: make(map[string]Life), oddIDs: make(map[string]string), strictDrivers: make(map[string]bool),
 	}
 }
 
@@ -108,7 +112,10 @@ func (m *Mirror) SetNode(node *Node) {
 func (m *Mirror) DeleteNode(name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.endLife(m.nodes[name])
+	if life := m.endLife(m.nodes[name]); life.Latest != nil {
+		key := supply.Key(life.Latest.ProviderID)
+		maps.DeleteFunc(m.oddIDs, func(_, node string) bool { return node == key })
+	}
 	delete(m.nodes, name)
 }
 
