@@ -17,6 +17,9 @@ import (
 // MaxBytes is the largest input. A tree takes about 50 times the memory of its text.
 const MaxBytes = 4 << 20
 
+// PasteHint names the usual causes of a syntax error, which the parser's own words do not.
+const PasteHint = "text that was pasted may hold tabs, non-breaking spaces or ``` lines"
+
 // Stream is a parsed input.
 type Stream struct {
 	// Source is the input as UTF-8, with Unix line endings.
@@ -41,7 +44,7 @@ func Parse(input []byte) (*Stream, error) {
 		s.documents, err = parseYAML(s.Source)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the input is neither YAML nor JSON: %w (text that was pasted may hold tabs, non-breaking spaces or ``` lines)", err)
+		return nil, fmt.Errorf("the input is neither YAML nor JSON: %w (%s)", err, PasteHint)
 	}
 	e := expander{room: maxExpanded}
 	for _, document := range s.documents {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/scaleshim/scaleshim/asg"
+	"github.com/scaleshim/scaleshim/cmd/scaleshim/internal/manifest"
 	"github.com/scaleshim/scaleshim/internal/drive/fleet"
 	"github.com/scaleshim/scaleshim/internal/plumbing/text"
 	"github.com/scaleshim/scaleshim/vmss"
@@ -86,7 +87,7 @@ func onlyDocument(data []byte) (only *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return only, nil
 		case err != nil:
-			return nil, plainly(err)
+			return nil, fmt.Errorf("%w (%s)", plainly(err), manifest.PasteHint)
 		case isNull(document.Content[0]):
 		case only != nil:
 			return nil, at(document.Content[0], errors.New("a second document starts here: put all sources in one list"))
