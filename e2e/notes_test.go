@@ -20,6 +20,7 @@ import (
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/e2e/internal/cluster"
 	"github.com/scaleshim/scaleshim/e2e/internal/scenario"
+	"github.com/scaleshim/scaleshim/internal/drive/notes"
 	"github.com/scaleshim/scaleshim/internal/kube/configmap"
 	"github.com/scaleshim/scaleshim/internal/kube/kubenodes"
 	"github.com/scaleshim/scaleshim/sim"
@@ -245,6 +246,22 @@ func TestTheConfigMapOnARealAPIServer(t *testing.T) {
 		return store
 	}
 	store, ctx := open(notesName), t.Context()
+	// The account may get the autoscaler's status, and not update it.
+	if got := notes.Examine(ctx, open("cluster-autoscaler-status")); len(got) != 1 || !strings.Contains(got[0].Problem, "cannot update") {
+		t.Errorf("without the right to update, the findings are %+v", got)
+	}
+	examineQuietly := func() {
+		t.Helper()
+		before, err := store.Get(ctx)
+		must(t, err)
+		findings := notes.Examine(ctx, open(notesName))
+		after, err := store.Get(ctx)
+		must(t, err)
+		if len(findings) > 0 || after.Version != before.Version {
+			t.Errorf("the findings are %+v, and the version went from %q to %q", findings, before.Version, after.Version)
+		}
+	}
+	examineQuietly()
 	put := func(version string, data map[string]string, want error) string {
 		t.Helper()
 		next, err := store.Put(ctx, cloud.Document{Version: version, Data: data})
@@ -259,6 +276,7 @@ func TestTheConfigMapOnARealAPIServer(t *testing.T) {
 	small := map[string]string{"a": "b"}
 	created := put("", small, nil)
 	put("", small, cloud.ErrConflict)
+	examineQuietly()
 
 	var stored corev1.ConfigMap
 	must(t, c.Do(http.MethodGet, notesPath, nil, &stored))

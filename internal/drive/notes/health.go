@@ -128,11 +128,19 @@ func (h health) findings(store cloud.Store) (findings []cloud.Finding) {
 	return findings
 }
 
+// putChecker is a store that can try a write without making it.
+type putChecker interface {
+	CheckPut(ctx context.Context) error
+}
+
 // Examine reads the store once, for a process that does not Run, and returns the findings.
 func Examine(ctx context.Context, store cloud.Store) []cloud.Finding {
 	k := New(Config{Store: store, ReadOnly: true})
 	if err := k.read(ctx); ctx.Err() != nil {
 		k.health.readErr = err
+	}
+	if checker, able := store.(putChecker); able && k.health.readErr == nil {
+		k.health.writeErr = checker.CheckPut(ctx)
 	}
 	status, _ := k.Status(func(string) bool { return false })
 	return status.Findings

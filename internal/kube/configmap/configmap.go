@@ -105,6 +105,25 @@ func (s *Store) Put(ctx context.Context, document cloud.Document) (version strin
 	return s.last.ResourceVersion, nil
 }
 
+// CheckPut follows a Get, and returns the error that Put would have for want of a permission. It changes nothing.
+func (s *Store) CheckPut(ctx context.Context) error {
+	unchanged := s.last
+	unchanged.Name = s.name
+	requests := []*rest.Request{s.api.Put().Name(s.name)}
+	if unchanged.ResourceVersion == "" {
+		requests = append(requests, s.api.Post())
+	}
+	for _, request := range requests {
+		err := request.Namespace(s.namespace).Resource(resource).Param("dryRun", metav1.DryRunAll).Body(&unchanged).Do(ctx).Error()
+		// The API server looks at the permission before it looks for the ConfigMap.
+		gotPastPermission := isAbsent(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+		if err != nil && !gotPastPermission {
+			return explain("writing", err)
+		}
+	}
+	return nil
+}
+
 // send keeps the ConfigMap of the reply.
 func (s *Store) send(ctx context.Context, request *rest.Request) error {
 	var reply corev1.ConfigMap
