@@ -49,10 +49,9 @@ func TestTheAutoscalerAndEveryFeatureAtOnce(t *testing.T) {
 			server.Reset(t)
 			w := installWhole(t, server, binary, cloud)
 			server.Prefer(t, soldOut, farWorkers, brokenGPUs, farGPUs)
-			releaseLease := server.HoldLease(t)
-			// Two autoscalers on one host cannot elect a leader, so the first takes no part.
-			w.shim, w.autoscaler = w.startPod("--leader-elect=false")
-			standbyShim, standby := w.startPod("--leader-elect-retry-period=1s")
+			w.shim, w.autoscaler = w.startPod("old-1")
+			w.autoscaler.AwaitLog(t, cluster.LoopStart)
+			standbyShim, standby := w.startPod("old-2")
 
 			server.AddPods(t, 1, map[string]string{"kind": "plain"})
 			w.until("a pod has run despite a stock-out", func() bool { return server.Pending(t) == 0 })
@@ -68,14 +67,8 @@ func TestTheAutoscalerAndEveryFeatureAtOnce(t *testing.T) {
 			w.until("the workers have scaled down", func() bool { return !slices.ContainsFunc(server.NodeNames(t), isWorker) })
 
 			// A rolling update ends both replicas in turn. The last pod has never seen a worker's Node.
-			w.autoscaler.Kill()
-			w.shim.Terminate(t)
-			w.shim, w.autoscaler = standbyShim, standby
-			releaseLease()
-			w.autoscaler.AwaitLog(t, cluster.LoopStart)
-			w.autoscaler.Kill()
-			w.shim.Terminate(t)
-			w.shim, w.autoscaler = w.startPod("--leader-elect=false")
+			w.handOver(standbyShim, standby)
+			w.handOver(w.startPod("new"))
 
 			server.AddPods(t, 1, map[string]string{"team": farTeam})
 			w.until("a pod has run on a learned label", func() bool { return server.Pending(t) == 0 })
@@ -152,12 +145,24 @@ func (w *whole) addGroup(spec sim.GroupSpec, kind string) {
 	}
 }
 
-func (w *whole) startPod(autoscalerFlag string) (sidecar, *cluster.Process) {
+func (w *whole) startPod(name string) (sidecar, *cluster.Process) {
 	shim := w.in.serve(w.t, w.binary, w.cloud, w.shimArgs...)
 	return shim, w.server.StartAutoscaler(w.t, cluster.Autoscaler{
 		Address: shim.Address, ClientConfig: "grpc_timeout: " + w.in.client(w.t).Timeout + "\n",
-		Kubeconfig: w.in.accountKubeconfig(w.t, w.server), Args: append(w.in.autoscalerArgs(), autoscalerFlag),
+		Kubeconfig: w.in.accountKubeconfig(w.t, w.server), Args: w.in.autoscalerArgs(), HostName: name,
 	})
+}
+
+// handOver ends the leader's pod, and waits until the given one has won the election.
+func (w *whole) handOver(shim sidecar, standby *cluster.Process) {
+	w.t.Helper()
+	if strings.Contains(standby.Log(), cluster.LoopStart) {
+		w.t.Error("two autoscalers have led at once")
+	}
+	w.autoscaler.Kill()
+	w.shim.Terminate(w.t)
+	w.shim, w.autoscaler = shim, standby
+	w.autoscaler.AwaitLog(w.t, cluster.LoopStart)
 }
 
 // until plays the kubelets meanwhile.

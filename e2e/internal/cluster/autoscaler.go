@@ -85,6 +85,8 @@ type Autoscaler struct {
 	Args []string
 	// Env is added to its environment, for an in-tree provider.
 	Env []string
+	// HostName, if set, is its own, and so its name in an election. That needs unshare.
+	HostName string
 }
 
 // StartAutoscaler starts the binary that CA_BIN names, with any flags in CA_ARGS. It returns at once; to
@@ -93,7 +95,13 @@ func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
 	t.Helper()
 	RequireAutoscaler(t)
 	metrics := freeAddress(t)
-	p := start(t, os.Getenv("CA_BIN"), append([]string{"TZ=UTC"}, a.Env...), slices.Concat([]string{
+	program, env := []string{os.Getenv("CA_BIN")}, []string{"TZ=UTC"}
+	if a.HostName != "" {
+		RequirePrograms(t, "unshare", "hostname")
+		program = append([]string{"unshare", "--map-root-user", "--uts", "sh", "-c", `hostname "$0" && exec "$@"`, a.HostName}, program...)
+		env = append(env, "PATH="+os.Getenv("PATH"))
+	}
+	p := start(t, program[0], append(env, a.Env...), slices.Concat(program[1:], []string{
 		"--cloud-provider=externalgrpc",
 		"--cloud-config=" + writeFile(t, "client.yaml", "address: "+a.Address+"\n"+a.ClientConfig),
 		"--kubeconfig=" + cmp.Or(a.Kubeconfig, c.Kubeconfig),
@@ -106,7 +114,7 @@ func (c *Cluster) StartAutoscaler(t testing.TB, a Autoscaler) *Process {
 }
 
 // HoldLease keeps an autoscaler with --leader-elect on standby until release is
-// called. Two on one host cannot elect a leader themselves: both would claim the
+// called. Two without a HostName cannot elect a leader themselves: both would claim the
 // lease under the host's name.
 func (c *Cluster) HoldLease(t testing.TB) (release func()) {
 	t.Helper()
