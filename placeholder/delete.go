@@ -84,7 +84,7 @@ func (v *View) victim(now time.Time, caller Caller, node Node) (*machine, error)
 	switch {
 	case node.Kind == Invented:
 		return v.unregisteredVictim(now, caller, node)
-	case m == nil || m.hasAnotherNode(node):
+	case m == nil || node.Unsure || m.hasAnotherNode(node):
 		return nil, fmt.Errorf("%w: %s", ErrUnknownMachine, node.ProviderID)
 	case m.Place != supply.Live:
 		return nil, nil // It is going already.

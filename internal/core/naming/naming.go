@@ -82,6 +82,13 @@ func (index Index) FindNode(name, providerID string) Match {
 	return Match{ProviderIDs: found, Plain: len(found) == 1 && id != "" && !namesAnother}
 }
 
+// Contradicts reports whether a Node is named after one instance, and has the provider ID of another.
+// An image that was made from a running machine does that. It is quick, since every Node is tested.
+func Contradicts(name, providerID string) bool {
+	host, _, _ := strings.Cut(name, ".")
+	return strings.HasPrefix(host, "i-") && !strings.HasSuffix(providerID, host) && awsInstance.MatchString(host)
+}
+
 // AddressOf returns the address that a Node is named after, as EC2's hosts are by default. It is not
 // valid if there is none, or if the provider ID names an instance: a Node can outlast its machine,
 // whose address then goes to another.

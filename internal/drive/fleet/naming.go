@@ -50,8 +50,11 @@ func (f *Fleet) identify(node placeholder.Node) (identified placeholder.Node, ma
 	f.mu.RLock()
 	isKnown := f.owner(node.ProviderID) != nil
 	f.mu.RUnlock()
-	if _, isSlot := placeholder.GroupOf(node.ProviderID); isKnown || isSlot {
+	if _, isSlot := placeholder.GroupOf(node.ProviderID); isSlot {
 		return node, nil
+	}
+	if isKnown {
+		return f.crossCheck(node)
 	}
 	index := f.nameIndex(node.Kind)
 	match := index.FindListed(node.ProviderID)
@@ -61,18 +64,35 @@ func (f *Fleet) identify(node placeholder.Node) (identified placeholder.Node, ma
 			f.lookForAddress(node.Name)
 		}
 	}
-	if match.Plain && len(node.ProviderID) <= maxSpelling {
-		node.Machine = match.ProviderIDs[0]
-		if f.cluster.mirror != nil {
-			f.cluster.mirror.SetMachine(node.ProviderID, node.Machine)
-		}
+	if !match.Plain || len(node.ProviderID) > maxSpelling {
+		return node, perhapsOn(node, match.ProviderIDs...)
+	}
+	node.Machine = match.ProviderIDs[0]
+	if f.cluster.mirror != nil {
+		f.cluster.mirror.SetMachine(node.ProviderID, node.Machine)
+	}
+	return node, nil
+}
+
+// crossCheck is identify for a Node that has a machine's provider ID. If it is named after another
+// machine, a scale-down could end the wrong one, so it stays out of the group and both are spared.
+func (f *Fleet) crossCheck(node placeholder.Node) (identified placeholder.Node, maybe []placeholder.Node) {
+	if !naming.Contradicts(node.Name, node.ProviderID) {
 		return node, nil
 	}
-	for _, machine := range match.ProviderIDs {
-		candidate := node
-		candidate.Machine = machine
-		candidate.Unsure = true
-		maybe = append(maybe, candidate)
+	machines := f.nameIndex(node.Kind).FindNode(node.Name, node.ProviderID).ProviderIDs
+	if len(machines) < 2 {
+		return node, nil
 	}
-	return node, maybe
+	return perhapsOn(node, node.ProviderID)[0], perhapsOn(node, machines...)
+}
+
+// perhapsOn returns the Node once for each machine, as enough to spare it.
+func perhapsOn(node placeholder.Node, machines ...string) (candidates []placeholder.Node) {
+	node.Unsure = true
+	for _, machine := range machines {
+		node.Machine = machine
+		candidates = append(candidates, node)
+	}
+	return candidates
 }
