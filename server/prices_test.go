@@ -106,6 +106,26 @@ func TestATagPricesEveryNodeThatStandsForTheGroup(t *testing.T) {
 	})
 }
 
+func TestEachSourceHasItsOwnPricesAndAllAreRankedTogether(t *testing.T) {
+	onEachCloud(t, func(t *testing.T, h *harness) {
+		estate := rig.NewEstate(h.cloud, "west")
+		estate.AddGroup(sim.GroupSpec{Name: "west/a", Max: 5})
+		estate.AddGroup(sim.GroupSpec{Name: "west/b", Max: 5})
+		h.cloud.SetTag("a", price.TagName, "0.25")
+		estate.Source("west").SetTag("a", price.TagName, "40")
+		first, further, err := estate.Backends(t.Context())
+		h.check(err)
+		h.startWith(first, server.Options{Sources: further})
+		wantPrice(t, "a", h.price("a"), 0.25)
+		wantPrice(t, "west/a", h.price("west/a"), 40)
+		for _, unpriced := range []string{"b", "west/b"} {
+			if estimate := h.wantPriceStatus(unpriced, "estimate").GetHourly(); estimate <= 40 {
+				t.Errorf("the estimate of %s is %v, which ranks ahead of a known price", unpriced, estimate)
+			}
+		}
+	})
+}
+
 func TestABadTagAloneStrandsNoPod(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, h *harness) {
 		h.cloud.SetTag("a", price.TagName, "0,25")
