@@ -3,6 +3,7 @@
 package text
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -51,7 +52,8 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case len(data) > limit:
-		return nil, fmt.Errorf("%s is larger than %d KiB: is it the right file?", path, limit>>10)
+		line := 1 + bytes.Count(data[:limit], []byte("\n"))
+		return nil, fmt.Errorf("%s is larger than %d KiB, from line %d on: is it the right file?", path, limit>>10, line)
 	}
 	return Decode(data)
 }

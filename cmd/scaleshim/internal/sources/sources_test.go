@@ -117,7 +117,7 @@ func TestAMistakeIsRefusedWithItsLine(t *testing.T) {
 		`line 2: found character that cannot start any token (text that was pasted may hold tabs`: "sources:\n\t- name: west\n",
 		`non-breaking spaces`:                                                                     edited("name: west", "name:\u00a0west"),
 		`line 102: there may be at most 100 sources`:                                              many,
-		`larger than 256 KiB`:                                                                     clean + strings.Repeat("#\n", sources.MaxBytes),
+		`larger than 256 KiB, from line 131073 on`:                                                strings.Repeat("#\n", sources.MaxBytes) + clean,
 	} {
 		if got, err := read(t, "aws", content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("got %d sources and %v, want %q", len(got), err, want)
