@@ -53,7 +53,7 @@ type Options struct {
 	// CallsPerSecond is the budget for polling. Zero means 5.
 	CallsPerSecond float64
 	// NoScaleInProtection keeps scaleshim from protecting instances from scale-in while it lowers
-	// a size. Only an empty group is then lowered.
+	// a size, or grows a group with mixed weights. Only an empty group is then lowered.
 	NoScaleInProtection bool
 	// Prices allows lookups in the Price List API and the spot price history.
 	Prices bool

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"testing"
@@ -216,7 +217,7 @@ func TestReadsAreTriedAsOftenAsConfigured(t *testing.T) {
 }
 
 func TestSizesCountUnitsAndBoundsMachines(t *testing.T) {
-	type reading struct{ min, max, slot, desired, units int }
+	type reading struct{ min, max, slot, largest, desired, units int }
 	byCPUs := func(s *awssim.Settings) {
 		s.CapacityType, s.Overrides = "vcpu", []awssim.Override{{Requirements: &awssim.Requirements{MinCPUs: 2, MinMemoryMiB: 4096}, Weight: 8}}
 	}
@@ -224,14 +225,15 @@ func TestSizesCountUnitsAndBoundsMachines(t *testing.T) {
 		edit func(*awssim.Settings)
 		want reading
 	}{
-		"equal weights": {weighted(4, 4), reading{min: 2, max: 5, slot: 4, desired: 6, units: 8}},
-		"mixed weights": {weighted(4, 1), reading{min: 2, max: 22, slot: 1, desired: 6, units: 9}},
-		"CPUs":          {byCPUs, reading{min: 1, max: 11, slot: 2, desired: 6, units: 8}},
+		"equal weights": {weighted(4, 4), reading{min: 2, max: 5, slot: 4, largest: 4, desired: 6, units: 8}},
+		"mixed weights": {weighted(4, 1), reading{min: 2, max: 22, slot: 1, largest: 4, desired: 6, units: 9}},
+		"CPUs":          {byCPUs, reading{min: 1, max: 11, slot: 2, largest: math.MaxInt32, desired: 6, units: 8}},
+		"no weights":    {weighted(), reading{min: 5, max: 22, slot: 1, largest: 1, desired: 6, units: 6}},
 	} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.AddGroupWith(sim.GroupSpec{Name: pool, Min: 5, Max: 22, Desired: 6}, c.edit)
 			g := w.read(cloud.Poll)
-			got := reading{min: g.Min, max: g.Max, slot: g.SlotUnits, desired: g.Desired}
+			got := reading{min: g.Min, max: g.Max, slot: g.SlotUnits, largest: g.LargestUnits, desired: g.Desired}
 			for _, m := range g.Machines {
 				got.units += m.Units
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -17,19 +18,24 @@ import (
 type weights struct {
 	// least and most bound what the group may launch. most is a guess for instance requirements.
 	least, most int
-	byType      map[string]int
+	// ceiling is a weight that no launch passes, even under instance requirements.
+	ceiling int
+	byType  map[string]int
 }
 
 func weightsOf(described *types.AutoScalingGroup) weights {
 	w := weights{byType: map[string]int{}}
+	unit := aws.ToString(described.DesiredCapacityType)
 	var all []int
 	for _, override := range policyOverrides(described) {
 		weight := parseWeight(override.WeightedCapacity)
 		w.byType[aws.ToString(override.InstanceType)] = weight
-		all = append(all, cmp.Or(weight, leastMatch(override.InstanceRequirements, aws.ToString(described.DesiredCapacityType)), 1))
+		all = append(all, cmp.Or(weight, leastMatch(override.InstanceRequirements, unit), 1))
+		w.ceiling = max(w.ceiling, cmp.Or(weight, largestMatch(override.InstanceRequirements, unit)))
 	}
 	if len(all) == 0 {
 		all = []int{1}
+		w.ceiling = largestMatch(nil, unit)
 	}
 	w.least, w.most = slices.Min(all), slices.Max(all)
 	return w
@@ -65,6 +71,21 @@ func leastMatch(requirements *types.InstanceRequirements, unit string) int {
 	return 0
 }
 
+// largestMatch is the most that it counts for.
+func largestMatch(requirements *types.InstanceRequirements, unit string) int {
+	var limit *int32
+	switch {
+	case unit != "vcpu" && unit != "memory-mib":
+		return 1
+	case requirements == nil:
+	case unit == "vcpu" && requirements.VCpuCount != nil:
+		limit = requirements.VCpuCount.Max
+	case unit == "memory-mib" && requirements.MemoryMiB != nil:
+		limit = requirements.MemoryMiB.Max
+	}
+	return int(cmp.Or(aws.ToInt32(limit), math.MaxInt32))
+}
+
 // parseWeight is zero for no weight.
 func parseWeight(weight *string) int {
 	n, _ := strconv.Atoi(aws.ToString(weight))
@@ -91,6 +112,7 @@ func (w weights) setSizes(g *cloud.Group, described *types.AutoScalingGroup) {
 		lightest, heaviest = min(lightest, m.Units), max(heaviest, m.Units)
 	}
 	g.SlotUnits, g.Min = w.least, (g.CloudMin+heaviest-1)/heaviest
+	g.LargestUnits = w.ceiling
 	g.Max = max(g.CloudMax/lightest, g.Min)
 }
 

@@ -19,6 +19,8 @@ type Group struct {
 	CloudMin, CloudMax int
 	// SlotUnits is the least that the next machine counts for. Zero means one.
 	SlotUnits int
+	// LargestUnits is the most that it counts for. It may be zero if all machines count the same.
+	LargestUnits int
 	// Machines leaves out those that wait in a pool outside the desired size.
 	Machines []Machine
 	// Outline is set by a List that has never read the group's machines, and has no time to. It is their provider

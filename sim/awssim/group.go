@@ -332,9 +332,14 @@ func (g *group) wantsVictim() bool {
 	if surplus <= 0 || slices.Contains(g.Suspended, "Terminate") {
 		return false
 	}
+	if g.EndsAnyThatFits {
+		return slices.ContainsFunc(g.instances, func(in *instance) bool { return in.fitsInto(surplus) })
+	}
 	// An overshoot of less than one machine stays.
 	return !slices.ContainsFunc(g.instances, func(in *instance) bool { return in.counts() && in.units() > surplus })
 }
+
+func (in *instance) fitsInto(surplus int) bool { return in.counts() && in.units() <= surplus }
 
 // victim returns the instance that scale-in would take next, or nil.
 func (g *group) victim() *instance {
@@ -348,8 +353,9 @@ func (g *group) victim() *instance {
 		}
 	}
 	var victim *instance
+	surplus := g.liveUnits() - g.desired()
 	for _, in := range g.instances {
-		if in.counts() && !in.Protected && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
+		if in.fitsInto(surplus) && !in.Protected && (victim == nil || perZone[in.zone] > perZone[victim.zone]) {
 			victim = in
 		}
 	}

@@ -33,6 +33,9 @@ type Settings struct {
 	TerminatingFor time.Duration
 	// ScaleInAfter is how long a surplus lasts before a victim is chosen.
 	ScaleInAfter time.Duration
+	// EndsAnyThatFits lets an overshoot cost any instance that fits into it. AWS does not say whether
+	// it does that. Otherwise an overshoot of less than the largest instance stays.
+	EndsAnyThatFits bool
 	// RetryEvery is the pause after a failed launch.
 	RetryEvery time.Duration
 	// SoldOutZones limits the outcome StockOut to some zones. Attempts take the
