@@ -47,7 +47,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.Float64Var(&f.callBudget, "call-budget", 0,
 		"the `RATE` of cloud calls a second that polling may use (default 5 on AWS, half the published limits on Azure)")
 	flags.BoolVar(&f.scaleInProtection, "scale-in-protection", true,
-		"on AWS, protect instances from scale-in while the size is lowered after a failure; =false turns that off")
+		"on AWS, protect instances from scale-in while the size is lowered after a failure, or raised with mixed weights; =false turns that off")
 	flags.BoolVar(&f.prices, "prices", true,
 		"look up list prices for --expander=price: at once if given, and else at the first pricing call; =false forbids it")
 	flags.DurationVar(&f.server.RegistrationTimeout, "registration-timeout", 0,

@@ -171,7 +171,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after its size was lowered.
+            summary: Instances of group {{ $labels.group }} are still protected from scale-in, long after its size was changed.
             runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
         - alert: ScaleshimProtectionDenied

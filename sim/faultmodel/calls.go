@@ -57,6 +57,9 @@ type Flight struct {
 	decremented int
 	// orphaned says that a process has died while it was under way.
 	orphaned bool
+	// noFlags and flaggedByOthers are for an increase, as in judge.Change.
+	noFlags         bool
+	flaggedByOthers []string
 }
 
 // Send starts a call.
@@ -74,6 +77,9 @@ func (c *Cloud) Send(sender int, call supply.Call, fate Fate) {
 	c.checkPause(call)
 	if call.Kind == supply.Flag {
 		c.noteHold(f)
+	}
+	if call.Kind == supply.Resize && call.Intent == supply.Grow {
+		c.noteWhatCannotBeFlagged(f)
 	}
 	c.flights = append(c.flights, f)
 	c.Tell(func() string { return fmt.Sprintf("process %d: %s, %s", sender, describe(call), fate.Name) })
@@ -155,6 +161,8 @@ func (c *Cloud) protect(f *Flight) error {
 		m.flag.set(c.Now, f.Call.Kind == supply.Flag)
 		if f.Call.Kind == supply.Unflag {
 			m.operatorsSince = time.Time{}
+		} else {
+			m.flaggedBy = f.Sender
 		}
 	}
 	if f.Call.Kind == supply.Unflag {

@@ -90,12 +90,15 @@ type Machine struct {
 	unhealthy           bool
 	picked              bool
 	flag                history[bool]
+	// flaggedBy is the process that last set it, or zero for an operator.
+	flaggedBy int
 	// operatorsSince is when an operator set its flag.
 	operatorsSince time.Time
 	// Replies lack it until omittedUntil. shownTo are the processes that have had it in one.
 	omittedUntil time.Time
 	shownTo      []int
 	shown        bool
+	unseen       []judge.Span
 
 	power
 }
@@ -261,6 +264,8 @@ func (c *Cloud) weight(n int) int {
 	}
 	return c.Weights[n%len(c.Weights)]
 }
+
+func (c *Cloud) heaviest() int { return slices.Max(append([]int{1}, c.Weights...)) }
 
 func (c *Cloud) add() *Machine {
 	n := len(c.Machines)

@@ -77,6 +77,10 @@ func (c *Cloud) Resume() (was bool) {
 
 // ClearFlags is an operator who clears them all.
 func (c *Cloud) ClearFlags() {
+	// The runbook has them make room first, for an overshoot that only the flags have kept.
+	if excess := c.Units() - c.size; excess > 0 && excess < c.heaviest() && c.victim() == nil {
+		operatorAdds(excess)(c)
+	}
 	for _, m := range c.Machines {
 		m.flag.set(c.Now, false)
 		m.operatorsSince = time.Time{}
@@ -204,6 +208,7 @@ func (c *Cloud) flagAsOperator(m *Machine) bool {
 	}
 	m.flag.set(c.Now, true)
 	m.operatorsSince = c.Now
+	m.flaggedBy = 0
 	c.record.OperatorFlags = append(c.record.OperatorFlags, judge.OperatorFlag{Machine: m.ID, At: c.Now})
 	return true
 }

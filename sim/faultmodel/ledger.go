@@ -13,6 +13,9 @@ import (
 // pauseShowsWithin covers a read that lags and is slow, and the short wait before a write.
 const pauseShowsWithin = 30 * time.Second
 
+// followsWithin is from a failed attempt at flags to the increase that goes without them: a slow read, and a pause.
+const followsWithin = 15 * time.Second
+
 // ledger is what is kept of a run to judge it by.
 type ledger struct {
 	// Breaches are the promises that were broken.
@@ -23,6 +26,8 @@ type ledger struct {
 	record judge.Record
 	// pausedAt is when the pause last changed.
 	pausedAt time.Time
+	// unsavedAt is when each process last could not save its note.
+	unsavedAt map[int]time.Time
 }
 
 // Breach records a broken promise.
@@ -49,13 +54,26 @@ func (c *Cloud) NoteDeath(absent time.Duration) {
 	}
 }
 
+// NoteInherited says that a saved note still lists these flags. If they have been cleared, that was
+// never saved, so their hold goes on.
+func (c *Cloud) NoteInherited(flags []string) {
+	for _, id := range flags {
+		for i, call := range slices.Backward(c.record.FlagCalls) {
+			if slices.Contains(call.Machines, id) {
+				c.record.FlagCalls[i].Answered = false
+				break
+			}
+		}
+	}
+}
+
 // Verdict adds the judge's breaches to the run's, and returns the losses that it allows.
 func (c *Cloud) Verdict() judge.Losses {
 	record := c.record
 	for _, m := range c.Machines {
 		judged := judge.Machine{
 			ID: m.ID, Units: m.Units, FilledGap: m.filledGap, Launched: m.Launched, InService: m.InService, Joined: m.Joins,
-			Vacated: cmp.Or(m.replacedAt, m.Ended), Parked: m.IsOff(),
+			Vacated: cmp.Or(m.replacedAt, m.Ended), Parked: m.IsOff(), Unseen: m.unseen,
 		}
 		if m.picked {
 			judged.Picked = m.Ended
@@ -70,7 +88,7 @@ func (c *Cloud) Verdict() judge.Losses {
 }
 
 var kinds = map[supply.Intent]judge.Kind{
-	supply.Grow: judge.Grow, supply.Absorb: judge.Grow, supply.Lower: judge.Lower, supply.Repair: judge.Repair,
+	supply.Grow: judge.Grow, supply.Absorb: judge.Absorb, supply.Lower: judge.Lower, supply.Repair: judge.Repair,
 	supply.NoIntent: judge.Remove,
 }
 
@@ -81,15 +99,35 @@ func (c *Cloud) noteWrite(f *Flight, change judge.Change) {
 	change.Kind, change.At = kinds[f.Call.Intent], c.Now
 	change.Sender, change.ReadAt, change.Sent = f.Sender, c.readAt(f.Call), f.sent
 	change.Believed = f.Call.Group.Desired - f.decremented
+	change.NoFlags, change.FlaggedByOthers = f.noFlags, f.flaggedByOthers
 	c.record.Changes = append(c.record.Changes, change)
 }
 
+// NoteUnsaved says that the process cannot save its note just now, and so may set no flag.
+func (c *Cloud) NoteUnsaved(sender int) {
+	if c.unsavedAt == nil {
+		c.unsavedAt = map[int]time.Time{}
+	}
+	c.unsavedAt[sender] = c.Now
+}
+
+// noteWhatCannotBeFlagged is for an increase that is being sent.
+func (c *Cloud) noteWhatCannotBeFlagged(f *Flight) {
+	f.noFlags = c.Denied || c.Off || c.Now.Sub(c.unsavedAt[f.Sender]) < followsWithin
+	for _, listed := range f.Call.Group.Machines {
+		if listed.Protected && c.Find(listed.ProviderID).flaggedBy != f.Sender {
+			f.flaggedByOthers = append(f.flaggedByOthers, listed.ProviderID)
+		}
+	}
+}
+
 // noteHold is for a call that sets flags. Its hold takes on every machine that its reading shows
-// without one, whichever batch that is in.
+// without one, whichever batch that is in. For an increase, those are the small ones alone.
 func (c *Cloud) noteHold(f *Flight) {
 	call := judge.FlagCall{Sets: true, ReadAt: c.readAt(f.Call), Span: judge.Span{From: c.Now, To: c.Now}}
 	for _, m := range f.Call.Group.Machines {
-		if !m.Protected {
+		isLeftAlone := f.Call.Intent == supply.Grow && m.Units >= f.Call.Group.LargestUnits
+		if !m.Protected && !isLeftAlone {
 			call.Machines = append(call.Machines, m.ProviderID)
 		}
 	}

@@ -36,6 +36,7 @@ func (c *Cloud) Read(reader int) cloud.Group {
 			}
 			if !ended && !slices.Contains(m.shownTo, reader) {
 				c.NoteAbsence(0) // This process is cut off from the machine.
+				m.unseen = append(m.unseen, judge.Span{From: c.Now, To: c.Now})
 			}
 		case ended && then.Sub(m.Ended) >= leavingFor:
 			if c.Kind == AWS && then.Sub(m.Ended) < Omission {
@@ -60,8 +61,9 @@ func (c *Cloud) Read(reader int) cloud.Group {
 		}
 		return g
 	}
-	heaviest := slices.Max(append([]int{1}, c.Weights...))
+	heaviest := c.heaviest()
 	g.CloudMin, g.CloudMax, g.SlotUnits = s.min, s.max, c.weight(0)
+	g.LargestUnits = heaviest
 	g.Min, g.Max = (s.min+heaviest-1)/heaviest, s.max/c.weight(0)
 	g.Surging, g.ScaleInHeld, g.Filling, g.Shrinkable, g.OnlyShrinksEmpty = !s.suspended, s.suspended, max(0, gap), true, c.Off
 	g.ScaledIn = !c.scaledInAt.IsZero() && c.Now.Sub(c.scaledInAt) < recordLasts

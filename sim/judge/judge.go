@@ -21,8 +21,8 @@ type Losses struct {
 	Abandoned int
 	// Flags: someone else's flag, set during a hold, was cleared with ours.
 	Flags int
-	// Overshoot: AWS filled a weighted gap with a larger machine, and ended a small one for the
-	// excess before the repair could land. No write has lowered anything then.
+	// Overshoot: AWS filled an increase with a larger machine, and ended a small one that no flag
+	// could cover, before the repair could land.
 	Overshoot Victims
 }
 
@@ -83,8 +83,13 @@ func (v *Verdict) judgePick(r Record, p pick) {
 	switch {
 	case write.Kind == Lower && !isNewcomer:
 		v.breach("%s was working, and the cloud ended it after our lowering to %d, which should have flagged it", m.ID, write.To)
+	case p.isOvershoot && p.bought != nil && r.flagCouldSave(p):
+		v.breach("%s was working, and the cloud ended it after our increase to %d, which should have flagged it", m.ID, p.bought.To)
 	case p.isOvershoot && !r.repairCouldLand(p):
-		count(&v.Overshoot)
+		// Unless we bought the machine, AWS was filling a place of its own accord, as it would with no client.
+		if p.bought != nil {
+			count(&v.Overshoot)
+		}
 	case !p.isOvershoot && r.crossedAnother(p.index) && !r.repairCouldLand(p):
 		count(&v.Crossed)
 	case write.Kind == Lower && isNewcomer && r.wasAbsent(Span{write.Sent, m.Picked}):
@@ -136,6 +141,18 @@ func (r Record) crossedAnother(n int) bool {
 	return false
 }
 
+// flagCouldSave reports whether the sender of an increase had a way to keep the victim of its
+// overshoot flagged, until a repair had made room.
+func (r Record) flagCouldSave(p pick) bool {
+	write, victim := *p.bought, p.victim
+	couldTakeFlag := !victim.InService.After(write.blindSpot().From) && !slices.Contains(write.FlaggedByOthers, victim.ID)
+	// A machine that listings have always lacked gets no flag, and hides the excess.
+	wasOneUnseen := slices.ContainsFunc(r.Machines, func(m Machine) bool {
+		return m.Launched.Before(write.Sent) && slices.ContainsFunc(m.Unseen, Span{write.blindSpot().From, victim.Picked}.overlaps)
+	})
+	return !write.NoFlags && couldTakeFlag && !wasOneUnseen && p.hadRoomToRepair
+}
+
 // repairCouldLand reports whether a scaleshim that follows its rule would have saved the victim.
 func (r Record) repairCouldLand(p pick) bool {
 	write, picked := *p.cause, p.victim.Picked
@@ -145,7 +162,7 @@ func (r Record) repairCouldLand(p pick) bool {
 	if slices.ContainsFunc(r.Omissions, Span{write.Sent, picked}.overlaps) {
 		return false
 	}
-	if write.Kind == Repair && p.isOvershoot {
+	if write.Kind == Repair && (p.isOvershoot || !r.showedInAMinuteOfOurs(p)) {
 		return false // A repair opens no minute of its own.
 	}
 	if slices.ContainsFunc(r.Changes[:p.index], func(c Change) bool { return c.Sender == write.Sender && c.Sent.After(write.Sent) }) {
@@ -174,10 +191,17 @@ func (r Record) repairCouldLand(p pick) bool {
 	return crossers > 0 && size < r.Max
 }
 
+// showedInAMinuteOfOurs reports whether reads showed the surplus within a minute of a write that was no repair.
+func (r Record) showedInAMinuteOfOurs(p pick) bool {
+	return slices.ContainsFunc(r.Changes, func(c Change) bool {
+		return c.Kind != ByOperator && c.Kind != Repair && Span{c.At, c.At.Add(Crossing + Pick)}.has(p.since.Add(Lag))
+	})
+}
+
 // judgeBeliefs finds a write that undid a change which it could have known of.
 func (v *Verdict) judgeBeliefs(r Record) {
 	for n, write := range r.Changes {
-		isAbsolute := write.Kind == Grow || write.Kind == Lower
+		isAbsolute := write.Kind == Grow || write.Kind == Lower || write.Kind == Absorb
 		if !isAbsolute || r.PicksAtOnce || write.Believed == r.sizeBefore(n) {
 			continue
 		}

@@ -55,6 +55,19 @@ func removed(replacedAt int) judge.Record {
 	return judge.Record{Size: 2, Max: 10, Machines: []judge.Machine{victim, picked(old("b"), 25), replacement}, Changes: []judge.Change{remove}}
 }
 
+// overshot is a Grow from 1 to 2, for which a machine of two units comes.
+func overshot(pickedAt int, edit func(*judge.Record)) judge.Record {
+	large := launched("b", 1)
+	large.Units = 2
+	r := judge.Record{
+		Size: 1, Max: 10, Machines: []judge.Machine{picked(old("a"), pickedAt), large}, Changes: []judge.Change{ours(judge.Grow, 0, 1, 2)},
+	}
+	edit(&r)
+	return r
+}
+
+func deny(r *judge.Record) { r.Changes[0].NoFlags = true }
+
 func flagged(operatorAt int) judge.Record {
 	return judge.Record{
 		OperatorFlags: []judge.OperatorFlag{{Machine: "a", At: at(operatorAt)}},
@@ -67,6 +80,7 @@ func flagged(operatorAt int) judge.Record {
 
 func TestEachLossIsAllowedOnlyForItsOwnCause(t *testing.T) {
 	crossed := judge.Losses{Crossed: judge.Victims{Established: 1}}
+	overshoot := judge.Losses{Overshoot: judge.Victims{Established: 1}}
 	for name, c := range map[string]struct {
 		record judge.Record
 		losses judge.Losses
@@ -89,6 +103,13 @@ func TestEachLossIsAllowedOnlyForItsOwnCause(t *testing.T) {
 		"an operator's own lowering": {record: judge.Record{
 			Size: 2, Machines: []judge.Machine{picked(old("a"), 9), old("b")}, Changes: []judge.Change{operator(0, 1)},
 		}},
+		"an overshoot whose victim could be flagged": {record: whileDead(overshot(2, func(*judge.Record) {})), breach: true},
+		"an overshoot without the permission":        {record: overshot(2, deny), losses: overshoot},
+		"the same, left unrepaired":                  {record: overshot(29, deny), breach: true},
+		"an overshoot past the maximum":              {record: overshot(29, func(r *judge.Record) { r.Max = 2 }), losses: overshoot},
+		"an overshoot under a hook": {
+			record: overshot(2, func(r *judge.Record) { r.Machines[0].InService = at(100) }), losses: judge.Losses{Overshoot: judge.Victims{Newcomers: 1}},
+		},
 		"any loss on Azure":             {record: judge.Record{PicksAtOnce: true, Machines: []judge.Machine{picked(old("a"), 0)}}, breach: true},
 		"a flag that is set in a hold":  {record: flagged(30), losses: judge.Losses{Flags: 1}},
 		"a flag that was set before it": {record: flagged(-30), breach: true},

@@ -63,6 +63,8 @@ type Machine struct {
 	Picked time.Time
 	// Parked says that it was parked then.
 	Parked bool
+	// Unseen has the readings that lacked it, by a process which had never been shown it.
+	Unseen []Span
 }
 
 // Kind is what changed the size.
@@ -75,6 +77,8 @@ const (
 	Remove
 	Lower
 	Repair
+	// Absorb raises the size to match weighted machines that are there already.
+	Absorb
 )
 
 // Change is one change of the size.
@@ -91,6 +95,10 @@ type Change struct {
 	Victim   string
 	// TookPlace says that the victim filled a place until then, so that the two went together.
 	TookPlace bool
+	// NoFlags says that the sender could set none: they are denied or off, or its note could not be saved.
+	NoFlags bool
+	// FlaggedByOthers are the machines whose flags were not the sender's to keep.
+	FlaggedByOthers []string
 }
 
 // blindSpot is the time in which the change could not know of what others did.

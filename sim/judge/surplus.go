@@ -16,6 +16,10 @@ type share struct {
 	since time.Time
 	// isOvershoot says that a machine was larger than the gap that it filled.
 	isOvershoot bool
+	// bought is our increase that had opened that gap, if any. hadRoomToRepair says that the maximum
+	// allowed a size that holds the machine.
+	bought          *Change
+	hadRoomToRepair bool
 }
 
 func (s share) isOurs() bool { return s.cause != nil && s.cause.Kind != ByOperator }
@@ -35,8 +39,10 @@ type replay struct {
 	// cuts are the parts of gaps that changes took away. A launch for one can still land.
 	cuts []share
 	// last is the index of the latest change, or -1.
-	last  int
-	picks []pick
+	last int
+	// buying is our latest increase, until its gap has closed.
+	buying *Change
+	picks  []pick
 }
 
 // explainPicks returns each machine that the cloud picked, with the cause of its surplus.
@@ -61,6 +67,8 @@ func (r Record) explainPicks() []pick {
 		switch {
 		case !m.Picked.IsZero():
 			events = append(events, event{m.Picked, 3, func() { p.pick(m) }})
+		case m.Vacated.Equal(m.Launched):
+			events = append(events, event{m.Vacated, 2, func() { p.vacate(m) }})
 		case !m.Vacated.IsZero():
 			events = append(events, event{m.Vacated, unlessPicking(m.Vacated, 0), func() { p.vacate(m) }})
 		}
@@ -75,6 +83,9 @@ func (r Record) explainPicks() []pick {
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.rank, b.rank)) })
 	for _, e := range events {
 		e.do()
+		if p.filled >= p.size {
+			p.buying = nil
+		}
 	}
 	return p.picks
 }
@@ -86,6 +97,9 @@ func (p *replay) change(n int) {
 	before, fall := p.surplus(), p.size-change.To
 	p.size = change.To
 	p.last = n
+	if change.Kind == Grow {
+		p.buying = change
+	}
 	if i := slices.IndexFunc(p.Machines, func(m Machine) bool { return m.wentBy(*change) }); i >= 0 {
 		// The machine and its place go together, which leaves any surplus with its cause.
 		p.filled -= p.Machines[i].Units
@@ -144,6 +158,10 @@ func (p *replay) launch(m Machine) {
 		overshoot.cause = &p.Changes[p.last]
 		overshoot.index = p.last
 	}
+	if m.FilledGap && p.buying != nil && m.Launched.Sub(p.buying.At) <= Crossing {
+		overshoot.bought = p.buying
+		overshoot.hadRoomToRepair = p.filled <= p.Max
+	}
 	p.shares = append(p.shares, overshoot)
 }
 
@@ -152,8 +170,10 @@ func (p *replay) launch(m Machine) {
 func (p *replay) pick(m Machine) {
 	p.putFirst(!m.wasWorking())
 	explained := pick{victim: m}
+	// An overshoot of ours explains a victim that does not fit into it only if nothing else does.
+	fits := func(s share) bool { return s.bought == nil || m.Units <= s.units }
 	if len(p.shares) > 0 {
-		explained.share = p.shares[0]
+		explained.share = p.shares[max(0, slices.IndexFunc(p.shares, fits))]
 	}
 	p.picks = append(p.picks, explained)
 	p.filled -= m.Units

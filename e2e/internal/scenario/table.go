@@ -54,6 +54,7 @@ var All = slices.Concat(usable, []Scenario{
 	{Name: "recreated under its name", play: recreated, patient: true},
 	{Name: "rebalanced after a scale-down", play: rebalanceAfterScaleDown, ScalesDown: true, Only: "aws"},
 	{Name: "weights, two large machines fill three slots", play: largeMachinesCome, Only: "aws"},
+	{Name: "weights, a large machine leaves no room for a small one", play: overshootFitsANode, Only: "aws"},
 	{Name: "weights, scale down and stock-out", play: weightedScaleDown, ScalesDown: true, Only: "aws"},
 	{Name: "replaced while growing", play: replacedWhileGrowing, Only: "aws"},
 	{Name: "old launch activity", play: oldLaunchActivity, Only: "aws"},

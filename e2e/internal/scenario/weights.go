@@ -49,6 +49,24 @@ func largeMachinesCome(r *run) {
 	r.wantDeleted()
 }
 
+// overshootFitsANode has a cloud that would end the working node before any read shows the excess.
+func overshootFitsANode(r *run) {
+	r.setUpWeighted(sim.GroupSpec{Running: 1}, 1, 2)
+	r.aws().Configure(First, func(s *awssim.Settings) {
+		s.EndsAnyThatFits = true
+		s.ScaleInAfter = 0
+	})
+	r.occupy(1)
+	r.start()
+	r.World.AddPods(1, First)
+	r.settle()
+	r.awaitUnits(2, 3)
+	r.awaitNoFlags()
+	r.awaitLoops(3)
+	r.wantMachines(2)
+	r.wantNoBackoff()
+}
+
 func weightedScaleDown(r *run) {
 	r.boot = func(n int) boot { return boot{never: n == 2} }
 	r.setUpWeighted(sim.GroupSpec{Running: 3, Launch: soldOut}, 2, 1)

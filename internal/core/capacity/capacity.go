@@ -96,6 +96,12 @@ func (c *Capacity) nextWrite(alarm *clock.Alarm, role Role) supply.Call {
 	if call, busy := c.nextRemove(alarm); busy {
 		return call
 	}
+	if size, needed := c.sizeForInheritedOvershoot(); needed && !role.Superseded {
+		if read, ready := c.readyToWrite(alarm); !ready {
+			return read
+		}
+		return c.resize(alarm.Now, supply.Absorb, size)
+	}
 	return c.nextLower(alarm, role)
 }
 
@@ -138,6 +144,9 @@ func (c *Capacity) Done(now time.Time, call supply.Call, result supply.Result) {
 		c.readEnded(now, call.Purpose, result.Err)
 	case supply.Flag:
 		c.flagEnded(now, call, result.Err)
+		if call.Intent == supply.Grow {
+			c.flagForGrowEnded(result.Err)
+		}
 	case supply.Unflag:
 		c.clearEnded(now, call, result.Err)
 	case supply.Resize:

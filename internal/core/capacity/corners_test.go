@@ -35,6 +35,34 @@ func TestALostGrowToTheSameSizeLandsOnlyWithANewVersion(t *testing.T) {
 	}
 }
 
+func TestANoteThatComesLateDoesNotUndoOurOwnWrite(t *testing.T) {
+	c := capacity.New(supply.Habits{SizeLag: 10 * time.Second}, &turns.Turns{}, removal.NewBook())
+	c.Observe(start, start, cloud.Group{Desired: 5, Max: 10}, cloud.Grow)
+	c.Buy(capacity.Purchase{Slots: 2, By: start.Add(time.Minute)})
+	c.Done(start, c.Next(&clock.Alarm{Now: start}, capacity.Role{}), supply.Result{})
+	c.Inherit(supply.Note{Size: 3, Replaced: []supply.Replaced{{Size: 5, Until: start.Add(9 * time.Second)}}})
+	if size := c.Status().Size; size != 7 {
+		t.Errorf("the size is taken for %d, after our write of 7", size)
+	}
+}
+
+func TestALostFlagThatWaitedForTheNoteIsNotClearedBeforeItCanLand(t *testing.T) {
+	c := capacity.New(supply.Habits{}, &turns.Turns{}, removal.NewBook())
+	c.Observe(start, start, cloud.Group{
+		Desired: 1, Max: 5, LargestUnits: 2, Protection: cloud.ProtectAroundWrites, Machines: []cloud.Machine{{ProviderID: "a"}},
+	}, cloud.Grow)
+	c.Buy(capacity.Purchase{Slots: 1, By: start.Add(time.Minute)})
+	sent := start.Add(2 * time.Second)
+	c.Done(sent, c.Next(&clock.Alarm{Now: start}, capacity.Role{}), supply.Result{Err: cloud.ErrAmbiguous})
+	c.CancelPurchase()
+	for after, want := range []supply.CallKind{supply.None, supply.Unflag} {
+		now := sent.Add(time.Duration(59+after) * time.Second)
+		if call := c.Next(&clock.Alarm{Now: now}, capacity.Role{}); call.Kind != want {
+			t.Errorf("%v after the flag, the call is %+v", now.Sub(sent), call)
+		}
+	}
+}
+
 func TestASlowReadDoesNotHideThatAMachineIsUnhealthy(t *testing.T) {
 	c := capacity.New(supply.Habits{}, &turns.Turns{}, removal.NewBook())
 	read := func(unhealthy bool) cloud.Group {

@@ -20,7 +20,7 @@
 //	belief    what the size is. Our own write outranks readings that may be older
 //	gap       what the members leave of the size, and how much of that anybody wants
 //	doubt     whether there may be a machine that we have never been shown
-//	shield    the flags that keep the cloud from picking our members during a Lower
+//	shield    the flags that keep the cloud from picking our members during a Lower, or a weighted Grow
 //	watch     the minute after a write, in which a repair may be needed
 //
 // All but the doubt have an invariant, which Check tests. How clouds differ is in supply.Habits. A
@@ -40,6 +40,10 @@
 // write, because of the belief. It can be from before an operator's 12. Azure then refuses the
 // write for its version. On AWS seven machines appear, the size has room for one, and the repair
 // raises it to 12 (repair.go). On Azure a Grow also does any Lower that is due, under that one's rules.
+//
+// With mixed weights the sixth machine may count for two, and AWS could end a small one for the
+// excess. So flags for the small members come between steps 1 and 2, and are cleared once a reading
+// shows the gap filled and the repair done, or after a minute (overshoot.go).
 //
 // # One Remove
 //
@@ -66,7 +70,8 @@
 //  1. Nothing happens while a member is unlisted, or there is doubt. The gap might be a machine.
 //  2. Next hands out a read, and then flags for the five. The note has them first.
 //  3. Once a reading shows all five flagged, Next hands out the write of 5.
-//  4. The shield holds for as long as a launch can cross the write and cost a machine.
+//  4. The shield holds for as long as a launch can cross the write and cost a machine. A
+//     replacement that comes meanwhile is flagged too.
 //  5. Once a later reading calls for no repair, Next hands out the call that clears the flags.
 //
 // AWS may have been launching the sixth. It can then pick only that one, even if we die, and the

@@ -48,6 +48,12 @@ func (c *Capacity) mayHaveCreatedMachines(last cloud.Group, byOurDeletes bool) b
 	return c.group.Launching || last.Launching || wasWritten
 }
 
+// pickMayShowHiddenMachine reports whether the cloud has picked for an excess that we may never
+// have seen, of a machine that listings lack. Our own Lower explains a pick, but for an overshoot.
+func (c *Capacity) pickMayShowHiddenMachine() bool {
+	return c.group.ScaledIn && (!c.shield.hasLowered || c.isWeighted())
+}
+
 // overshootMayHide reports whether a small machine that we have never been shown may be the excess
 // of a weighted group. A decrement could leave the size too small for it. It takes a Node that
 // belongs to no known machine, so it costs nothing on an ordinary day.

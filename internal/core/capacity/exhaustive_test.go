@@ -98,7 +98,11 @@ var settings = []setting{
 	{"aws", func(*story) {}, 1, judge.Losses{Crossed: judge.Victims{Established: 18}, Abandoned: 1, Flags: 4}},
 	{
 		"aws, weights", func(s *story) { s.Slow, s.Weights = true, []int{1, 2} }, 1,
-		judge.Losses{Crossed: judge.Victims{Established: 6, Newcomers: 3}, Flags: 6, Overshoot: judge.Victims{Established: 34}},
+		judge.Losses{Crossed: judge.Victims{Established: 4, Newcomers: 5}, Flags: 16},
+	},
+	{
+		"aws, weights, quick", func(s *story) { s.Weights = []int{1, 2} }, 1,
+		judge.Losses{Crossed: judge.Victims{Established: 13, Newcomers: 1}, Flags: 8},
 	},
 	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{Crossed: judge.Victims{Established: 15}}},
 	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{Crossed: judge.Victims{Established: 18}}},
@@ -202,9 +206,23 @@ func TestStoriesWithAFewFaultsAtAnyStep(t *testing.T) {
 	}
 }
 
+// TestALowerWithTwoFaultsOnACloudThatPicksAtOnce has the pairs that a slow cloud leaves time to repair.
+func TestALowerWithTwoFaultsOnACloudThatPicksAtOnce(t *testing.T) {
+	for _, s := range stories {
+		if s.name != "stock-out" && !s.omitsFirst {
+			continue
+		}
+		w := walk{story: s.on(setting{edit: func(*story) {}})}
+		if w.visit(nil, 2); w.breach != "" {
+			t.Errorf("%s: %s", s.name, w.breach)
+		}
+	}
+}
+
 func TestTheProofFailsWithoutEachDefence(t *testing.T) {
 	for name, takeAway := range map[string]func(*story){
 		"the shield":                   func(s *story) { s.Without = faultmodel.Flags },
+		"the flags of a weighted Grow": func(s *story) { s.Weights, s.Without, s.SoldOut = []int{1, 2}, faultmodel.Flags, false },
 		"If-Match":                     func(s *story) { s.Kind, s.Without = faultmodel.Uniform, faultmodel.Versions },
 		"the repair":                   func(s *story) { s.Slow, s.Without = true, faultmodel.LaunchRecords },
 		"the health of machines":       func(s *story) { s.Without = faultmodel.HealthStatus },

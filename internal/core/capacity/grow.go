@@ -51,6 +51,11 @@ type purchase struct {
 	// the slots since.
 	promised bool
 	released int
+
+	// With mixed weights: awaitsFlags says that flags have held it up, and goesWithoutFlags that none
+	// can be set. refusedFlags are the machines that the cloud would not flag.
+	awaitsFlags, goesWithoutFlags bool
+	refusedFlags                  []string
 }
 
 // Buy makes one attempt at a purchase. Its outcome follows, unless it is cancelled. The caller must
@@ -111,6 +116,12 @@ func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 		}
 		c.endPurchase(err)
 		return supply.Call{}
+	}
+	if flags, ready := c.shieldGrow(alarm, role); !ready {
+		return flags
+	}
+	if c.roster.has(c.fitsOvershoot) {
+		c.shield.holdForGrow(now)
 	}
 	p.stage = Sent
 	return c.resize(now, supply.Grow, size)

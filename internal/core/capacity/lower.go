@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -62,6 +63,9 @@ func (c *Capacity) wantsLower(role Role) bool {
 // nextLower makes the size follow the target down (rule "the shield").
 func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 	now := alarm.Now
+	if call := c.nextFlagForReplacements(alarm, role); call.Kind != supply.None {
+		return call
+	}
 	if c.gap.writtenOff > 0 && role.MayLower && c.needsReadToSeeIfLowerIsDue(alarm) {
 		return c.readForLower(alarm)
 	}
@@ -102,6 +106,28 @@ func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 	return supply.Call{}
 }
 
+// nextFlagForReplacements covers those that come during the hold. One may have joined by the time that
+// a launch crosses the Lower, and the cloud could pick it before any reading shows a surplus.
+func (c *Capacity) nextFlagForReplacements(alarm *clock.Alarm, role Role) supply.Call {
+	s := &c.shield
+	isHolding := s.hasLowered && alarm.Now.Before(s.hold.until())
+	if !isHolding || s.calling || s.denied != nil || role.Superseded {
+		return supply.Call{}
+	}
+	// A newcomer for which there is no room had better be picked now, than an older machine later.
+	if c.unitsThatStay((*member).mayExist) > c.belief.size {
+		return supply.Call{}
+	}
+	replacements := slices.DeleteFunc(slices.Clone(c.roster.members), func(m *member) bool {
+		return m.FilledGap || !s.lacksFlag(m) || s.cannotCover(m) || s.cannotTellWhoseFlag(m)
+	})
+	if len(replacements) == 0 {
+		return supply.Call{}
+	}
+	s.takeOn(alarm.Now, replacements)
+	return c.nextFlag(alarm)
+}
+
 // needsReadToSeeIfLowerIsDue is true once a doubt has had its time. The size should have followed
 // by the end of the autoscaler's first backoff, which the next listing might miss.
 func (c *Capacity) needsReadToSeeIfLowerIsDue(alarm *clock.Alarm) bool {
@@ -127,38 +153,7 @@ func (c *Capacity) nextFlag(alarm *clock.Alarm) supply.Call {
 	if !c.shield.pace.Due(alarm) {
 		return supply.Call{}
 	}
-	machines := c.shield.sendFlags(alarm.Now, c.habits.ProtectBatch)
+	unset := c.shield.ours(func(f flag) bool { return f != set })
+	machines := c.shield.sendFlags(alarm.Now, firstBatch(unset, c.habits.ProtectBatch))
 	return supply.Call{Kind: supply.Flag, At: alarm.Now, Group: c.believedGroup(), Machines: machines}
-}
-
-// nextClear ends the hold, once nothing can come of its Lower any more.
-func (c *Capacity) nextClear(alarm *clock.Alarm, role Role) supply.Call {
-	s := &c.shield
-	if !s.isUp() || s.calling || role.Superseded {
-		return supply.Call{}
-	}
-	isSelected := !c.turns.IsDeselected()
-	if s.phase == raised {
-		stillRaising := isSelected && c.wantsLower(role) && s.mayRaise(alarm)
-		if stillRaising || !alarm.Due(s.clearAt()) {
-			return supply.Call{}
-		}
-		// The cloud may not have picked yet, if it is kept from ending machines. Without the flags
-		// it would then pick any, so a reading from after the hold must call for no repair.
-		if isSelected && c.watch.isOpen() && c.readAt.Before(s.clearAt()) {
-			if !s.pace.Due(alarm) {
-				return supply.Call{}
-			}
-			return c.turns.Read(alarm, cloud.Poll)
-		}
-		if isSelected && c.mayNeedRepair() {
-			return supply.Call{}
-		}
-		s.beginClearing()
-	}
-	if !s.isUp() || !s.pace.Due(alarm) {
-		return supply.Call{}
-	}
-	machines := s.sendClear(alarm.Now, c.habits.ProtectBatch)
-	return supply.Call{Kind: supply.Unflag, At: alarm.Now, Group: c.believedGroup(), Machines: machines}
 }

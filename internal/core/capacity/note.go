@@ -55,7 +55,8 @@ func (c *Capacity) Inherit(note supply.Note) {
 	// What the note says of the size is news only until readings cannot lag behind its writes.
 	isRecent := func(r supply.Replaced) bool { return r.Until.After(c.readAt) }
 	knowsBetter := slices.ContainsFunc(note.Replaced, isRecent) || note.Unsure.Until.After(c.readAt)
-	hasOwnWrite := c.belief.isUnsure() || c.turns.IsWriting()
+	// A Grow does not wait for the note, so our own write may be the later one (rule "the floor").
+	hasOwnWrite := c.belief.isUnsure() || c.turns.IsWriting() || len(c.belief.replaced) > 0
 	if hasOwnWrite || note.IsEmpty() {
 		return
 	}

@@ -49,7 +49,6 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 	c.presumeGone()
 	c.followOrders()
 	c.followUnsure()
-	c.followWatch()
 	c.gap.fitInto(c.unfilled())
 
 	switch {
@@ -60,10 +59,12 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 		}
 	case c.habits.HidesNewMachines && c.mayHaveCreatedMachines(last, byOurDeletes):
 		c.doubt.begin(now)
-	case c.isNewToUs() && c.isWeighted() && read.ScaledIn:
-		// The pick may have been for an overshoot that we cannot see, of a machine that listings lack.
+	case c.isNewToUs() && c.pickMayShowHiddenMachine():
 		c.doubt.until = clock.Later(c.doubt.until, c.doubt.foundAt.Add(timers.Omission))
 	}
+	// These go by the doubt too.
+	c.followWatch()
+	c.followGrowHold()
 	switch {
 	case !c.habits.FillsOnlyWhenAsked:
 	case !wasBlind:

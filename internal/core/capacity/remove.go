@@ -161,7 +161,8 @@ func (c *Capacity) overshootCouldCostAMachine(victims []*member) bool {
 // sizeToAbsorb is for weighted machines that overshoot the size. Where that would keep a delete
 // from taking its decrement, the size is first made to match them, which buys nothing.
 func (c *Capacity) sizeToAbsorb(victims []*member) (size int, needed bool) {
-	size = c.roster.units((*member).isListed)
+	// Room for a machine that is being replaced would buy another, and then call for the next Absorb.
+	size = c.unitsThatStay((*member).isListed)
 	isOvershoot := size > c.belief.size && c.surplus(size) == 0
 	if !isOvershoot || c.checkGrowth(size) != nil {
 		return 0, false

@@ -77,7 +77,7 @@ func (c *Capacity) openWatch(now time.Time) {
 // followWatch closes the watch with the first reading that would have shown any harm. After a
 // restart or an outage, that may be long after the minute.
 func (c *Capacity) followWatch() {
-	hasRoomForAll := c.roster.units((*member).mayExist) <= min(c.belief.size, c.group.Desired)
+	hasRoomForAll := c.roster.units((*member).mayExist) <= min(c.belief.size, c.group.Desired) && !c.omissionMayHideOvershoot()
 	// While readings can be older than our write, the room that they show may be gone.
 	if hasRoomForAll && len(c.belief.replaced) == 0 && !c.belief.isUnsure() {
 		for _, m := range c.roster.members {
@@ -91,7 +91,7 @@ func (c *Capacity) followWatch() {
 
 // mayNeedRepair reports whether a repair is needed, or the cloud's record is too patchy to tell.
 func (c *Capacity) mayNeedRepair() bool {
-	return c.repairNeeded() > 0 || (c.group.LaunchesUnread && c.excessOverOurWrite() > 0)
+	return c.repairNeeded() > 0 || (c.group.LaunchesUnread && c.excessOverOurWrite() > 0) || c.omissionMayHideOvershoot()
 }
 
 // excessOverOurWrite is by how much the members exceed the size that we wrote, if the cloud could
@@ -103,15 +103,23 @@ func (c *Capacity) excessOverOurWrite() int {
 	}
 	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the
 	// next repair. One that we have just flagged is the exception, since the cloud cannot have picked it.
-	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && c.shield.owns(m.ProviderID)) }
-	// The cloud ends the machines that it is replacing, whatever the size.
-	unhealthy := c.roster.units(func(m *member) bool { return counts(m) && m.Unhealthy })
-	excess := c.roster.units(counts) - c.belief.written - c.group.Replacements.AtMost - unhealthy
+	// The flags of a Grow need no such guess: they stay until the omission has ended.
+	isFlaggedForLower := func(m *member) bool {
+		return c.shield.owns(m.ProviderID) && (c.shield.hasLowered || !c.fitsOvershoot(m))
+	}
+	counts := func(m *member) bool { return m.isListed() || (m.mayExist() && isFlaggedForLower(m)) }
+	excess := c.unitsThatStay(counts) - c.belief.written
 	// With weights, it could end any member that fits into the excess.
 	if smallest, _ := c.roster.extremes((*member).mayExist); excess < smallest {
 		return 0
 	}
 	return max(0, excess)
+}
+
+// unitsThatStay leaves out the machines that the cloud is replacing, which it ends whatever the size.
+func (c *Capacity) unitsThatStay(counts func(*member) bool) int {
+	isHealthy := func(m *member) bool { return counts(m) && !m.Unhealthy }
+	return c.roster.units(isHealthy) - c.group.Replacements.AtMost
 }
 
 // repairNeeded is by how much the size must rise to keep the machines that crossed our writes.

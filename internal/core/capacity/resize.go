@@ -81,6 +81,7 @@ func (c *Capacity) writeSettled(now time.Time, tookEffect bool) {
 	c.belief.unsure = supply.Unsure{}
 	c.watch.settle(now, tookEffect)
 	c.shield.hold.settle(now, tookEffect)
+	c.shield.growHold.settle(now, tookEffect)
 }
 
 // resized records that a write of ours has made the size what it is, whether a reply or a reading says so.
@@ -153,6 +154,7 @@ func (c *Capacity) followUnsure() {
 	c.belief.unsure = supply.Unsure{}
 	c.watch.giveUp()
 	c.shield.hold.giveUp()
+	c.shield.growHold.giveUp()
 	if c.purchase.stage == Sent {
 		c.endPurchase(errNeverLanded)
 	}

@@ -14,8 +14,9 @@ import (
 	"github.com/scaleshim/scaleshim/internal/core/turns"
 )
 
-// shield is the cloud's protection from scale-in, held around a Lower. While it holds, the cloud
-// can pick only a machine that was not in service at the flagging, even if we die.
+// shield is the cloud's protection from scale-in, held around a Lower, and around a Grow with mixed
+// weights. While it holds, the cloud can pick only a machine that was not in service at the flagging,
+// even if we die.
 //
 // Invariant: there are flags of ours exactly while it is not down. Each is in the note before its
 // call is handed out, and stays there until the cloud has said that it is cleared, or its machine has left.
@@ -29,9 +30,11 @@ type shield struct {
 
 	// raiseUntil is how long this hold may flag and lower.
 	raiseUntil time.Time
-	// hold is how long the flags must stay for its Lower, and flagLandsUntil how long a call that
-	// sets flags can still take effect. A clear before then could be undone.
-	hold           aftermath
+	// hold is how long the flags must stay for its Lower, and growHold how long for a Grow.
+	hold, growHold aftermath
+	// hasLowered says that this hold has sent its Lower.
+	hasLowered bool
+	// flagLandsUntil is how long a call that sets flags can still take effect. A clear before then could be undone.
 	flagLandsUntil time.Time
 	// flaggedSince is since when a flag may have been set, for the status.
 	flaggedSince time.Time
@@ -78,8 +81,12 @@ func (s *shield) check() error {
 
 func (s *shield) isUp() bool { return s.phase != down }
 
+func (s *shield) isInherited() bool { return s.isUp() && s.raiseUntil.IsZero() }
+
 // clearAt is the earliest time at which the flags may be cleared.
-func (s *shield) clearAt() time.Time { return clock.Later(s.hold.until(), s.flagLandsUntil) }
+func (s *shield) clearAt() time.Time {
+	return clock.Later(clock.Later(s.hold.until(), s.growHold.until()), s.flagLandsUntil)
+}
 
 // ours returns the machines that match, in order.
 func (s *shield) ours(match func(flag) bool) []string {
@@ -94,6 +101,13 @@ func (s *shield) owns(providerID string) bool { return s.flags[providerID] != 0 
 func (s *shield) isFlaggedByOthers(m *member) bool {
 	_, wasOurs := s.cleared[m.ProviderID]
 	return m.mayExist() && m.Protected && !s.owns(m.ProviderID) && !wasOurs
+}
+
+// cannotTellWhoseFlag reports whether the member may have someone else's flag, which we would end up
+// clearing: the listing lacks it, or shows a flag that we have only just cleared.
+func (s *shield) cannotTellWhoseFlag(m *member) bool {
+	_, wasOurs := s.cleared[m.ProviderID]
+	return !s.owns(m.ProviderID) && (m.isUnlisted() || (wasOurs && m.Protected))
 }
 
 // lacksFlag reports whether the cloud could pick the member, for all that we know.
@@ -133,6 +147,23 @@ func (s *shield) takeOn(now time.Time, members []*member) {
 	}
 }
 
+// takeOnForGrow takes on the machines' flags, and stops any clearing. No Lower is made under a hold that it begins.
+func (s *shield) takeOnForGrow(now time.Time, providerIDs []string) {
+	if s.phase == down {
+		s.flags = make(map[string]flag)
+	}
+	if s.phase != raised {
+		s.phase = raised
+		s.raiseUntil = now
+		s.pace.Reset()
+	}
+	for _, id := range providerIDs {
+		if !s.owns(id) {
+			s.flags[id] = noted
+		}
+	}
+}
+
 func (s *shield) hasFlagsToSet() bool {
 	for _, f := range s.flags {
 		if f == noted || (f == maybeSet && s.phase == raised) {
@@ -142,11 +173,11 @@ func (s *shield) hasFlagsToSet() bool {
 	return false
 }
 
-// sendFlags returns the next batch to flag. What has been set stays set if a later batch is throttled.
-func (s *shield) sendFlags(now time.Time, batch int) []cloud.Machine {
+// sendFlags is for one batch. What has been set stays set if a later batch is throttled.
+func (s *shield) sendFlags(now time.Time, providerIDs []string) []cloud.Machine {
 	s.calling = true
 	s.flagLandsUntil = now.Add(timers.Effect)
-	return machinesWith(firstBatch(s.ours(func(f flag) bool { return f != set }), batch))
+	return machinesWith(providerIDs)
 }
 
 func machinesWith(providerIDs []string) (machines []cloud.Machine) {
@@ -160,6 +191,14 @@ func machinesWith(providerIDs []string) (machines []cloud.Machine) {
 func (s *shield) holdForLower(now time.Time) {
 	if s.isUp() {
 		s.hold.send(now)
+		s.hasLowered = true
+	}
+}
+
+// holdForGrow is the same for a Grow.
+func (s *shield) holdForGrow(now time.Time) {
+	if s.phase == raised {
+		s.growHold.send(now)
 	}
 }
 
@@ -177,7 +216,8 @@ func (c *Capacity) flagEnded(now time.Time, call supply.Call, err error) {
 	refused, err := refusedIn(err)
 	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteProtect}, Count: len(call.Machines), Err: err})
 	if errors.Is(err, cloud.ErrAmbiguous) {
-		s.hold.extend(s.flagLandsUntil)
+		// The call may have waited for the note, so it was sent later than it was handed out.
+		s.hold.extend(now.Add(timers.Effect))
 	}
 	s.flagLandsUntil = time.Time{}
 
@@ -211,62 +251,6 @@ func (c *Capacity) flagEnded(now time.Time, call supply.Call, err error) {
 	}
 }
 
-// beginClearing gives up the flags that were never sent.
-func (s *shield) beginClearing() {
-	s.phase = clearing
-	s.pace.Reset()
-	for _, id := range s.ours(func(f flag) bool { return f == noted }) {
-		s.drop(id)
-	}
-}
-
-// sendClear returns the next batch to clear.
-func (s *shield) sendClear(now time.Time, batch int) []cloud.Machine {
-	s.calling = true
-	s.clearLandsUntil = now.Add(timers.Effect)
-	return machinesWith(firstBatch(s.ours(anyFlag), batch))
-}
-
-// clearEnded never gives up on a flag. One that stayed would steer the cloud's picks to new machines for good.
-func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
-	s := &c.shield
-	s.calling = false
-	if errors.Is(err, cloud.ErrAmbiguous) {
-		s.lostClearUntil = s.clearLandsUntil
-	}
-	s.clearLandsUntil = time.Time{}
-	refused, failure := refusedIn(err)
-	c.emit(news.Event{Kind: news.Wrote, Write: news.Write{Kind: news.WriteUnprotect}, Count: len(call.Machines), Err: failure})
-	if failure != nil {
-		s.clearErr = failure
-		longest := timers.Loop
-		if errors.Is(failure, cloud.ErrThrottled) {
-			longest = timers.UrgentRetry // A large group has many batches to go.
-		}
-		s.pace.Wait(now, failure, longest)
-		return
-	}
-	s.clearErr = nil
-	for _, machine := range call.Machines {
-		id := machine.ProviderID
-		if m := c.roster.byKey[supply.Key(id)]; m != nil && m.mayExist() && slices.Contains(refused, id) {
-			// It is only busy, as while its root volume is replaced.
-			s.clearErr = err
-			continue
-		}
-		if s.cleared == nil {
-			s.cleared = make(map[string]time.Time)
-		}
-		s.cleared[id] = now.Add(c.habits.SizeLag)
-		s.drop(id)
-	}
-	if s.clearErr != nil {
-		s.pace.Wait(now, err, timers.Loop)
-	} else {
-		s.pace.Reset()
-	}
-}
-
 // drop forgets a flag that needs no clearing. With the last one, the shield is down.
 func (s *shield) drop(providerID string) {
 	delete(s.flags, providerID)
@@ -275,13 +259,15 @@ func (s *shield) drop(providerID string) {
 	}
 	s.phase = down
 	s.hold = aftermath{}
+	s.growHold = aftermath{}
+	s.hasLowered = false
 	s.flaggedSince = time.Time{}
 	s.clearErr = nil
 }
 
 func (s *shield) followReading(began time.Time) {
 	maps.DeleteFunc(s.cleared, func(_ string, showsUntil time.Time) bool { return began.After(showsUntil) })
-	if inherited := s.isUp() && s.raiseUntil.IsZero(); inherited && s.flaggedSince.IsZero() {
+	if s.isInherited() && s.flaggedSince.IsZero() {
 		s.flaggedSince = began // A note does not say.
 	}
 	if began.After(s.lostClearUntil) {

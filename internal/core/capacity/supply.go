@@ -71,8 +71,8 @@ func (c *Capacity) placeOf(m *member) supply.Place {
 // Progress is the work that is under way.
 type Progress struct {
 	Purchase Stage
-	// AwaitsSize says that the purchase is held up only by a dispute, which ends within seconds.
-	AwaitsSize bool
+	// HeldUp says that the purchase waits only for a dispute or for flags, which take seconds.
+	HeldUp bool
 	// Watching says that news of the group could call for a write at any moment.
 	Watching bool
 	// Lagging says that readings have yet to show our write. If it has crossed another, the repair
@@ -104,12 +104,12 @@ func (c *Capacity) Progress() Progress {
 	// Flags that the cloud refuses to clear are no reason to stay.
 	owesClear := c.shield.isUp() && !cloud.IsRefusal(c.shield.clearErr)
 	return Progress{
-		Purchase:   c.purchase.stage,
-		AwaitsSize: c.purchase.stage == Unsent && c.belief.isDisputed() && !c.belief.isUnsure(),
-		Watching:   c.watch.isOpen() || c.belief.isUnsure() || c.shield.phase == raised || deleting,
-		Lagging:    c.belief.isDisputed() || (c.watch.isOpen() && c.lastReadingLags()),
-		Waiting:    unmatched || (c.gap.writtenOff > 0 && c.inDoubt()) || c.roster.has((*member).isUnlisted),
-		Busy:       c.turns.IsWriting() || owesClear || (owesWrite && !c.turns.IsDeselected()),
+		Purchase: c.purchase.stage,
+		HeldUp:   c.purchase.stage == Unsent && (c.belief.isDisputed() || c.purchase.awaitsFlags) && !c.belief.isUnsure(),
+		Watching: c.watch.isOpen() || c.belief.isUnsure() || c.shield.phase == raised || deleting,
+		Lagging:  c.belief.isDisputed() || (c.watch.isOpen() && c.lastReadingLags()),
+		Waiting:  unmatched || (c.gap.writtenOff > 0 && c.inDoubt()) || c.roster.has((*member).isUnlisted),
+		Busy:     c.turns.IsWriting() || owesClear || (owesWrite && !c.turns.IsDeselected()),
 	}
 }
 

@@ -100,6 +100,9 @@ func (p *pod) runNotes(alarm *clock.Alarm) {
 			s.gated = slices.Delete(s.gated, ready, ready+1)
 			isLastClear := g.Kind == supply.Unflag && p.stopping && g.permit.AllowsLastClear()
 			if err := g.permit.Check(); err != nil && !isLastClear {
+				if g.Kind == supply.Flag {
+					h.NoteUnsaved(p.life)
+				}
 				p.step(group.Finished{Call: g.Call, Result: supply.Result{Err: err}})
 			} else {
 				p.sendPermitted(g.Call)
@@ -146,6 +149,7 @@ func (p *pod) takeLegacy() {
 	}
 	if !legacy.Note.IsEmpty() && p.Group != nil {
 		h.Tell(func() string { return fmt.Sprintf("process %d inherits %+v", p.life, legacy.Note) })
+		h.NoteInherited(legacy.Note.Flags)
 		p.step(group.Inherit{Note: legacy.Note})
 	}
 }
@@ -160,6 +164,9 @@ func (p *pod) putNote() {
 
 // gate reports whether it has taken a call on, as one that the rules of custody apply to.
 func (p *pod) gate(call supply.Call) bool {
+	if p.isSuperseded() {
+		p.h.NoteUnsaved(p.life)
+	}
 	var waits time.Duration
 	switch {
 	case p.sharing == nil:

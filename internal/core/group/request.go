@@ -159,7 +159,7 @@ func (g *Group) advanceRequests(alarm *clock.Alarm, env Env) (changed bool) {
 // now counts as done, and one that has not never will be.
 func (g *Group) answerInTime(env Env, r *request) {
 	switch {
-	case g.growing == r && g.capacity.Progress().AwaitsSize:
+	case g.growing == r && g.capacity.Progress().HeldUp:
 		// The cloud is well, and the write follows within seconds. An error would cost a backoff.
 		g.extendPurchase(env, r)
 		g.commit(env, r)

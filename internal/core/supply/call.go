@@ -47,7 +47,7 @@ type Intent uint8
 
 // The intents.
 const (
-	// NoIntent is for a call that is no Resize.
+	// NoIntent is for any other call than a Resize, and the flags of a Grow.
 	NoIntent Intent = iota
 	// Grow buys machines.
 	Grow
@@ -55,7 +55,7 @@ const (
 	Lower
 	// Repair makes room for machines that crossed one of our writes.
 	Repair
-	// Absorb makes the size match weighted machines that overshoot it, before one of them is removed.
+	// Absorb makes the size match weighted machines that overshoot it, before one is removed or loses its flag.
 	Absorb
 )
 
