@@ -141,3 +141,46 @@ func TestAFlagThatWasDeniedBeforeAKillIsNotReportedAsStray(t *testing.T) {
 		}
 	})
 }
+
+func TestNothingOfAnOrdinaryDayHoldsUpAWeightedIncrease(t *testing.T) {
+	for name, happen := range map[string]func(*deployment, pod) pod{
+		"a spot interruption that no listing saw": func(d *deployment, p pod) pod {
+			d.aws.Evict(d.machine(0).ProviderID)
+			return p
+		},
+		"an operator's termination": func(d *deployment, p pod) pod {
+			d.aws.Terminate(d.machine(0).ProviderID)
+			return p
+		},
+		"a machine in standby": func(d *deployment, p pod) pod {
+			d.aws.SetLifecycle(d.machine(0).ProviderID, "Standby")
+			return p
+		},
+		"a launch hook": func(d *deployment, p pod) pod {
+			d.aws.Configure(group, func(s *awssim.Settings) { s.PendingFor = time.Hour })
+			p.growByOne()
+			return p
+		},
+		"a new pod during a replacement": func(d *deployment, p pod) pod {
+			d.aws.Replace(d.machine(0).ProviderID, 3*time.Minute)
+			p.kill()
+			return d.newLeader()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onWeights(t, 4, []int{1, 2}, func(d *deployment, p pod) {
+				d.aws.Configure(group, func(s *awssim.Settings) {
+					s.EndsAnyThatFits = false
+					s.TerminatingFor = 0
+				})
+				p = happen(d, p)
+				p.loop(10 * time.Second)
+				size, began := d.aws.State(group).Desired, time.Now()
+				p.check(p.conn.Increase(p.within(5*time.Second), group, 3)) // That is more than it can adopt.
+				if took := time.Since(began); d.aws.State(group).Desired <= size || took > 10*cloudLatency {
+					d.t.Errorf("after %v, the size has gone from %d to %d", took, size, d.aws.State(group).Desired)
+				}
+			})
+		})
+	}
+}
