@@ -304,7 +304,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pod: a, group: stuck}
             exp_annotations:
-              summary: Instances of group stuck are still protected from scale-in, long after its size was lowered.
+              summary: Instances of group stuck are still protected from scale-in, long after its size was changed.
               runbook_url: https://github.com/scaleshim/scaleshim/blob/HEAD/docs/runbooks.md#scaleshimprotectionflagsold
 
   - name: a denied shield fires at once, and stray flags after a while
