@@ -24,6 +24,8 @@ type Losses struct {
 	// Overshoot: AWS filled an increase with a larger machine, and ended a small one that no flag
 	// could cover, before the repair could land.
 	Overshoot Victims
+	// Refilled: the same for a gap that no increase of ours had opened, as after an eviction, soon after a write of ours.
+	Refilled Victims
 }
 
 // Add sums up the losses of several runs.
@@ -34,6 +36,8 @@ func (l *Losses) Add(other Losses) {
 	l.Flags += other.Flags
 	l.Overshoot.Established += other.Overshoot.Established
 	l.Overshoot.Newcomers += other.Overshoot.Newcomers
+	l.Refilled.Established += other.Refilled.Established
+	l.Refilled.Newcomers += other.Refilled.Newcomers
 }
 
 // Verdict is the outcome of a run.
@@ -85,11 +89,10 @@ func (v *Verdict) judgePick(r Record, p pick) {
 		v.breach("%s was working, and the cloud ended it after our lowering to %d, which should have flagged it", m.ID, write.To)
 	case p.isOvershoot && p.bought != nil && r.flagCouldSave(p):
 		v.breach("%s was working, and the cloud ended it after our increase to %d, which should have flagged it", m.ID, p.bought.To)
+	case p.isOvershoot && p.bought != nil && !r.repairCouldLand(p):
+		count(&v.Overshoot)
 	case p.isOvershoot && !r.repairCouldLand(p):
-		// Unless we bought the machine, AWS was filling a place of its own accord, as it would with no client.
-		if p.bought != nil {
-			count(&v.Overshoot)
-		}
+		count(&v.Refilled)
 	case !p.isOvershoot && r.crossedAnother(p.index) && !r.repairCouldLand(p):
 		count(&v.Crossed)
 	case write.Kind == Lower && isNewcomer && r.wasAbsent(Span{write.Sent, m.Picked}):

@@ -102,7 +102,7 @@ var settings = []setting{
 	},
 	{
 		"aws, weights, quick", func(s *story) { s.Weights = []int{1, 2} }, 1,
-		judge.Losses{Crossed: judge.Victims{Established: 13, Newcomers: 1}, Flags: 8},
+		judge.Losses{Crossed: judge.Victims{Established: 13, Newcomers: 1}, Flags: 8, Refilled: judge.Victims{Established: 11}},
 	},
 	{"aws, denied", func(s *story) { s.Slow, s.Denied = true, true }, 1, judge.Losses{Crossed: judge.Victims{Established: 15}}},
 	{"aws, off", func(s *story) { s.Off, s.Skew = true, 5*time.Minute }, 1, judge.Losses{Crossed: judge.Victims{Established: 18}}},

@@ -32,7 +32,7 @@ const (
 )
 
 // pinnedLosses are within the guarantees. A change of them needs a reason.
-var pinnedLosses = judge.Losses{Overshoot: judge.Victims{Established: 7, Newcomers: 3}}
+var pinnedLosses = judge.Losses{Overshoot: judge.Victims{Established: 7, Newcomers: 3}, Refilled: judge.Victims{Established: 3}}
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
