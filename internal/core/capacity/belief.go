@@ -42,6 +42,9 @@ func (b *belief) check() error {
 
 func (b *belief) isUnsure() bool { return !b.unsure.Until.IsZero() }
 
+// isShownByReadings is false while a reading can be older than a write of ours.
+func (b *belief) isShownByReadings() bool { return len(b.replaced) == 0 && !b.isUnsure() }
+
 func (b *belief) isDisputed() bool { return !b.disputedUntil.IsZero() }
 
 // sizeNews is what the size in a reading means.

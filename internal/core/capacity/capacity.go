@@ -96,6 +96,7 @@ func (c *Capacity) nextWrite(alarm *clock.Alarm, role Role) supply.Call {
 	if call, busy := c.nextRemove(alarm); busy {
 		return call
 	}
+	// A predecessor's flags may be all that keeps the cloud from picking for an overshoot.
 	if size, needed := c.sizeForInheritedOvershoot(); needed && !role.Superseded {
 		if read, ready := c.readyToWrite(alarm); !ready {
 			return read

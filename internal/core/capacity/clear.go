@@ -21,6 +21,7 @@ func (c *Capacity) nextClear(alarm *clock.Alarm, role Role) supply.Call {
 	isSelected := !c.turns.IsDeselected()
 	if s.phase == raised {
 		stillRaising := isSelected && c.wantsLower(role) && s.mayRaise(alarm)
+		// A Grow that is about to be sent would only set them again.
 		isForPurchase := c.purchase.stage == Unsent && c.roster.has(c.fitsOvershoot)
 		if stillRaising || isForPurchase || !alarm.Due(s.clearAt()) {
 			return supply.Call{}
@@ -115,6 +116,7 @@ func (c *Capacity) clearEnded(now time.Time, call supply.Call, err error) {
 // dropFlagsThatNeverLanded is for a cloud that refuses to clear flags. It may have refused to set
 // them too, in a reply that was lost, and they would be reported as stray for good.
 func (c *Capacity) dropFlagsThatNeverLanded() {
+	// An earlier reading may lack a flag that has landed.
 	if c.readAt.Before(c.shield.clearAt().Add(c.habits.SizeLag)) {
 		return
 	}

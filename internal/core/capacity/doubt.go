@@ -49,7 +49,7 @@ func (c *Capacity) mayHaveCreatedMachines(last cloud.Group, byOurDeletes bool) b
 }
 
 // pickMayShowHiddenMachine reports whether the cloud has picked for an excess that we may never
-// have seen, of a machine that listings lack. Our own Lower explains a pick, but for an overshoot.
+// have seen, of a machine that listings lack. Our own Lower explains a pick, unless weights are mixed.
 func (c *Capacity) pickMayShowHiddenMachine() bool {
 	return c.group.ScaledIn && (!c.shield.hasLowered || c.isWeighted())
 }

@@ -56,7 +56,7 @@ func (c *Capacity) Inherit(note supply.Note) {
 	isRecent := func(r supply.Replaced) bool { return r.Until.After(c.readAt) }
 	knowsBetter := slices.ContainsFunc(note.Replaced, isRecent) || note.Unsure.Until.After(c.readAt)
 	// A Grow does not wait for the note, so our own write may be the later one (rule "the floor").
-	hasOwnWrite := c.belief.isUnsure() || c.turns.IsWriting() || len(c.belief.replaced) > 0
+	hasOwnWrite := c.turns.IsWriting() || !c.belief.isShownByReadings()
 	if hasOwnWrite || note.IsEmpty() {
 		return
 	}

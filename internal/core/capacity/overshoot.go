@@ -14,7 +14,8 @@ import (
 // fits into the excess. That takes no fault, and the pick can come before any reading shows the
 // excess. So those members are flagged first (rule "mixed weights").
 
-// fitsOvershoot is false for every member of a group whose machines all count the same.
+// fitsOvershoot reports whether the member is smaller than a machine that may come. None is in a
+// group whose machines all count the same.
 func (c *Capacity) fitsOvershoot(m *member) bool {
 	return m.mayExist() && m.units() < c.group.LargestUnits
 }
@@ -26,7 +27,7 @@ func (c *Capacity) needsFlagForGrow(m *member) bool {
 		return c.fitsOvershoot(m) && c.shield.flags[m.ProviderID] != set
 	}
 	// A hook can hold a machine out of service for hours, and pods must not wait for that.
-	takesFlag := m.State != cloud.Creating && !m.RefusesFlag && !slices.Contains(c.purchase.refusedFlags, m.ProviderID)
+	takesFlag := !c.shield.cannotCover(m) && !slices.Contains(c.purchase.refusedFlags, m.ProviderID)
 	return c.fitsOvershoot(m) && takesFlag && c.shield.lacksFlag(m)
 }
 
@@ -111,8 +112,7 @@ func (c *Capacity) sizeForInheritedOvershoot() (size int, needed bool) {
 // followGrowHold ends it with the first reading that shows the gap filled, and room for all. Flags
 // hold up the cloud's replacements, and a busy group would otherwise never be without them.
 func (c *Capacity) followGrowHold() {
-	isSizeCertain := len(c.belief.replaced) == 0 && !c.belief.isUnsure()
-	if !c.shield.isUp() || !isSizeCertain || c.purchase.stage != NoPurchase {
+	if !c.shield.isUp() || !c.belief.isShownByReadings() || c.purchase.stage != NoPurchase {
 		return
 	}
 	excess := c.unitsThatStay((*member).isListed) - c.belief.size

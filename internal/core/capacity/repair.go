@@ -79,7 +79,7 @@ func (c *Capacity) openWatch(now time.Time) {
 func (c *Capacity) followWatch() {
 	hasRoomForAll := c.roster.units((*member).mayExist) <= min(c.belief.size, c.group.Desired) && !c.omissionMayHideOvershoot()
 	// While readings can be older than our write, the room that they show may be gone.
-	if hasRoomForAll && len(c.belief.replaced) == 0 && !c.belief.isUnsure() {
+	if hasRoomForAll && c.belief.isShownByReadings() {
 		for _, m := range c.roster.members {
 			m.hadRoom = true
 		}

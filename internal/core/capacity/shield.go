@@ -81,6 +81,7 @@ func (s *shield) check() error {
 
 func (s *shield) isUp() bool { return s.phase != down }
 
+// isInherited reports whether the hold came from a note, which gives no time to raise.
 func (s *shield) isInherited() bool { return s.isUp() && s.raiseUntil.IsZero() }
 
 // clearAt is the earliest time at which the flags may be cleared.

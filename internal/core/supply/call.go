@@ -47,7 +47,7 @@ type Intent uint8
 
 // The intents.
 const (
-	// NoIntent is for any other call than a Resize, and the flags of a Grow.
+	// NoIntent is for a call that is neither a Resize nor the flags of a Grow.
 	NoIntent Intent = iota
 	// Grow buys machines.
 	Grow

@@ -66,8 +66,8 @@ func (d *driver) runInCustody(call supply.Call, permit notes.Permit) {
 	}
 }
 
-// checkCustody waits only for calls that nobody else is waiting for. A Grow or a Remove needs nothing
-// from Kubernetes.
+// checkCustody waits for the note only before flags are set or cleared. A Remove needs nothing from
+// Kubernetes, and nor does a Grow, but for the flags of one with mixed weights.
 func (d *driver) checkCustody(call supply.Call, permit notes.Permit) error {
 	await := func(limit time.Duration) error {
 		ctx, cancel := context.WithTimeout(d.fleet.calls, limit)
