@@ -34,6 +34,8 @@ type Capacity struct {
 	watch    watch
 	purchase purchase
 
+	// inChargeSince is since when the Role has allowed a Lower, or zero. Before then, another pod may have made one.
+	inChargeSince time.Time
 	// resizing is why the size was last written, unless that was by a delete or by a predecessor.
 	resizing supply.Intent
 	// absorbRefused says that the next delete must do without an Absorb, and keep the size if need be.
@@ -61,6 +63,7 @@ type Role struct {
 
 // Next hands out the most urgent call that may be made now, if there is one.
 func (c *Capacity) Next(alarm *clock.Alarm, role Role) supply.Call {
+	c.followRole(alarm.Now, role)
 	if c.readAt.IsZero() {
 		return supply.Call{}
 	}

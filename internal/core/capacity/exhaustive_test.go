@@ -50,6 +50,13 @@ type story struct {
 	trustsGaps bool
 	// opening are faults that are part of the story. They count as one of a run's.
 	opening []string
+	// plot are more of them, each at a tick.
+	plot []twist
+}
+
+type twist struct {
+	at    time.Duration
+	fault string
 }
 
 var stories = []story{
@@ -140,7 +147,7 @@ func (w *walk) replay(faults []choice, trace *strings.Builder) (r *run, ways []i
 		return way
 	}, trace)
 	if !r.void {
-		r.audit(len(faults) + len(w.story.opening))
+		r.audit(len(faults) + len(w.story.opening) + len(w.story.plot))
 		r.losses = r.Verdict()
 	}
 	return r, ways

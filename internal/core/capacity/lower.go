@@ -57,7 +57,7 @@ func (c *Capacity) wantsLower(role Role) bool {
 	}
 	// Flags would hold up the cloud's replacements, and make a refresh skip machines.
 	cloudIsAtWork := c.isReplacing() || c.group.Refreshing
-	return !cloudIsAtWork && !c.roster.has(c.shield.cannotCover)
+	return !cloudIsAtWork && !c.roster.has(c.shield.cannotCover) && !c.flagsMayBeAnotherPods()
 }
 
 // nextLower makes the size follow the target down (rule "the shield").

@@ -79,7 +79,7 @@ func play(s story, choose func(int) int, trace *strings.Builder) *run {
 		r.Omit(r.Machines[0])
 	}
 	for _, name := range s.opening {
-		faultmodel.Faults[slices.IndexFunc(faultmodel.Faults, func(f faultmodel.Fault) bool { return f.Name == name })].Happen(r.Cloud)
+		r.happen(name)
 	}
 	for next := start; !r.void; {
 		if !r.Now.Before(next) {
@@ -102,6 +102,11 @@ func play(s story, choose func(int) int, trace *strings.Builder) *run {
 
 // disturbAt allows a fault at each tick of the story's window, and more rarely while a long wait runs out.
 func (r *run) disturbAt(t time.Duration) {
+	for _, twist := range r.story.plot {
+		if twist.at == t {
+			r.happen(twist.fault)
+		}
+	}
 	if t <= r.story.window || (r.story.waitsForGap || r.Kind != faultmodel.AWS) && t <= faultmodel.Omission && t%(2*time.Minute) == 50*time.Second {
 		r.disturb()
 	}
@@ -114,12 +119,14 @@ func (r *run) launch(note supply.Note) {
 	r.current.Inherit(note)
 }
 
-// deaths are the faults of the shim itself.
-var deaths = []struct {
+// death is a fault of the shim itself.
+type death struct {
 	name           string
 	absent         time.Duration
 	files, orderly bool
-}{
+}
+
+var deaths = []death{
 	{name: "the shim restarts", files: true},
 	{name: "the shim is dead for 3 minutes", absent: 3 * time.Minute, files: true},
 	{name: "the shim restarts without its files"},
@@ -134,13 +141,25 @@ func (r *run) disturb() {
 			return
 		case n > len(deaths):
 			r.void = !faultmodel.Faults[n-1-len(deaths)].Happen(r.Cloud)
-		case r.current == nil || r.old != nil:
+		case !r.canDie():
 			r.void = true
 		default:
 			r.die(n - 1)
 		}
 	}
 }
+
+// happen lets a fault happen by its name, unless an earlier one has made that impossible.
+func (r *run) happen(name string) {
+	switch n := slices.IndexFunc(deaths, func(d death) bool { return d.name == name }); {
+	case n < 0:
+		faultmodel.Faults[slices.IndexFunc(faultmodel.Faults, func(f faultmodel.Fault) bool { return f.Name == name })].Happen(r.Cloud)
+	case r.canDie():
+		r.die(n)
+	}
+}
+
+func (r *run) canDie() bool { return r.current != nil && r.old == nil }
 
 func (r *run) die(n int) {
 	d := deaths[n]

@@ -28,6 +28,8 @@ const (
 const (
 	// RaiseWithin is how long a hold has to flag every member and lower the size.
 	RaiseWithin = 2 * time.Minute
+	// LongestHold is from a hold's first flag until its clear has landed, if each call is as late as it can be.
+	LongestHold = RaiseWithin + Aftermath + Effect
 	// HoldEvery is the least time between the starts of two holds, since flags hold up replacements.
 	HoldEvery = 5 * time.Minute
 	// ReplacementWait is the longest that a delete waits for replacements to end.
