@@ -39,12 +39,19 @@ func machines(instances []types.Instance, weights weights) (members []cloud.Mach
 			NodeName:    instanceID(id), // Other Nodes are named after the address: see Addresses.
 			Unhealthy:   strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy"),
 			Protected:   aws.ToBool(instance.ProtectedFromScaleIn),
-			RefusesFlag: state == cloud.Running && instance.LifecycleState != types.LifecycleStateInService,
+			RefusesFlag: refusesFlag(instance.LifecycleState),
 
 			LaunchedFrom: shape.LaunchedFrom(instance),
 		})
 	}
 	return members, others
+}
+
+// refusesFlag is true where an instance can run pods and is not in service: under a launch hook, or while its
+// root volume is replaced. One that is plainly Pending has not booted.
+func refusesFlag(lifecycle types.LifecycleState) bool {
+	state, _ := machineState(lifecycle)
+	return state != cloud.Leaving && lifecycle != types.LifecycleStatePending && lifecycle != types.LifecycleStateInService
 }
 
 // machineState maps a lifecycle state. An instance that is parked or being taken

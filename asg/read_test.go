@@ -134,6 +134,20 @@ func TestLifecycleStates(t *testing.T) {
 	}
 }
 
+func TestAnInstanceRefusesAFlagIfItCanRunPodsOutOfService(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.AddGroup(sim.GroupSpec{Name: pool, Max: 1, Running: 1})
+		for lifecycle, want := range map[string]bool{
+			"Pending": false, "Pending:Wait": true, "Pending:Proceed": true, "InService": false, "ReplacingRootVolume": true, "Terminating": false,
+		} {
+			w.SetLifecycle(w.State(pool).Machines[0].ProviderID, lifecycle)
+			if got := w.read(cloud.Poll).Machines[0].RefusesFlag; got != want {
+				t.Errorf("%s: got %v, want %v", lifecycle, got, want)
+			}
+		}
+	})
+}
+
 func TestBoundsAreTheTighterOfFlagAndGroup(t *testing.T) {
 	for flag, want := range map[string][2]int{
 		"3:6": {3, 6}, "0:100": {2, 8}, "0:5": {2, 5}, "0:1": {2, 2}, "9:12": {8, 8},

@@ -137,7 +137,7 @@ type Machine struct {
 	Unhealthy bool
 	// Protected says that the cloud will not pick it in a scale-in.
 	Protected bool
-	// RefusesFlag says that the cloud would not change that just now, although the machine runs.
+	// RefusesFlag says that the cloud would not change that just now, although the machine runs, as under a launch hook.
 	RefusesFlag bool
 	Parking     Parking
 }

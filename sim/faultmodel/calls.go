@@ -85,7 +85,9 @@ func (c *Cloud) Send(sender int, call supply.Call, fate Fate) {
 	c.Tell(func() string { return fmt.Sprintf("process %d: %s, %s", sender, describe(call), fate.Name) })
 }
 
-var intents = map[supply.Intent]string{supply.Grow: "grow", supply.Lower: "lower", supply.Repair: "repair", supply.Absorb: "absorb"}
+var intents = map[supply.Intent]string{
+	supply.Grow: "grow", supply.Lower: "lower", supply.Repair: "repair", supply.Absorb: "absorb", supply.Restore: "restore",
+}
 
 func describe(call supply.Call) string {
 	var text string

@@ -89,7 +89,7 @@ func (c *Cloud) Verdict() judge.Losses {
 
 var kinds = map[supply.Intent]judge.Kind{
 	supply.Grow: judge.Grow, supply.Absorb: judge.Absorb, supply.Lower: judge.Lower, supply.Repair: judge.Repair,
-	supply.NoIntent: judge.Remove,
+	supply.Restore: judge.Absorb, supply.NoIntent: judge.Remove,
 }
 
 func (c *Cloud) readAt(call supply.Call) time.Time { return call.Group.Now.Add(-c.Skew) }

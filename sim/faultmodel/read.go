@@ -90,6 +90,7 @@ func (c *Cloud) list(m *Machine, then time.Time, reader int) cloud.Machine {
 	}
 	if then.Before(m.InService) {
 		listed.State = cloud.Creating
+		listed.RefusesFlag = true
 	}
 	c.showPower(m, &listed)
 	if m.hadEndedBy(then) {

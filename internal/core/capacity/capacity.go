@@ -36,6 +36,8 @@ type Capacity struct {
 
 	// inChargeSince is since when the Role has allowed a Lower, or zero. Before then, another pod may have made one.
 	inChargeSince time.Time
+	// takenOff is what a Lower has taken off the size and no write has put back, until its hold ends.
+	takenOff int
 	// resizing is why the size was last written, unless that was by a delete or by a predecessor.
 	resizing supply.Intent
 	// absorbRefused says that the next delete must do without an Absorb, and keep the size if need be.
@@ -82,6 +84,7 @@ func (c *Capacity) Next(alarm *clock.Alarm, role Role) supply.Call {
 
 // nextWrite hands out a write, or the read or the flags that it needs first.
 func (c *Capacity) nextWrite(alarm *clock.Alarm, role Role) supply.Call {
+	restoredSize, needsRestore := c.sizeToRestore(role)
 	switch {
 	case c.turns.IsReading(cloud.Grow):
 		// Somebody is waiting for that reading, and a write would put it out of date.
@@ -89,6 +92,8 @@ func (c *Capacity) nextWrite(alarm *clock.Alarm, role Role) supply.Call {
 	case c.belief.isUnsure():
 		// The lost write could land after the next one, and undo it.
 		return c.nextSettle(alarm)
+	case needsRestore:
+		return c.nextRestore(alarm, restoredSize)
 	case c.repairNeeded() > 0:
 		return c.nextRepair(alarm)
 	case c.belief.isDisputed():

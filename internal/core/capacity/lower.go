@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -63,7 +62,7 @@ func (c *Capacity) wantsLower(role Role) bool {
 // nextLower makes the size follow the target down (rule "the shield").
 func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 	now := alarm.Now
-	if call := c.nextFlagForReplacements(alarm, role); call.Kind != supply.None {
+	if call := c.nextFlagForLatecomers(alarm, role); call.Kind != supply.None {
 		return call
 	}
 	if c.gap.writtenOff > 0 && role.MayLower && c.needsReadToSeeIfLowerIsDue(alarm) {
@@ -104,28 +103,6 @@ func (c *Capacity) nextLower(alarm *clock.Alarm, role Role) supply.Call {
 		return c.nextFlag(alarm)
 	}
 	return supply.Call{}
-}
-
-// nextFlagForReplacements covers those that come during the hold. One may have joined by the time that
-// a launch crosses the Lower, and the cloud could pick it before any reading shows a surplus.
-func (c *Capacity) nextFlagForReplacements(alarm *clock.Alarm, role Role) supply.Call {
-	s := &c.shield
-	isHolding := s.hasLowered && alarm.Now.Before(s.hold.until())
-	if !isHolding || s.calling || s.denied != nil || role.Superseded {
-		return supply.Call{}
-	}
-	// A newcomer for which there is no room had better be picked now, than an older machine later.
-	if c.unitsThatStay((*member).mayExist) > c.belief.size {
-		return supply.Call{}
-	}
-	replacements := slices.DeleteFunc(slices.Clone(c.roster.members), func(m *member) bool {
-		return m.FilledGap || !s.lacksFlag(m) || s.cannotCover(m) || s.cannotTellWhoseFlag(m)
-	})
-	if len(replacements) == 0 {
-		return supply.Call{}
-	}
-	s.takeOn(alarm.Now, replacements)
-	return c.nextFlag(alarm)
 }
 
 // needsReadToSeeIfLowerIsDue is true once a doubt has had its time. The size should have followed

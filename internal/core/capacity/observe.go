@@ -65,6 +65,7 @@ func (c *Capacity) Observe(began, now time.Time, read cloud.Group, purpose cloud
 	// These go by the doubt too.
 	c.followWatch()
 	c.followGrowHold()
+	c.followLower()
 	switch {
 	case !c.habits.FillsOnlyWhenAsked:
 	case !wasBlind:

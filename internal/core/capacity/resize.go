@@ -70,6 +70,8 @@ func (c *Capacity) describe(call supply.Call) news.Write {
 		write = news.Write{Kind: news.WriteLower, Reason: "capacity was written off"}
 	case supply.Repair:
 		write = news.Write{Kind: news.WriteRepair, Reason: "a write left too little room for the machines"}
+	case supply.Restore:
+		write = news.Write{Kind: news.WriteRepair, Reason: "a machine came as the size was lowered, and cannot be protected"}
 	}
 	write.From = call.Group.Desired
 	write.To = call.Size
@@ -91,11 +93,19 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 	case supply.Lower:
 		c.watch.lowerBy(from - size)
 		c.gap.writtenOff -= from - size
-	case supply.Repair:
+		if c.lowerCanBeCrossed() {
+			c.takenOff += from - size
+		}
+	case supply.Repair, supply.Restore:
 		c.watch.repaired(size - c.belief.written)
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
+	c.takenOff = max(0, c.takenOff-max(0, size-from))
+	unfilledBefore := c.unfilled()
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))
+	if c.resizing == supply.Restore {
+		c.gap.writtenOff += c.unfilled() - unfilledBefore // Nobody wants it any more than before.
+	}
 	if c.purchase.stage == Sent {
 		c.group.Launching = true
 		c.gap.fillingUntil = now.Add(c.habits.ListingLag)
@@ -122,6 +132,10 @@ func (c *Capacity) resizeFailed(now time.Time, err error) {
 		return
 	case supply.Absorb:
 		c.absorbRefused = cloud.IsRefusal(err)
+	case supply.Restore:
+		if cloud.IsRefusal(err) {
+			c.takenOff = 0 // A smaller repair may yet be taken.
+		}
 	case supply.Repair:
 		if cloud.IsRefusal(err) {
 			// Asking again would not help, and would keep every other write waiting, and our flags up.

@@ -188,12 +188,10 @@ func machinesWith(providerIDs []string) (machines []cloud.Machine) {
 	return machines
 }
 
-// holdForLower makes our flags outlast a Lower that is about to be sent. If all flags are others', there is no hold.
+// holdForLower makes our flags outlast a Lower that is about to be sent. Even if we have none, a latecomer's may follow.
 func (s *shield) holdForLower(now time.Time) {
-	if s.isUp() {
-		s.hold.send(now)
-		s.hasLowered = true
-	}
+	s.hold.send(now)
+	s.hasLowered = s.isUp()
 }
 
 // holdForGrow is the same for a Grow.
@@ -259,7 +257,6 @@ func (s *shield) drop(providerID string) {
 		return
 	}
 	s.phase = down
-	s.hold = aftermath{}
 	s.growHold = aftermath{}
 	s.hasLowered = false
 	s.flaggedSince = time.Time{}

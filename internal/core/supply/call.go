@@ -57,6 +57,8 @@ const (
 	Repair
 	// Absorb makes the size match weighted machines that overshoot it, before one is removed or loses its flag.
 	Absorb
+	// Restore undoes a Lower, for a machine that came meanwhile and cannot be flagged.
+	Restore
 )
 
 // Result is what came of a Call.
