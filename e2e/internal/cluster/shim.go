@@ -32,6 +32,15 @@ type Shim struct {
 	Address, MetricsAddress string
 }
 
+// StartDemo runs "scaleshim demo" on a free loopback port, and returns once it has played its timeline. It serves no metrics.
+func StartDemo(t testing.TB, binary, cloudName string) *Shim {
+	t.Helper()
+	s := &Shim{Address: freeAddress(t)}
+	s.Process = start(t, binary, nil, "demo", "--cloud-provider="+cloudName, "--address="+s.Address)
+	s.AwaitLog(t, "The server stays up")
+	return s
+}
+
 // StartShim serves on free loopback ports, and returns once the shim is ready.
 // env is its whole environment, and args follow "serve": pass those of a
 // rig.Endpoint, and any more flags.
