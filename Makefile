@@ -63,7 +63,7 @@ e2e:
 	go test -count=1 -p 1 -timeout 90m -v ./e2e/ ./e2e/deploy
 
 soak:
-	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./internal/core/group -histories=$(SOAK) -seed=$(SEED)
+	go test -count=1 -timeout 0 -v -run '^TestHistories(WithSharedNotes)?$$' ./internal/core/group -histories=$(SOAK) -seed=$(SEED)
 	go test -count=1 -timeout 0 -v -run '^TestStoriesWithAFewFaultsAtAnyStep$$' ./internal/core/capacity -faults=2
 	go test -count=1 -timeout 0 -v -run '^TestHistories$$' ./e2e/history -rapid.checks=1000 -rapid.seed=$(SEED)
 

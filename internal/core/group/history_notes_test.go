@@ -138,7 +138,7 @@ func (p *pod) takeLegacy() {
 	p.wakeKeeper()
 	if legacy.Lost {
 		h.Tell(func() string { return fmt.Sprintf("process %d has lost the notes", p.life) })
-		p.step(group.Disown{})
+		p.step(group.Disown{Unshared: legacy.Unshared})
 	}
 	isUntainted := func(key string) bool { return h.Find(key).HasNode(h.Now) && !h.Find(key).Tainted }
 	if h.seesNodes {
@@ -351,6 +351,17 @@ func playWithSharedNotes(seed uint64, folders string, trace *strings.Builder) *h
 	}
 	h.losses = h.Verdict()
 	return h
+}
+
+func TestHistoriesThatDeeperRunsFound(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a leader learns late that the note was taken before its promise": 861,
+		"a pod that could not share its note clears its flags":            11412,
+	} {
+		if h := playWithSharedNotes(seed, t.TempDir(), nil); len(h.Breaches) > 0 {
+			t.Errorf("%s: %s", name, h.Breaches[0])
+		}
+	}
 }
 
 // TestHistoriesWithSharedNotes adds overlapping pods, lost leases, and an API server that is away or refuses.

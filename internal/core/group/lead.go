@@ -2,6 +2,7 @@ package group
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
@@ -52,10 +53,18 @@ func (i Inherit) apply(g *Group, _ Env) {
 }
 
 // Disown says that another process has taken this one's note, and will finish what is in it.
-type Disown struct{}
+type Disown struct {
+	// Unshared are the keys of the machines whose promised deletes never reached the note that it took.
+	Unshared []string
+}
 
-func (Disown) apply(g *Group, _ Env) {
+func (d Disown) apply(g *Group, env Env) {
 	g.capacity.Disown()
 	// If both sent a delete, the size could fall twice.
-	g.spare(g.WaitingDeletes()...)
+	givenUp := g.WaitingDeletes()
+	// Nobody else would send the unshared ones. But if another autoscaler leads, it may have put their Nodes back to work.
+	if env.Leading {
+		givenUp = slices.DeleteFunc(givenUp, func(key string) bool { return slices.Contains(d.Unshared, key) })
+	}
+	g.spare(givenUp...)
 }

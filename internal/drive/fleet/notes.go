@@ -38,7 +38,7 @@ func (d *driver) takeLegacy(now time.Time) notes.Legacy {
 // eventsOf returns what the core has to be told of a legacy, in order.
 func eventsOf(legacy notes.Legacy) (events []group.Event) {
 	if legacy.Lost {
-		events = append(events, group.Disown{})
+		events = append(events, group.Disown{Unshared: legacy.Unshared})
 	}
 	if !legacy.Note.IsEmpty() {
 		events = append(events, group.Inherit{Note: legacy.Note})

@@ -30,6 +30,8 @@ type Book struct {
 	own     record
 	encoded string
 	learned learned
+	// offered are the promised deletes as of our last write to the store, which may have landed without a reply.
+	offered []supply.Identity
 
 	// fromFile is what an earlier process left on this machine, until it is handed over or outdated.
 	// fileIsSpent then says that the next Put has to replace it.
@@ -40,7 +42,9 @@ type Book struct {
 	writeErr error
 
 	// hasNews says that Take has something to look at, and lost that it has to report the loss of the store.
+	// lostBut are the Unshared of that report.
 	hasNews, lost bool
+	lostBut       []string
 	standing      standing
 	promises      promises
 	// tenure counts the times that the note has become untouched. takenIn is its value at the last Take.
@@ -63,6 +67,8 @@ const (
 type Legacy struct {
 	// Lost says that another sidecar has taken the group's note, and will finish what is in it.
 	Lost bool
+	// Unshared are the keys of the machines whose promised deletes that sidecar cannot know of.
+	Unshared []string
 	// Note is for the group to finish.
 	Note     supply.Note
 	Failures failing.Summary
@@ -108,8 +114,10 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 		return Legacy{}, false
 	}
 	legacy.Lost = b.lost
+	legacy.Unshared = b.lostBut
 	b.hasNews = false
 	b.lost = false
+	b.lostBut = nil
 	b.takenIn = b.tenure
 	b.promises.going = nil
 

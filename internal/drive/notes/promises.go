@@ -18,6 +18,21 @@ type promises struct {
 	shown map[string]time.Time
 }
 
+// unshared returns the keys of the deletes that the group has promised, and that no other sidecar can
+// have read. saved is its note as the store was last known to have it. It needs the Keeper's lock.
+func (b *Book) unshared(saved supply.Note) (keys []string) {
+	shared := make(map[string]bool)
+	for _, id := range slices.Concat(b.offered, saved.Removing) {
+		shared[id.Key] = true
+	}
+	for _, id := range b.own.Note.Removing {
+		if !shared[id.Key] {
+			keys = append(keys, id.Key)
+		}
+	}
+	return keys
+}
+
 // IsGoing reports whether another sidecar has promised to delete or park the machine of a Node.
 func (b *Book) IsGoing(providerID string) bool {
 	k := b.keeper

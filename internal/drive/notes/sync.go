@@ -111,7 +111,10 @@ func (k *Keeper) takeReading(began time.Time, document cloud.Document) (hasNews 
 		}
 		// Flags that were set while the store refused us are in no note but our own, and have to be kept.
 		hasUnsavedFlags := k.actedAlone && custody.AddsFlags(b.own.Note, previous.note(b.names).Note)
-		b.lost = b.lost || (lost && !hasUnsavedFlags)
+		if lost && !hasUnsavedFlags {
+			b.lost = true
+			b.lostBut = b.unshared(previous.note(b.names).Note)
+		}
 	}
 	return true
 }
@@ -186,6 +189,9 @@ func (k *Keeper) planLocked(now time.Time) (document cloud.Document, wanted bool
 		return cloud.Document{}, false
 	}
 	p.sign(owner)
+	for _, b := range k.books {
+		b.offered = b.own.Note.Removing
+	}
 	return cloud.Document{Version: k.shelf.Version, Data: p.data}, true
 }
 
