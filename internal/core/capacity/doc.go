@@ -68,10 +68,11 @@
 // The size is 6, five machines run, and Release has written the missing one off (lower.go).
 //
 //  1. Nothing happens while a member is unlisted, or there is doubt. The gap might be a machine.
+//     Nor does it while flags may be another pod's (predecessor.go).
 //  2. Next hands out a read, and then flags for the five. The note has them first.
 //  3. Once a reading shows all five flagged, Next hands out the write of 5.
-//  4. The shield holds for as long as a launch can cross the write and cost a machine. A
-//     replacement that comes meanwhile is flagged too.
+//  4. The shield holds for as long as a launch can cross the write and cost a machine. A machine
+//     that comes meanwhile is flagged too, or else the 6 is restored (latecomers.go).
 //  5. Once a later reading calls for no repair, Next hands out the call that clears the flags.
 //
 // AWS may have been launching the sixth. It can then pick only that one, even if we die, and the

@@ -100,7 +100,7 @@ type setting struct {
 var settings = []setting{
 	{
 		"aws, slow", func(s *story) { s.Slow, s.Skew = true, -5*time.Minute }, 2,
-		judge.Losses{Crossed: judge.Victims{Established: 3365, Newcomers: 100}, Abandoned: 94, Flags: 1447},
+		judge.Losses{Crossed: judge.Victims{Established: 3365, Newcomers: 100}, Abandoned: 89, Flags: 1447},
 	},
 	{"aws", func(*story) {}, 1, judge.Losses{Crossed: judge.Victims{Established: 18}, Abandoned: 1, Flags: 4}},
 	{

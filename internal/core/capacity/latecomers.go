@@ -30,6 +30,8 @@ func (c *Capacity) followLower() {
 
 func (c *Capacity) isLatecomer(m *member) bool { return m.isListed() && c.shield.lacksFlag(m) }
 
+func (c *Capacity) lacksRoom() bool { return c.unitsThatStay((*member).mayExist) > c.belief.size }
+
 func (c *Capacity) mayFlagLatecomers(role Role) bool {
 	return c.group.Protection != cloud.Unprotected && c.shield.denied == nil && !role.Superseded
 }
@@ -42,7 +44,7 @@ func (c *Capacity) nextFlagForLatecomers(alarm *clock.Alarm, role Role) supply.C
 		return supply.Call{}
 	}
 	// One for which there is no room had better be picked now, than an older machine later.
-	if c.unitsThatStay((*member).mayExist) > c.belief.size {
+	if c.lacksRoom() {
 		return supply.Call{}
 	}
 	latecomers := slices.DeleteFunc(slices.Clone(c.roster.members), func(m *member) bool {
@@ -61,7 +63,10 @@ func (c *Capacity) sizeToRestore(role Role) (size int, needed bool) {
 	if !c.launchCanCross() || c.belief.isDisputed() {
 		return 0, false
 	}
-	staysBare := func(m *member) bool { return c.isLatecomer(m) && (m.RefusesFlag || !c.mayFlagLatecomers(role)) }
+	// No flag is set while there is a surplus, and a repair ends only one of launches that filled a gap.
+	surplusStays := c.lacksRoom() && c.watch.isOpen() && c.group.Desired == c.belief.written && !c.mayNeedRepair()
+	getsNoFlags := surplusStays || !c.mayFlagLatecomers(role)
+	staysBare := func(m *member) bool { return c.isLatecomer(m) && (m.RefusesFlag || getsNoFlags) }
 	size = c.belief.size + max(c.takenOff, c.repairNeeded())
 	if limit := c.group.CloudMax; limit > 0 {
 		size = min(size, limit)
