@@ -99,7 +99,8 @@ func (c *Custody) Allows(now time.Time, needed, saved supply.Note) bool {
 
 // AllowsLastClear is for a sidecar that is stopping, and cannot save its note: an uninstall takes its
 // account away, and leaves no successor. If there is one after all, it holds these very flags for longer
-// than Aftermath, and then waits for its own clear to land. So ours cannot meet the flags of a new hold.
+// than Aftermath, and then waits for its own clear to land. So ours cannot meet the flags of its Lower.
+// Its Grow with mixed weights cannot wait that long, and may be left with only the repair.
 func (c *Custody) AllowsLastClear(now time.Time, needed, saved supply.Note) bool {
 	return c.Owns() && now.Sub(c.confirmedAt) < timers.Aftermath && !AddsFlags(needed, saved)
 }
@@ -111,6 +112,14 @@ func AddsFlags(note, saved supply.Note) bool {
 		_, found := slices.BinarySearch(known, flag)
 		return !found
 	})
+}
+
+// WithFlagsOf returns a copy of the note that has the other's flags too, and holds them as long.
+func WithFlagsOf(note, other supply.Note) supply.Note {
+	note.Flags = slices.Compact(slices.Sorted(slices.Values(slices.Concat(note.Flags, other.Flags))))
+	note.HoldUntil = clock.Later(note.HoldUntil, other.HoldUntil)
+	note.ClearLandsUntil = clock.Later(note.ClearLandsUntil, other.ClearLandsUntil)
+	return note
 }
 
 // HasWork reports whether a note leaves something to be done, and not only to be known.

@@ -355,8 +355,10 @@ func playWithSharedNotes(seed uint64, folders string, trace *strings.Builder) *h
 
 func TestHistoriesThatDeeperRunsFound(t *testing.T) {
 	for name, seed := range map[string]uint64{
-		"a leader learns late that the note was taken before its promise": 861,
-		"a pod that could not share its note clears its flags":            11412,
+		"a leader learns late that the note was taken before its promise":  861,
+		"a pod that could not share its note clears its flags":             11412,
+		"a process is killed before it can take its file over":             70108,
+		"a machine is back at work when a promise to park it is inherited": 86420,
 	} {
 		if h := playWithSharedNotes(seed, t.TempDir(), nil); len(h.Breaches) > 0 {
 			t.Errorf("%s: %s", name, h.Breaches[0])

@@ -135,7 +135,8 @@ func (l *Lot) followPark(now time.Time, v *vm) {
 		v.node.checkedAt = time.Time{}
 		v.node.triedAt = time.Time{}
 	}
-	if v.node.isFresh(now) && v.node.state != tainted {
+	// A look at an untainted Node comes only once a minute, so it need not be fresh at any reading.
+	if hasBeenSeen := !v.node.checkedAt.IsZero() && v.node.err == nil; hasBeenSeen && v.node.state != tainted {
 		l.turnOn(v)
 	}
 }

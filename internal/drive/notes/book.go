@@ -211,6 +211,10 @@ func (b *Book) WriteFile() {
 	own, fileErrs := b.own, b.fileErrs
 	// The file may yet be needed, should the store refuse us.
 	keepsOldFile := b.fromFile != nil && !custody.HasWork(own.Note)
+	if b.fromFile != nil {
+		// The next process would take this file for all that there is, and never clear those flags.
+		own.Note = custody.WithFlagsOf(own.Note, b.fromFile.Note)
+	}
 	k.mu.Unlock()
 	if keepsOldFile {
 		return

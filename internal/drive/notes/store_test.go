@@ -274,6 +274,27 @@ func TestARestartedContainerGoesOnUnlessAnotherHasTakenOver(t *testing.T) {
 	})
 }
 
+func TestFlagsOutliveAProcessThatCouldNotTakeThemOver(t *testing.T) {
+	withStore(t, func(t *testing.T, store *sim.Store) {
+		config := Config{Folder: t.TempDir()}
+		first := start(t, store, config, sim.StoreFaults{})
+		first.loop()
+		must(t, first.flag("a"))
+		first.kill()
+
+		// The store is away, so the file is not handed over. A promise has it written all the same.
+		second := start(t, store, config, sim.StoreFaults{Away: true})
+		second.loop()
+		second.change(func(note *supply.Note) { note.Removing = []supply.Identity{{Key: "b"}} })
+		second.kill()
+
+		third := start(t, store, config, sim.StoreFaults{})
+		if third.wantFlags(t, "a"); len(third.held().Removing) != 1 {
+			t.Errorf("it holds %+v", third.held())
+		}
+	})
+}
+
 func TestAnUnreadableNoteIsKeptAndReportedUntilItIsRemoved(t *testing.T) {
 	for words, content := range unreadable(t) {
 		withStore(t, func(t *testing.T, store *sim.Store) {
