@@ -36,7 +36,9 @@ func (c *Capacity) foundGroupMayHide() bool {
 	hasGap := c.unfilled() > 0 || read.Desired > c.unitsRead()
 	hasSurplus := c.surplus(c.unitsRead()) > 0
 	mayHaveSurplus := read.Replacements.AtMost > 0 || read.ScaledIn || read.ScaleInHeld || read.LaunchesUnread
-	return hasGap || hasSurplus || mayHaveSurplus
+	// An unhealthy machine is listed beside its replacement, and so can seem to fill a gap.
+	mayHaveGap := c.roster.has(func(m *member) bool { return m.isListed() && m.Unhealthy })
+	return hasGap || mayHaveGap || hasSurplus || mayHaveSurplus
 }
 
 // mayHaveCreatedMachines reports whether an operation that can create machines has run since the

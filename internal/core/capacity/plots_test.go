@@ -21,6 +21,13 @@ var plots = []story{
 			{3 * tick, "a launch lands in 30 s"}, {3 * tick, "the oldest machine is replaced launch-first"},
 		},
 	},
+	{
+		name: "a new process takes an unhealthy machine for one that listings lack", Config: faultmodel.Config{Machines: 2},
+		asks: []ask{{kind: removeOldest, at: 2 * tick}},
+		plot: []twist{
+			{0, "replies omit the newest machine"}, {0, "the oldest machine is unhealthy"}, {tick, "the shim restarts"},
+		},
+	},
 	twoLaunchesCross("two launches cross a Lower", faultmodel.Config{Machines: 2}),
 	twoLaunchesCross("they cross the Lower of an empty group", faultmodel.Config{}),
 	twoLaunchesCross("they cross it, and flags are denied", faultmodel.Config{Denied: true}),
