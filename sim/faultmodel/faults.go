@@ -25,6 +25,11 @@ func (f Fault) Happen(c *Cloud) bool {
 	return true
 }
 
+// Named returns one of Faults, and panics if there is no such fault.
+func Named(name string) Fault {
+	return Faults[slices.IndexFunc(Faults, func(f Fault) bool { return f.Name == name })]
+}
+
 // Faults are all of them. Each that has a bound goes right up to it.
 var Faults = []Fault{
 	{"a launch lands at once", launchIn(Instant)},

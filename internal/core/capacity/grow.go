@@ -120,9 +120,7 @@ func (c *Capacity) nextGrow(alarm *clock.Alarm, role Role) supply.Call {
 	if flags, ready := c.shieldGrow(alarm, role); !ready {
 		return flags
 	}
-	if c.roster.has(c.fitsOvershoot) {
-		c.shield.holdForGrow(now)
-	}
+	c.holdForOvershoot(now)
 	p.stage = Sent
 	return c.resize(now, supply.Grow, size)
 }

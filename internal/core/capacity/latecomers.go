@@ -21,17 +21,23 @@ func (c *Capacity) lowerCanBeCrossed() bool {
 // launchCanCross reports whether a launch for the size before a Lower could still cost a machine.
 func (c *Capacity) launchCanCross() bool { return c.takenOff > 0 }
 
-// followLower ends that with the first reading from after the hold, or that shows someone else's size.
+// followLower stops guarding latecomers once the last reading shows that there is no need, or no right.
 func (c *Capacity) followLower() {
-	if !c.readAt.Before(c.shield.hold.until()) || (c.belief.size != c.belief.written && !c.belief.isDisputed()) {
+	holdIsOver := !c.readAt.Before(c.shield.hold.until())
+	// Undoing the Lower would then undo their change too. A size in dispute may only be an old one.
+	othersHaveResized := c.belief.size != c.belief.written && !c.belief.isDisputed()
+	if holdIsOver || othersHaveResized {
 		c.takenOff = 0
 	}
 }
 
+// isLatecomer is for after a Lower, which is made only once every member has a flag.
 func (c *Capacity) isLatecomer(m *member) bool { return m.isListed() && c.shield.lacksFlag(m) }
 
+// lacksRoom reports whether the members that stay exceed the size, so that the cloud may pick one.
 func (c *Capacity) lacksRoom() bool { return c.unitsThatStay((*member).mayExist) > c.belief.size }
 
+// mayFlagLatecomers is false where flags are off or denied, or another process has the note for them.
 func (c *Capacity) mayFlagLatecomers(role Role) bool {
 	return c.group.Protection != cloud.Unprotected && c.shield.denied == nil && !role.Superseded
 }
@@ -57,14 +63,14 @@ func (c *Capacity) nextFlagForLatecomers(alarm *clock.Alarm, role Role) supply.C
 	return c.nextFlag(alarm)
 }
 
-// sizeToRestore is for a latecomer that can run pods without a flag. One that is merely starting can
-// do neither yet. The size then has room for every launch again, and may buy spares.
+// sizeToRestore undoes the Lower, if a latecomer could run pods and will get no flag. The size then has
+// room for every launch again, and may buy spares. One that is merely starting is flagged once it is in service.
 func (c *Capacity) sizeToRestore(role Role) (size int, needed bool) {
 	if !c.launchCanCross() || c.belief.isDisputed() {
 		return 0, false
 	}
-	// No flag is set while there is a surplus, and a repair ends only one of launches that filled a gap.
-	surplusStays := c.lacksRoom() && c.watch.isOpen() && c.group.Desired == c.belief.written && !c.mayNeedRepair()
+	// No flag is set while there is a surplus. If no repair will make room, none ever is.
+	surplusStays := c.lacksRoom() && c.isWatchingOurSize() && !c.mayNeedRepair()
 	getsNoFlags := surplusStays || !c.mayFlagLatecomers(role)
 	staysBare := func(m *member) bool { return c.isLatecomer(m) && (m.RefusesFlag || getsNoFlags) }
 	size = c.belief.size + max(c.takenOff, c.repairNeeded())
@@ -78,8 +84,6 @@ func (c *Capacity) nextRestore(alarm *clock.Alarm, size int) supply.Call {
 	if read, ready := c.readyToWrite(alarm); !ready {
 		return read
 	}
-	if c.roster.has(c.fitsOvershoot) {
-		c.shield.holdForGrow(alarm.Now) // Like a Grow, it opens a gap.
-	}
+	c.holdForOvershoot(alarm.Now) // Like a Grow, it opens a gap.
 	return c.resize(alarm.Now, supply.Restore, size)
 }

@@ -3,6 +3,7 @@ package capacity
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/scaleshim/scaleshim/cloud"
 	"github.com/scaleshim/scaleshim/internal/core/clock"
@@ -73,6 +74,13 @@ func (c *Capacity) shieldGrow(alarm *clock.Alarm, role Role) (call supply.Call, 
 	s.growHold.extend(alarm.Now.Add(timers.Call))
 	machines := s.sendFlags(alarm.Now, firstBatch(providerIDs, c.habits.ProtectBatch))
 	return supply.Call{Kind: supply.Flag, Intent: supply.Grow, At: alarm.Now, Group: c.believedGroup(), Machines: machines}, false
+}
+
+// holdForOvershoot is for a write that is about to open a gap. It makes the small members' flags outlast that.
+func (c *Capacity) holdForOvershoot(now time.Time) {
+	if c.roster.has(c.fitsOvershoot) {
+		c.shield.holdForGrow(now)
+	}
 }
 
 // flagForGrowEnded lets the purchase go on without the flags that it cannot get.

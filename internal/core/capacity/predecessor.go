@@ -10,6 +10,7 @@ import (
 // The pod that was in charge before may still be finishing a hold. Unless its note has reached us, its
 // flags look like an operator's. A Lower that relied on them would be left bare when it clears them.
 
+// followRole notes since when this process has been in charge without a break.
 func (c *Capacity) followRole(now time.Time, role Role) {
 	switch {
 	case !role.MayLower:
@@ -19,7 +20,7 @@ func (c *Capacity) followRole(now time.Time, role Role) {
 	}
 }
 
-// flagsMayBeAnotherPods reports whether that could happen to a Lower that is made now.
+// flagsMayBeAnotherPods reports whether a member's flag may belong to a hold that the pod before has yet to end.
 func (c *Capacity) flagsMayBeAnotherPods() bool {
 	// An outage that has kept us from reading has kept that pod from clearing too.
 	inChargeFor := c.readAt.Sub(clock.Later(c.inChargeSince, c.doubt.foundAt))

@@ -94,11 +94,16 @@ func (c *Capacity) mayNeedRepair() bool {
 	return c.repairNeeded() > 0 || (c.group.LaunchesUnread && c.excessOverOurWrite() > 0) || c.omissionMayHideOvershoot()
 }
 
+// isWatchingOurSize reports whether the watch is open, and the reading shows the size that we wrote.
+// Once someone else has set the size, it is theirs to say how many machines go.
+func (c *Capacity) isWatchingOurSize() bool {
+	return c.watch.isOpen() && c.group.Desired == c.belief.written
+}
+
 // excessOverOurWrite is by how much the members exceed the size that we wrote, if the cloud could
 // end one for that.
 func (c *Capacity) excessOverOurWrite() int {
-	// Once someone else has set the size, it is theirs to say how many machines go.
-	if isStillOurs := c.group.Desired == c.belief.written; !c.watch.isOpen() || !isStillOurs {
+	if !c.isWatchingOurSize() {
 		return 0
 	}
 	// An unlisted member may have gone. Room for it would then buy a spare, which would call for the

@@ -100,6 +100,7 @@ func (c *Capacity) resized(now time.Time, size int, oldVersion string) {
 		c.watch.repaired(size - c.belief.written)
 		c.emit(news.Event{Kind: news.Repaired, Count: size - c.belief.written})
 	}
+	// Any raise gives room back to the launches that could cross a Lower.
 	c.takenOff = max(0, c.takenOff-max(0, size-from))
 	unfilledBefore := c.unfilled()
 	c.belief.wrote(size, oldVersion, now.Add(c.habits.Lag()))

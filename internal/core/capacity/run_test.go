@@ -153,7 +153,7 @@ func (r *run) disturb() {
 func (r *run) happen(name string) {
 	switch n := slices.IndexFunc(deaths, func(d death) bool { return d.name == name }); {
 	case n < 0:
-		faultmodel.Faults[slices.IndexFunc(faultmodel.Faults, func(f faultmodel.Fault) bool { return f.Name == name })].Happen(r.Cloud)
+		faultmodel.Named(name).Happen(r.Cloud)
 	case r.canDie():
 		r.die(n)
 	}

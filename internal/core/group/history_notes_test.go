@@ -257,8 +257,7 @@ func (h *history) cutOffLeader() {
 
 // happen is one of the cloud's faults, by name.
 func (h *history) happen(name string) {
-	i := slices.IndexFunc(faultmodel.Faults, func(f faultmodel.Fault) bool { return f.Name == name })
-	if faultmodel.Faults[i].Happen(h.Cloud) {
+	if faultmodel.Named(name).Happen(h.Cloud) {
 		h.faults++
 	}
 }
@@ -353,7 +352,7 @@ func playWithSharedNotes(seed uint64, folders string, trace *strings.Builder) *h
 	return h
 }
 
-func TestHistoriesThatDeeperRunsFound(t *testing.T) {
+func TestRareHistoriesWithSharedNotes(t *testing.T) {
 	for name, seed := range map[string]uint64{
 		"a leader learns late that the note was taken before its promise":  861,
 		"a pod that could not share its note clears its flags":             11412,

@@ -42,11 +42,11 @@ type Book struct {
 	writeErr error
 
 	// hasNews says that Take has something to look at, and lost that it has to report the loss of the store.
-	// lostBut are the Unshared of that report.
-	hasNews, lost bool
-	lostBut       []string
-	standing      standing
-	promises      promises
+	// unsharedAtLoss becomes Legacy.Unshared in that report.
+	hasNews, lost  bool
+	unsharedAtLoss []string
+	standing       standing
+	promises       promises
 	// tenure counts the times that the note has become untouched. takenIn is its value at the last Take.
 	tenure, takenIn int
 }
@@ -114,10 +114,10 @@ func (b *Book) Take(now time.Time) (legacy Legacy, found bool) {
 		return Legacy{}, false
 	}
 	legacy.Lost = b.lost
-	legacy.Unshared = b.lostBut
+	legacy.Unshared = b.unsharedAtLoss
 	b.hasNews = false
 	b.lost = false
-	b.lostBut = nil
+	b.unsharedAtLoss = nil
 	b.takenIn = b.tenure
 	b.promises.going = nil
 

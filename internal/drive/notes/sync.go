@@ -113,7 +113,7 @@ func (k *Keeper) takeReading(began time.Time, document cloud.Document) (hasNews 
 		hasUnsavedFlags := k.actedAlone && custody.AddsFlags(b.own.Note, previous.note(b.names).Note)
 		if lost && !hasUnsavedFlags {
 			b.lost = true
-			b.lostBut = b.unshared(previous.note(b.names).Note)
+			b.unsharedAtLoss = b.unshared(previous.note(b.names).Note)
 		}
 	}
 	return true
